@@ -14,10 +14,10 @@ from scipy import sparse
 
 from benchmarks.conservation import conservation
 from phistar import MDP
-from phistar.solvers.mdp.catalog import catalog_table
+from phistar.solvers.inputs.catalog import catalog_table
+from phistar.solvers.mdp.gaps import value_gaps
 from phistar.solvers.measures.evaluate import evaluate
-from phistar.solvers.measures.gaps import value_gaps
-from phistar.solvers.measures.inputs import Inputs
+from phistar.solvers.measures.evaluation.inputs import Inputs
 
 RULE = "|---|---|---|---|---|"
 SAMPLE = 12

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.flow.instances import catalogued, taxi
 from benchmarks.timing import best_time
 from phistar import MDP, analyze
-from phistar.app.warmup import warm_up
+from phistar.app.core.warmup import warm_up
 
 CASES = (
     ("FrozenLake 8x8", 100, lambda h: catalogued("frozen_lake", h, map="8x8")),

@@ -6,7 +6,7 @@ from functools import partial
 
 import phistar
 from benchmarks.timing import best_time
-from phistar.solvers.measures.table import QUANTITIES
+from phistar.solvers.measures.registry import QUANTITIES
 from tests.support.server import PHISTAR, running_server
 
 MDPS = {

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import orjson
 
-from phistar.app.parsing import parse
 from phistar.app.schema.analyze import AnalyzeRequest
+from phistar.app.schema.parsing import parse
 from tests.support.server import running_server
 
 BYTES = 100e6

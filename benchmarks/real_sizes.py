@@ -11,7 +11,7 @@ from icu_sepsis import ICUSepsisEnv
 
 from benchmarks.flow.instances import catalogued, taxi
 from phistar import MDP
-from phistar.solvers.mdp.sparse_form import sparse_fields
+from phistar.solvers.inputs.sparse_form import sparse_fields
 from tests.support.server import running_server
 
 BOTH = "coverage", "concentrability"

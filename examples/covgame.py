@@ -3,7 +3,7 @@
 import sys
 
 import phistar
-from phistar.app.figures import check_plot_path, style
+from phistar.app.render.figures import check_plot_path, style
 
 PLAYERS = {
     "CovGame": {"algorithm": "covgame"},

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 import phistar
-from phistar.app.figures import check_plot_path, style
+from phistar.app.render.figures import check_plot_path, style
 
 # Values of ε/H, and some of the published bars, read off the figure.
 LEVELS = {"rf_ucrl": np.linspace(0.45, 0.95, 6), "bpi_ucrl": np.geomspace(0.1, 0.8, 7)}

@@ -1,4 +1,4 @@
-"""What the mathematics raises when the input, not the code, is at fault."""
+"""What the mathematics raises."""
 
 
 class InputError(ValueError):
@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class LimitError(InputError):
     """The input is well formed, but larger than a stated limit."""
+
+
+class InternalError(RuntimeError):
+    """Two proofs contradict each other, so phistar is at fault and its number must not be used."""

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from phistar.app.export import to_csv, to_html, to_latex
+from phistar.app.render.export import to_csv, to_html, to_latex
 
 
 def latex_cell(value, column="x"):

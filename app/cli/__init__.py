@@ -12,7 +12,7 @@ from importlib import import_module
 from phistar import __version__
 from phistar.app.cli.terminal import BAD_INPUT, FAILED, INTERRUPTED
 from phistar.app.errors import ServerError
-from phistar.app.text import printable
+from phistar.app.render.text import printable
 from phistar.solvers.errors import InputError
 
 _COMMANDS = ("analyze", "verify", "simulate", "sweep", "catalog", "serve", "warmup")

@@ -4,11 +4,11 @@ import argparse
 from typing import TYPE_CHECKING
 
 from phistar.app.cli.terminal import NOT_CLOSED, OK, read_input, write_json
-from phistar.app.progress import progress_bar
+from phistar.app.render.progress import progress_bar
 
 if TYPE_CHECKING:
+    from phistar.app.render.results import Analysis
     from phistar.app.schema.analyze import AnalyzeRequest
-    from phistar.app.schema.answer import Analysis
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,11 +32,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from phistar.app.parsing import parse
     from phistar.app.schema.analyze import AnalyzeRequest
+    from phistar.app.schema.parsing import parse
 
     if args.plot:
-        from phistar.app.figures import check_plot_path
+        from phistar.app.render.figures import check_plot_path
 
         check_plot_path(args.plot)
     request = parse(AnalyzeRequest, read_input(args.request))
@@ -50,22 +50,24 @@ def run(args: argparse.Namespace) -> int:
     else:
         print(result)
     if args.plot:
-        from phistar.app.figures import plot
+        from phistar.app.render.figures import plot
 
         plot(result, args.plot, args.figure)
-    return NOT_CLOSED if result.unfinished else OK
+    return NOT_CLOSED if result.ran_out_of_time else OK
 
 
 def _here(request: "AnalyzeRequest") -> "Analysis":
-    from phistar.app.analysis import run_analysis
-    from phistar.app.report import progress_of
+    from phistar.app.core.analysis import run_analysis
+    from phistar.app.render.report import progress_of
+    from phistar.app.render.results import Analysis
 
     with progress_bar("Reading the MDP") as update:
-        return run_analysis(request, progress=lambda so_far: update(*progress_of(so_far)))
+        found = run_analysis(request, progress=lambda so_far: update(*progress_of(so_far)))
+    return Analysis.holding(found)
 
 
 def _on_server(request: "AnalyzeRequest", url: str) -> "Analysis":
-    from phistar.app.client import Client
+    from phistar.app.library.client import Client
 
     with Client(url) as client:
         return client.analyze(**request.model_dump(exclude_unset=True, warnings=False))

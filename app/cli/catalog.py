@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from phistar.app.schema.catalog import describe_entry
-    from phistar.solvers.mdp.catalog import CATALOG, find_entry
+    from phistar.solvers.inputs.catalog import CATALOG, find_entry
 
     if args.name is None:
         if args.json:

@@ -18,14 +18,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from phistar.app.settings import read_settings
-    from phistar.app.workers.supervisor import start_template
+    from phistar.app.server.settings import read_settings
+    from phistar.app.server.workers.supervisor import start_template
 
     settings = read_settings(
         host=args.host, port=args.port, data_dir=args.data_dir, dask_scheduler=args.dask_scheduler
     )
     start_template()  # it loads the solvers while this process loads the rest
-    from phistar.app.http.server import serve
+    from phistar.app.server.http.server import serve
 
     serve(settings)
     return OK

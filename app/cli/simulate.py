@@ -4,10 +4,11 @@ import argparse
 from typing import TYPE_CHECKING
 
 from phistar.app.cli.terminal import NOT_CLOSED, OK, read_input, write_json
-from phistar.app.progress import progress_bar
+from phistar.app.render.progress import progress_bar
 
 if TYPE_CHECKING:
-    from phistar.app.schema.simulate import SimulateRequest, Simulation
+    from phistar.app.render.results import Simulation
+    from phistar.app.schema.simulate import SimulateRequest
 
 _OVERRIDES = ("algorithm", "runs", "seed", "max_episodes")
 
@@ -36,8 +37,8 @@ def _number(text: str) -> float:
 
 
 def run(args: argparse.Namespace) -> int:
-    from phistar.app.figures import check_plot_path, plot
-    from phistar.app.parsing import load_json, validated
+    from phistar.app.render.figures import check_plot_path, plot
+    from phistar.app.schema.parsing import load_json, validated
     from phistar.app.schema.simulate import SimulateRequest
 
     if args.plot:
@@ -53,23 +54,25 @@ def run(args: argparse.Namespace) -> int:
         print(result)
     if args.plot:
         plot(result, args.plot)
-    return NOT_CLOSED if any(run.ended_by == "time_limit" for run in result.runs) else OK
+    return NOT_CLOSED if result.ran_out_of_time else OK
 
 
 def _here(request: "SimulateRequest", threads: int | None) -> "Simulation":
-    from phistar.app.simulation import run_simulation
-    from phistar.app.simulation_report import progress_of
+    from phistar.app.core.simulation import run_simulation
+    from phistar.app.render.results import Simulation
+    from phistar.app.render.simulation_report import progress_of
 
     with progress_bar("Computing the bounds") as update:
-        return run_simulation(
+        found = run_simulation(
             request,
             progress=lambda so_far: update(*progress_of(so_far), request.runs),
             threads=threads,
         )
+    return Simulation.holding(found)
 
 
 def _on_server(request: "SimulateRequest", url: str) -> "Simulation":
-    from phistar.app.client import Client
+    from phistar.app.library.client import Client
 
     with Client(url) as client:
         return client.simulate(**request.model_dump(exclude_unset=True, warnings=False))

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from phistar.app.cli.terminal import FAILED, NOT_CLOSED, OK, read_input
-from phistar.app.progress import progress_bar
+from phistar.app.render.progress import progress_bar
 from phistar.solvers.errors import InputError
 
 if TYPE_CHECKING:
-    from phistar.app.schema.sweep import Sweep, SweepRequest
+    from phistar.app.render.results import Sweep
+    from phistar.app.schema.sweep import SweepRequest
 
 _FORMATS = {".json": "json", ".csv": "csv", ".tex": "latex", ".txt": "table"}
 
@@ -44,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from phistar.app.figures import check_plot_path, plot
+    from phistar.app.render.figures import check_plot_path, plot
 
     if args.plot:
         check_plot_path(args.plot)
@@ -64,12 +65,12 @@ def run(args: argparse.Namespace) -> int:
 @contextmanager
 def _here(args: argparse.Namespace) -> Iterator["Sweep"]:
     """The finished points are kept until the block has written them."""
-    from phistar.app.settings import read_settings
-    from phistar.app.workers.supervisor import start_template
+    from phistar.app.server.settings import read_settings
+    from phistar.app.server.workers.supervisor import start_template
 
     settings = read_settings(dask_scheduler=args.dask_scheduler)
     start_template()  # it loads the solvers while this process reads the request
-    from phistar.app.sweeps.resumable import ResumableSweep
+    from phistar.app.server.jobs.resumable import ResumableSweep
 
     work = ResumableSweep(_read(args.request, args.grid), settings)
     with progress_bar("Loading the solvers", local=False) as update:
@@ -80,7 +81,7 @@ def _here(args: argparse.Namespace) -> Iterator["Sweep"]:
 
 @contextmanager
 def _on_server(args: argparse.Namespace) -> Iterator["Sweep"]:
-    from phistar.app.client import Client
+    from phistar.app.library.client import Client
 
     asked = _read(args.request, args.grid)
     with Client(args.server) as client:
@@ -98,7 +99,7 @@ def _format(args: argparse.Namespace) -> Any:
 
 
 def _read(path: str, axes: list[str]) -> "SweepRequest":
-    from phistar.app.parsing import load_json, validated
+    from phistar.app.schema.parsing import load_json, validated
     from phistar.app.schema.sweep import SweepRequest
 
     document = load_json(read_input(path))
@@ -136,5 +137,5 @@ def _exit_code(sweep: "Sweep") -> int:
     if failed:
         print(f"phistar: {len(failed)} of {len(sweep.points)} points failed.", file=sys.stderr)
         return FAILED
-    unfinished = any(getattr(point.result, "unfinished", None) for point in sweep.points)
-    return NOT_CLOSED if unfinished else OK
+    late = any(point.result and point.result.ran_out_of_time for point in sweep.points)
+    return NOT_CLOSED if late else OK

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from phistar.app.text import table_lines
+from phistar.app.render.text import table_lines
 from phistar.solvers.errors import InputError
 
 OK = 0

@@ -3,8 +3,8 @@
 import argparse
 
 from phistar.app.cli.terminal import FAILED, OK, print_table, read_input
-from phistar.app.progress import progress_bar
-from phistar.app.text import paragraph
+from phistar.app.render.progress import progress_bar
+from phistar.app.render.text import paragraph
 from phistar.solvers.errors import InputError
 
 
@@ -14,10 +14,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from phistar.app.parsing import parse
+    from phistar.app.core.verification import verify
     from phistar.app.schema.analyze import AnalyzeRequest
     from phistar.app.schema.answer import Analysis
-    from phistar.app.verification import verify
+    from phistar.app.schema.parsing import parse
 
     path = args.request
     documents = read_input(args.request), read_input(args.result)

@@ -3,7 +3,7 @@
 import argparse
 
 from phistar.app.cli.terminal import OK
-from phistar.app.progress import progress_bar
+from phistar.app.render.progress import progress_bar
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -11,7 +11,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from phistar.app.warmup import warm_up
+    from phistar.app.core.warmup import warm_up
 
     with progress_bar("Loading the solvers"):
         warm_up()

@@ -7,11 +7,19 @@ from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema
 from phistar.app.schema.base import Model, OneOrMany, one_of
 from phistar.app.schema.mdp import MDPSpec, nested
 from phistar.solvers.flow.solve import Solver
-from phistar.solvers.measures.inputs import Inputs
-from phistar.solvers.measures.table import QUANTITIES
+from phistar.solvers.measures.evaluation.inputs import Inputs
+from phistar.solvers.measures.registry import QUANTITIES
 
 NAMED_TARGETS = ("uniform", "proportional")
-EXTRAS = ("policies", "certificates", "targets", "visits", "gaps", "optimal_policy", "reachability")
+INCLUDABLE = (
+    "policies",
+    "certificates",
+    "targets",
+    "visits",
+    "gaps",
+    "optimal_policy",
+    "reachability",
+)
 
 _AMOUNT = {"type": "number", "minimum": 0}
 _CELLS = nested(_AMOUNT, 2, 3)["anyOf"]
@@ -27,7 +35,7 @@ TargetSpec = Annotated[
 ]
 PolicySpec = Annotated[Any, WithJsonSchema({"anyOf": [*_CELLS, {"type": "null"}]})]
 _Quantity = Annotated[str, *one_of("quantity", QUANTITIES)]
-_Extra = Annotated[str, *one_of("name", EXTRAS)]
+_Includable = Annotated[str, *one_of("name", INCLUDABLE)]
 _Distinct = AfterValidator(lambda names: list(dict.fromkeys(names)))
 
 _TWO_STATES = {
@@ -74,8 +82,10 @@ class AnalyzeOptions(Model):
     solver: Solver = Field(
         Inputs.solver, description="`highs` or `cvxpy` give a second opinion on the flows."
     )
-    include: Annotated[list[_Extra], Field(fail_fast=True), OneOrMany, _Distinct] | None = Field(
-        None, description="Arrays to add to the answer. `phistar verify` needs `certificates`."
+    include: Annotated[list[_Includable], Field(fail_fast=True), OneOrMany, _Distinct] | None = (
+        Field(
+            None, description="Arrays to add to the answer. `phistar verify` needs `certificates`."
+        )
     )
 
 

@@ -1,18 +1,18 @@
 """The answer of `POST /v1/analyze`, which is also the library's result."""
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, WithJsonSchema
 
-from phistar.app import report
 from phistar.app.schema.mdp import NUMBER, nested
-from phistar.solvers.arrays import Floats
-from phistar.solvers.mdp.readers.values import read_array
-from phistar.solvers.measures import results
-from phistar.solvers.measures.results import Kind, Status
+from phistar.solvers.inputs.values import read_array
+from phistar.solvers.measures.evaluation import results
+from phistar.solvers.measures.evaluation.results import Kind, Status
+from phistar.solvers.numerics.arrays import Floats
 
 if TYPE_CHECKING:
     from phistar.solvers.mdp.model import MDP
@@ -48,8 +48,18 @@ class Answer(BaseModel):
     def to_json(self) -> bytes:
         return orjson.dumps(self.model_dump(), option=orjson.OPT_SERIALIZE_NUMPY)
 
+    @classmethod
+    def holding(cls, other: "Answer") -> Self:
+        """The fields of `other`, which are neither copied nor checked again."""
+        return cls.model_construct(**dict(other))
+
+    @classmethod
+    def relay(cls, listener: Callable[[Self], None] | None) -> Callable[["Answer"], None] | None:
+        """A listener for plain answers, from one for this kind."""
+        return None if listener is None else lambda other: listener(cls.holding(other))
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, type(self)) and self.to_json() == other.to_json()
+        return isinstance(other, Answer) and self.to_json() == other.to_json()
 
 
 class MDPSummary(Answer):
@@ -170,18 +180,6 @@ class Analysis(Answer):
     def __getitem__(self, name: str) -> QuantityAnswer:
         return self.quantities[name]
 
-    def rows(self) -> list[dict[str, Any]]:
-        """One flat dict for each quantity, as `pandas.DataFrame` takes them."""
-        columns = ("status", "value", "lower", "upper", "kind", "unit", "reason")
-        return [
-            {"quantity": name} | {column: getattr(quantity, column) for column in columns}
-            for name, quantity in self.quantities.items()
-        ]
-
-    def __str__(self) -> str:
-        return report.as_text(self)
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        return report.as_html(self)
+    @property
+    def ran_out_of_time(self) -> bool:
+        return bool(self.unfinished)

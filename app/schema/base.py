@@ -13,10 +13,10 @@ from pydantic import (
     model_validator,
 )
 
-from phistar.solvers.mdp.readers.words import unknown
+from phistar.solvers.inputs.words import unknown
 
 
-def _whole(value: Any) -> Any:
+def _integral(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -30,7 +30,7 @@ def _listed(value: Any) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
-Whole = Annotated[int, BeforeValidator(_whole)]  # JSON doesn't tell 3 from 3.0
+Integer = Annotated[int, BeforeValidator(_integral)]  # JSON doesn't tell 3 from 3.0
 OneOrMany = BeforeValidator(_listed)  # for a list of names
 
 

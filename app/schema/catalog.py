@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import Field
 
 from phistar.app.schema.answer import Answer
-from phistar.solvers.mdp.catalog import find_entry
-from phistar.solvers.mdp.catalog.parameters import Kind
+from phistar.solvers.inputs.catalog import find_entry
+from phistar.solvers.inputs.catalog.parameters import Kind
 
 
 class ParameterHelp(Answer):

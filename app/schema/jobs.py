@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.answer import Analysis, Answer, QuantityAnswer
 from phistar.app.schema.base import Model
-from phistar.app.schema.problem import ProblemDetails
+from phistar.app.schema.problem_details import ProblemDetails
 from phistar.app.schema.simulate import SimulateRequest, Simulation
 from phistar.app.schema.sweep import Sweep, SweepRequest
 

@@ -12,7 +12,7 @@ from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.table import DUST
 
 if TYPE_CHECKING:
-    from phistar.solvers.mdp.model import MDP
+    from phistar.solvers.inputs.constructors import MDP
 
 
 def nested(item: dict[str, Any], *ranks: int, **innermost: int) -> dict[str, Any]:
@@ -113,6 +113,6 @@ class MDPSpec(Model):
     )
 
     def build(self, limits: Limits = DEFAULT_LIMITS) -> "MDP":
-        from phistar.solvers.mdp.model import MDP
+        from phistar.solvers.inputs.constructors import MDP
 
         return MDP.from_fields(limits=limits, **dict(self))

@@ -3,11 +3,13 @@
 from pydantic import Field
 
 from phistar.app.schema.answer import Answer
-from phistar.solvers.measures.results import Kind
+from phistar.solvers.measures.evaluation.results import Kind
 
 
 class QuantityEntry(Answer):
     name: str
+    label: str
+    symbol: str = Field(description="As the papers write it, in LaTeX.")
     kind: Kind
     unit: str = Field(description="What the number counts. Compare only numbers of one unit.")
     formula: str

@@ -4,15 +4,14 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, WithJsonSchema
 
-from phistar.app import simulation_report
 from phistar.app.schema.analyze import TargetSpec
 from phistar.app.schema.answer import Answer, MDPSummary, QuantityAnswer, optional
-from phistar.app.schema.base import Model, Whole, one_of
+from phistar.app.schema.base import Integer, Model, one_of
 from phistar.app.schema.mdp import MDPSpec, nested
 from phistar.solvers.learners.batch import Ending
 from phistar.solvers.learners.settings import MAX_EPISODES, Sampling
 from phistar.solvers.learners.table import ALGORITHMS
-from phistar.solvers.measures.inputs import Inputs
+from phistar.solvers.measures.evaluation.inputs import Inputs
 
 MAX_RUNS = 10_000
 NAMED_POLICIES = ("optimal", "uniform")
@@ -34,9 +33,9 @@ _EXAMPLES: list[Any] = [
 
 class SimulateOptions(Model):
     algorithm: Annotated[str, *one_of("algorithm", ALGORITHMS)]
-    runs: Whole = Field(10, ge=1, le=MAX_RUNS)
-    seed: Whole = Field(0, ge=0, lt=2**63, description="With its index, it fixes each run.")
-    max_episodes: Annotated[Whole, Field(ge=1, le=MAX_EPISODES)] | None = Field(
+    runs: Integer = Field(10, ge=1, le=MAX_RUNS)
+    seed: Integer = Field(0, ge=0, lt=2**63, description="With its index, it fixes each run.")
+    max_episodes: Annotated[Integer, Field(ge=1, le=MAX_EPISODES)] | None = Field(
         None,
         description="Where a run is cut off, and the budget of `ucbvi`. By default, a round "
         "number that an MDP of this size reaches in a second or a few.",
@@ -145,14 +144,6 @@ class Simulation(Answer):
     version: str
     seconds: float
 
-    def rows(self) -> list[dict[str, Any]]:
-        """One flat dict for each run, as `pandas.DataFrame` takes them."""
-        return [run.model_dump(exclude={"trace"}) for run in self.runs]
-
-    def __str__(self) -> str:
-        return simulation_report.as_text(self)
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        return simulation_report.as_html(self)
+    @property
+    def ran_out_of_time(self) -> bool:
+        return any(run.ended_by == "time_limit" for run in self.runs)

@@ -17,7 +17,7 @@ from benchmarks.conservation import conservation
 from benchmarks.flow.instances import TARGETS, instances, target_of
 from benchmarks.flow.peers import PEERS, run_peer
 from benchmarks.timing import best_time
-from phistar.app.warmup import warm_up
+from phistar.app.core.warmup import warm_up
 from phistar.solvers.flow.certificate import upper_bound
 from phistar.solvers.flow.target import Target
 

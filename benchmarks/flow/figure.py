@@ -1,7 +1,7 @@
 """The flow benchmark as one figure: each instance's speed-up, by family and target."""
 
 from benchmarks.flow.instances import TARGETS
-from phistar.app.figures.style import GREY, SERIES, new_figure, paper_style
+from phistar.app.render.figures.style import GREY, SERIES, new_figure, paper_style
 
 
 def draw(rows, path):

@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 
 from phistar import MDP
-from phistar.solvers.mdp.sparse_form import sparse_fields
+from phistar.solvers.inputs.sparse_form import sparse_fields
 
 TARGETS = ("uniform", "proportional", "random")
 

@@ -7,19 +7,21 @@ by which the ends are moved outwards.
 
 import math
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from phistar.solvers.arrays import Floats, Indices, frozen
-from phistar.solvers.compiled import kernel
 from phistar.solvers.flow.problem import FlowProblem, Proposal, pose
 from phistar.solvers.flow.target import Target
-from phistar.solvers.machine import ROUNDOFF
 from phistar.solvers.mdp.dynamic import occupancy, optimal_values, start_value
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.mdp.network import Network
+from phistar.solvers.mdp.policies import as_policy
+from phistar.solvers.numerics.arrays import Floats, frozen
+from phistar.solvers.numerics.bracket import is_closed
+from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.numerics.machine import ROUNDOFF
 
 _UNDERFLOW = 1e-310  # more than all the products of one pass can lose or gain by underflow
 _LARGEST_PRICE = 2.0**400  # leaves room above for sums, and far more below for rare nodes
@@ -31,23 +33,11 @@ class FlowBracket:
     upper: float  # inf if unknown, or beyond floating point
     policy: Floats  # by live triple; proves `upper`
     prices: Floats  # by live triple; prove `lower`
+    engine: str = ""  # the last that narrowed it
+    steps: int = 0  # that this engine had taken by then
 
     def closed(self, tolerance: float) -> bool:
         return is_closed(self.lower, self.upper, tolerance)
-
-
-def is_closed(lower: float, upper: float, tolerance: float) -> bool:
-    return math.isfinite(upper) and upper - lower <= tolerance * abs(upper)
-
-
-def uniform_policy(mdp: MDP) -> Floats:
-    actions = np.diff(mdp.network.first_triple)
-    return np.repeat(1 / actions, actions)
-
-
-def as_policy(network: Network, weights: Floats) -> Floats:
-    """Rows as distributions. Negative weights count as 0, and an unusable row becomes uniform."""
-    return _normalized(network.first_triple, frozen(weights, np.float64))
 
 
 def upper_bound(mdp: MDP, target: Target, policy: Floats) -> float:
@@ -79,19 +69,22 @@ def certified(
     """The best bracket that the proposals prove, after each of them, until it is closed."""
     nothing = np.zeros(problem.demand.size)
     bracket = FlowBracket(0.0, math.inf, nothing, nothing)
+    steps: Counter[str] = Counter()
     while not bracket.closed(tolerance):
         with np.errstate(all="ignore"):  # an engine may overflow; its proposal then proves nothing
             proposal = next(proposals, None)
         if proposal is None:
             return
+        steps[proposal.engine] += 1
+        credit = proposal.engine, steps[proposal.engine]
         if proposal.policy is not None:
             upper, policy = _certify_policy(problem, proposal.policy)
             if upper <= bracket.upper:
-                bracket = FlowBracket(bracket.lower, upper, policy, bracket.prices)
+                bracket = FlowBracket(bracket.lower, upper, policy, bracket.prices, *credit)
         if proposal.prices is not None:
             lower, prices = _certify_prices(problem, proposal.prices)
             if lower > bracket.lower:
-                bracket = FlowBracket(lower, bracket.upper, bracket.policy, prices)
+                bracket = FlowBracket(lower, bracket.upper, bracket.policy, prices, *credit)
         yield bracket
 
 
@@ -117,20 +110,6 @@ def _times_power_of_two(number: float, exponent: int) -> float:
         return math.ldexp(number, exponent)
     except OverflowError:
         return math.inf
-
-
-@kernel
-def _normalized(first_triple: Indices, weights: Floats) -> Floats:
-    policy = np.empty(weights.size)
-    for node in range(first_triple.size - 1):
-        first, last = first_triple[node], first_triple[node + 1]
-        total = 0.0
-        for triple in range(first, last):
-            policy[triple] = weights[triple] if weights[triple] > 0 else 0.0
-            total += policy[triple]
-        for triple in range(first, last):
-            policy[triple] = policy[triple] / total if 0 < total < np.inf else 1 / (last - first)
-    return policy
 
 
 @kernel

@@ -1,15 +1,16 @@
 """A flow problem as engines see it: a network and a demand, and the parts cut out of one."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.arrays import Bools, Floats, Indices, Ints, frozen
-from phistar.solvers.compiled import kernel
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, frozen_network, up_to_stage
+from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen
+from phistar.solvers.numerics.compiled import kernel
 
 SMALLEST = 1e-300
 MOST_OUTCOMES = 25_000_000
@@ -30,6 +31,15 @@ class Proposal(NamedTuple):
 
     policy: Floats | None = None  # non-negative weights; rows need not sum to 1
     prices: Floats | None = None
+    engine: str = ""
+
+    def mapped(self, change: Callable[[Floats], Floats]) -> "Proposal":
+        policy, prices = (None if own is None else change(own) for own in self[:2])
+        return Proposal(policy, prices, self.engine)
+
+
+def by_engine(engine: str, proposals: Iterable[Proposal]) -> Iterator[Proposal]:
+    return (proposal._replace(engine=engine) for proposal in proposals)
 
 
 class Part(NamedTuple):
@@ -44,7 +54,7 @@ class Part(NamedTuple):
         """The same proposal for the whole, with no preference and no price elsewhere."""
         if self.triples.size == self.problem.demand.size:
             return proposal
-        return Proposal(*(None if own is None else self._spread(own) for own in proposal))
+        return proposal.mapped(self._spread)
 
     def _spread(self, own: Floats) -> Floats:
         whole = np.zeros(self.triples.size)
@@ -91,10 +101,6 @@ def part_of(problem: FlowProblem, nodes: Bools) -> Part | None:
 
 def outcomes_by_node(network: Network) -> Indices:
     return np.diff(network.first_outcome[network.first_row])[network.site]
-
-
-def node_totals(network: Network, by_triple: Floats) -> Floats:
-    return np.add.reduceat(by_triple, network.first_triple[:-1])
 
 
 @kernel

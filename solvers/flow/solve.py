@@ -4,15 +4,17 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
-from phistar.solvers.flow.certificate import FlowBracket, certified, uniform_policy
-from phistar.solvers.flow.engines import Solver, proposals
+from phistar.solvers.flow.certificate import FlowBracket, certified
+from phistar.solvers.flow.engines.order import Solver, proposals
 from phistar.solvers.flow.problem import SMALLEST, Proposal, pose
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.mdp.policies import uniform_policy
 
 __all__ = ["Solver", "minimum_flow", "narrow_flow"]
 
@@ -40,7 +42,7 @@ def narrow_flow(
     problem = pose(mdp, target)
     size = problem.demand.size
     tolerance = max(tolerance, 3 * problem.rounding)  # no engine can do better
-    first = Proposal(uniform[:size], problem.demand)
+    first = Proposal(uniform[:size], problem.demand, "uniform play")
     engines = proposals(mdp, problem, solver, tolerance, deadline)
     latest = None
     for bracket in certified(problem, chain([first], engines), tolerance):
@@ -49,7 +51,7 @@ def narrow_flow(
             if size < mdp.live_triples:
                 policy = np.concatenate((bracket.policy, uniform[size:]))
                 prices = np.concatenate((bracket.prices, free[size:]))
-                whole = FlowBracket(bracket.lower, bracket.upper, policy, prices)
+                whole = replace(bracket, policy=policy, prices=prices)
         yield whole
         too_rare = math.ldexp(bracket.lower * SMALLEST, -problem.exponent) > 1  # for any engine
         if too_rare or time.monotonic() > deadline:

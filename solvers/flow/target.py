@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phistar.solvers.arrays import Floats
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.numerics.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

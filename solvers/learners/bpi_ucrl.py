@@ -4,15 +4,15 @@ Upper and lower values take the best and worst transitions in the balls KL(p̂, 
 the upper ones, stops when the two are within ε, and recommends by the lower ones.
 """
 
-from phistar.solvers.compiled import inlined
 from phistar.solvers.learners.kl import extreme_mean
 from phistar.solvers.learners.memory import Learner, Phases
 from phistar.solvers.learners.records import BPI_UCRL, Record, Records
 from phistar.solvers.learners.rf_ucrl import restart_with_kl_threshold
-from phistar.solvers.learners.settings import Settings
+from phistar.solvers.learners.settings import LearnerSettings
+from phistar.solvers.numerics.compiled import inlined
 
 
-def phases(learner: Learner, settings: Settings) -> Phases:
+def phases(learner: Learner, settings: LearnerSettings) -> Phases:
     restart_with_kl_threshold(learner, BPI_UCRL, settings.delta)
     learner.begin(threshold=settings.epsilon)
     try:

@@ -6,14 +6,14 @@ distribution, and whether episodes can end early. It is not told which states ca
 
 import numpy as np
 
-from phistar.solvers.arrays import Floats
 from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.learners.loop import CHECKPOINTS
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.records import CELL, EDGE, NODE, NONE, ROW, STATE, Records
-from phistar.solvers.learners.settings import Settings
+from phistar.solvers.learners.settings import LearnerSettings
 from phistar.solvers.learners.world import World, start_distribution
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.numerics.arrays import Floats
 
 MAX_CELLS = 3_000_000
 MAX_EDGES = 15_000_000
@@ -43,7 +43,7 @@ def check_pooling(mdp: MDP) -> None:
         )
 
 
-def blank_learner(mdp: MDP, world: World, settings: Settings, layers: int) -> Learner:
+def blank_learner(mdp: MDP, world: World, settings: LearnerSettings, layers: int) -> Learner:
     """A learner with no data, and room to count transitions in `layers` layers."""
     horizon, states, actions = mdp.horizon, mdp.states, mdp.actions
     cells = np.zeros((horizon, states, actions), CELL)

@@ -9,23 +9,23 @@ import math
 
 import numpy as np
 
-from phistar.solvers.arrays import Bools
-from phistar.solvers.compiled import inlined, lean_kernel
 from phistar.solvers.learners.memory import Learner, Phases
 from phistar.solvers.learners.records import BEST_RESPONSE, CHANGING_REWARDS, HUGE, Record, Records
 from phistar.solvers.learners.rf_express import restart_with_bernstein_threshold
-from phistar.solvers.learners.settings import Settings
+from phistar.solvers.learners.settings import LearnerSettings
+from phistar.solvers.numerics.arrays import Bools
+from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 # Of the variance-tuned learning rate of Cesa-Bianchi, Mansour and Stoltz.
 _RATE_CONSTANT = math.sqrt(2 * (math.sqrt(2) - 1) / (math.e - 2))
 
 
-def phases(learner: Learner, settings: Settings) -> Phases:
+def phases(learner: Learner, settings: LearnerSettings) -> Phases:
     restart_policy_player(learner, settings, settings.delta)
     yield from cover(learner)
 
 
-def restart_policy_player(learner: Learner, settings: Settings, delta: float) -> None:
+def restart_policy_player(learner: Learner, settings: LearnerSettings, delta: float) -> None:
     """UCBVI at risk δ/2, or a best response."""
     if settings.known_transitions:
         learner.state["rule"] = BEST_RESPONSE

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from phistar.solvers.compiled import lean_kernel
 from phistar.solvers.learners.records import Record
+from phistar.solvers.numerics.compiled import lean_kernel
 
 
 @lean_kernel

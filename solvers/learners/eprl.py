@@ -8,16 +8,16 @@ path with the best upper value. An arc is active while its cell is `available`.
 
 import math
 
-from phistar.solvers.compiled import inlined, lean_kernel
 from phistar.solvers.learners.draws import uniform
 from phistar.solvers.learners.memory import Learner, Phases
 from phistar.solvers.learners.records import EPRL, HUGE, Record
-from phistar.solvers.learners.settings import Settings
+from phistar.solvers.learners.settings import LearnerSettings
+from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 _ROUNDING = 1e-12  # a stage; keeps rounding from dropping the best path when σ is tiny
 
 
-def phases(learner: Learner, settings: Settings) -> Phases:
+def phases(learner: Learner, settings: LearnerSettings) -> Phases:
     cells, state = learner.cells, learner.state
     state["rule"], state["max_coverage"] = EPRL, settings.sampling == "max_coverage"
     state["base"] = math.log(4 * cells["available"].sum()) - math.log(settings.delta)

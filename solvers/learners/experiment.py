@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phistar.solvers.arrays import Floats, Ints
 from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.learners import briefing
 from phistar.solvers.learners.loop import CHECKPOINTS, play
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.records import HUGE
 from phistar.solvers.learners.scoring import Score
-from phistar.solvers.learners.settings import MAX_EPISODES, Settings
+from phistar.solvers.learners.settings import MAX_EPISODES, LearnerSettings
 from phistar.solvers.learners.table import ALGORITHMS, BEST_POLICY, COVERAGE
 from phistar.solvers.learners.world import DICE, build_world
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.numerics.arrays import Floats, Ints
 
 _SLICE = 300_000  # work between two looks at the clock: some milliseconds, or tens of them
 _DEFAULT_STEPS = 1e8  # the work of a run that is given no cap: a second or a few
@@ -34,7 +34,7 @@ def default_max_episodes(mdp: MDP, name: str) -> int:
     return int(min(episodes // unit * unit, _DEFAULT_BUDGET if name == "ucbvi" else math.inf))
 
 
-def check(mdp: MDP, name: str, settings: Settings, target: Floats | None) -> None:
+def check(mdp: MDP, name: str, settings: LearnerSettings, target: Floats | None) -> None:
     """Refuse what cannot be run, before anything large is allocated."""
     algorithm = ALGORITHMS[name]
     if algorithm.family is BEST_POLICY and mdp.rewards is None:
@@ -55,11 +55,11 @@ def check(mdp: MDP, name: str, settings: Settings, target: Floats | None) -> Non
     briefing.check_size(mdp, max(copies, 1))
 
 
-def _knows_transitions(name: str, settings: Settings) -> bool:
+def _knows_transitions(name: str, settings: LearnerSettings) -> bool:
     return settings.known_transitions or name == "eprl"
 
 
-def _layers(mdp: MDP, name: str, settings: Settings) -> int:
+def _layers(mdp: MDP, name: str, settings: LearnerSettings) -> int:
     """How many stages' transitions the learner stores."""
     if name == "policy":
         return 0
@@ -74,7 +74,7 @@ class Experiment:
         self,
         mdp: MDP,
         name: str,
-        settings: Settings,
+        settings: LearnerSettings,
         target: Floats | None = None,
         policy: Floats | None = None,
     ) -> None:

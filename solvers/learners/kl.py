@@ -11,8 +11,8 @@ gives an upper bound, so stopping early errs on the safe side.
 
 import math
 
-from phistar.solvers.compiled import inlined, lean_kernel
 from phistar.solvers.learners.records import Record, Records
+from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 _SMALLEST_T = 1e-12  # relative to the spread of the values, as is the error that it allows
 _LAST_STEP = 1e-4  # in log t; the error of the result is about its square

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from phistar.solvers.compiled import inlined, lean_kernel
 from phistar.solvers.learners import covgame, eprl, planning, rf_express, rf_ucrl
 from phistar.solvers.learners.draws import gaussian, uniform
 from phistar.solvers.learners.memory import Learner, count_transition
@@ -18,6 +17,7 @@ from phistar.solvers.learners.records import (
     Records,
 )
 from phistar.solvers.learners.world import World, draw_successor
+from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 # The episodes after which the statistic is traced: ten a decade, past any possible run.
 CHECKPOINTS = np.append(0, np.unique(np.round(np.logspace(0, 16, 161)))).astype(np.int64)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.arrays import Floats, Ints
-from phistar.solvers.compiled import inlined
 from phistar.solvers.learners.records import HUGE, NONE, Record, Records
+from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.numerics.compiled import inlined
 
 Phases = Generator[None, None, None]
 

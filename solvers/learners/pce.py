@@ -11,13 +11,13 @@ from collections.abc import Generator
 
 import numpy as np
 
-from phistar.solvers.arrays import Floats
 from phistar.solvers.learners.covgame import cover, restart_policy_player
 from phistar.solvers.learners.memory import Learner, Phases
-from phistar.solvers.learners.settings import Settings
+from phistar.solvers.learners.settings import LearnerSettings
+from phistar.solvers.numerics.arrays import Floats
 
 
-def phases(learner: Learner, settings: Settings) -> Phases:
+def phases(learner: Learner, settings: LearnerSettings) -> Phases:
     cells, rows, edges, state = learner.cells, learner.rows, learner.edges, learner.state
     states, _, horizon = learner.sizes
     state["held"], state["statistic"] = True, accuracy(learner, settings, 0, 0)
@@ -48,20 +48,20 @@ def phases(learner: Learner, settings: Settings) -> Phases:
         rows["share"] = 1 / np.maximum(row_counts, 1)
 
 
-def accuracy(learner: Learner, settings: Settings, phase: int, episodes: int) -> float:
+def accuracy(learner: Learner, settings: LearnerSettings, phase: int, episodes: int) -> float:
     states, actions, horizon = learner.sizes
     beta = 4 * horizon**2 * (math.log(3) - math.log(settings.delta))
     beta += 24 * states * horizon**3 * math.log(actions * (1 + episodes))
     return settings.bonus_scale * math.sqrt(horizon * beta * 2.0 ** (4 - phase))
 
 
-def estimation_episodes(learner: Learner, settings: Settings) -> float:
+def estimation_episodes(learner: Learner, settings: LearnerSettings) -> float:
     """What the first step costs, which is known in advance."""
     estimates = int(learner.cells["available"].any(axis=2).sum())
     return estimates * _episodes_per_estimate(learner, settings)
 
 
-def _episodes_per_estimate(learner: Learner, settings: Settings) -> float:
+def _episodes_per_estimate(learner: Learner, settings: LearnerSettings) -> float:
     """The least T with 4·R(T) + 6·log(4/δ') ≤ ε₀·T/4, where R is UCBVI's regret constant."""
     states, actions, horizon = learner.sizes
     resolution, risk = _estimate_parameters(learner, settings)
@@ -75,14 +75,14 @@ def _episodes_per_estimate(learner: Learner, settings: Settings) -> float:
     return episodes
 
 
-def _estimate_parameters(learner: Learner, settings: Settings) -> tuple[float, float]:
+def _estimate_parameters(learner: Learner, settings: LearnerSettings) -> tuple[float, float]:
     """ε₀ and δ'."""
     states, _, horizon = learner.sizes
     return settings.epsilon / (4 * states * horizon**2), settings.delta / (3 * states * horizon)
 
 
 def _estimate_reachability(
-    learner: Learner, settings: Settings
+    learner: Learner, settings: LearnerSettings
 ) -> Generator[None, None, tuple[Floats, Floats]]:
     """Lower and upper bounds on W by [h][s], from how often UCBVI gets to each in turn."""
     cells = learner.cells

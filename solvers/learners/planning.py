@@ -8,7 +8,6 @@ import math
 
 import numpy as np
 
-from phistar.solvers.compiled import inlined, lean_kernel
 from phistar.solvers.learners import bpi_ucrl, covgame, rf_express, rf_ucrl, ucbvi
 from phistar.solvers.learners.draws import uniform
 from phistar.solvers.learners.memory import Learner
@@ -22,6 +21,7 @@ from phistar.solvers.learners.records import (
     Record,
     Records,
 )
+from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 
 @lean_kernel

@@ -5,15 +5,15 @@ W_h = min(H, 15H²·β/n + (1 + 1/H)·p̂·max W_{h+1}) is played greedily until
 
 import math
 
-from phistar.solvers.compiled import inlined
 from phistar.solvers.learners.memory import Learner, Phases
 from phistar.solvers.learners.records import HUGE, RF_EXPRESS, Record
-from phistar.solvers.learners.settings import Settings
+from phistar.solvers.learners.settings import LearnerSettings
+from phistar.solvers.numerics.compiled import inlined
 
 LOG_8E = math.log(8) + 1
 
 
-def phases(learner: Learner, settings: Settings) -> Phases:
+def phases(learner: Learner, settings: LearnerSettings) -> Phases:
     restart_with_bernstein_threshold(learner, RF_EXPRESS, learner.log_union(3, settings.delta))
     learner.begin(threshold=settings.epsilon)
     yield

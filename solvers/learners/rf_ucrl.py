@@ -6,13 +6,13 @@ for every reward. It is played greedily until 2·E_1 ≤ ε.
 
 import math
 
-from phistar.solvers.compiled import inlined
 from phistar.solvers.learners.memory import Learner, Phases
 from phistar.solvers.learners.records import HUGE, RF_UCRL, Record
-from phistar.solvers.learners.settings import Settings
+from phistar.solvers.learners.settings import LearnerSettings
+from phistar.solvers.numerics.compiled import inlined
 
 
-def phases(learner: Learner, settings: Settings) -> Phases:
+def phases(learner: Learner, settings: LearnerSettings) -> Phases:
     restart_with_kl_threshold(learner, RF_UCRL, settings.delta)
     learner.begin(threshold=settings.epsilon)
     yield

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phistar.solvers.arrays import Floats
-from phistar.solvers.compiled import kernel
 from phistar.solvers.learners.briefing import tell_ending_reward, unit_rewards
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.planning import plan
@@ -15,6 +13,8 @@ from phistar.solvers.learners.world import World
 from phistar.solvers.mdp.by_triple import on_live_triples
 from phistar.solvers.mdp.dynamic import optimal_values, policy_values, start_value
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.numerics.arrays import Floats
+from phistar.solvers.numerics.compiled import kernel
 
 _TEST_DENSITIES = (0.5, 0.05, 0.2, 0.01) * 2
 _TESTED_CELLS = 2_000_000  # over all test rewards, so that scoring adds little to a time limit

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from phistar.solvers.arrays import Floats
+from phistar.solvers.numerics.arrays import Floats
 
 MAX_EPISODES = 10**15  # counts are floats, and exact up to here
 
@@ -11,7 +11,7 @@ Sampling = Literal["max_diameter", "max_coverage"]
 
 
 @dataclass(frozen=True, eq=False)
-class Settings:
+class LearnerSettings:
     """The defaults of the options are the papers' algorithms."""
 
     epsilon: float  # in rewards rescaled to [0, 1], as is sigma

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phistar.solvers.arrays import Bools, Ints
+from phistar.solvers.numerics.arrays import Bools, Ints
 
 
 def quantile(episodes: Ints, stopped: Bools, level: float) -> int | None:

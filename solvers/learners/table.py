@@ -15,7 +15,7 @@ from phistar.solvers.learners import (
     ucbvi,
 )
 from phistar.solvers.learners.memory import Learner, Phases
-from phistar.solvers.learners.settings import Settings
+from phistar.solvers.learners.settings import LearnerSettings
 from phistar.solvers.learners.world import World
 from phistar.solvers.mdp.model import MDP
 
@@ -38,7 +38,7 @@ BEST_POLICY = Family("best_policy", scoring.score_policy, "gap of the recommende
 class Algorithm:
     title: str
     family: Family
-    phases: Callable[[Learner, Settings], Phases]
+    phases: Callable[[Learner, LearnerSettings], Phases]
     statistic: str
     options: tuple[str, ...]  # those that it reads, beside ε and δ
     bounds: tuple[str, ...]  # the quantities that stand beside it

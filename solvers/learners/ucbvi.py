@@ -8,20 +8,20 @@ import math
 
 import numpy as np
 
-from phistar.solvers.compiled import inlined
 from phistar.solvers.learners.memory import Learner, Phases
 from phistar.solvers.learners.records import HUGE, UCBVI, Record
 from phistar.solvers.learners.rf_express import LOG_8E, restart_with_bernstein_threshold
-from phistar.solvers.learners.settings import Settings
+from phistar.solvers.learners.settings import LearnerSettings
+from phistar.solvers.numerics.compiled import inlined
 
 
-def adaptive_phases(learner: Learner, settings: Settings) -> Phases:
+def adaptive_phases(learner: Learner, settings: LearnerSettings) -> Phases:
     _restart(learner, settings.delta)
     learner.begin(threshold=settings.epsilon)
     yield
 
 
-def fixed_budget_phases(learner: Learner, settings: Settings) -> Phases:
+def fixed_budget_phases(learner: Learner, settings: LearnerSettings) -> Phases:
     """A reservoir of one policy, so the draw is uniform wherever the run is cut off."""
     _restart(learner, settings.delta)
     random = np.random.default_rng(int(learner.state["stream"]))

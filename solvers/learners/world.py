@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.arrays import Floats, Ints, frozen
-from phistar.solvers.compiled import inlined
 from phistar.solvers.learners.draws import uniform
 from phistar.solvers.learners.records import NONE, Record
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.table import ENDS
+from phistar.solvers.numerics.arrays import Floats, Ints, frozen
+from phistar.solvers.numerics.compiled import inlined
 
 DICE = np.dtype([("stream", "u8")])
 

@@ -1,1 +1,1 @@
-"""The one MDP type, its readers, dynamic programming and the catalogue."""
+"""The one MDP type, and what a few passes over it give: values, gaps, visits, reachability."""

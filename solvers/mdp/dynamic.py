@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from phistar.solvers.arrays import Floats, Indices, frozen
-from phistar.solvers.compiled import inlined, kernel
 from phistar.solvers.mdp.network import Network
+from phistar.solvers.numerics.arrays import Floats, Indices, frozen
+from phistar.solvers.numerics.compiled import inlined, kernel
 
 _LONG_ROW = 8
 

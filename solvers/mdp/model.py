@@ -4,22 +4,19 @@ Everything that varies by (stage, state, action) is a flat array over the live t
 order of `network.py`. Stages run from 0 to horizon - 1.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
-from phistar.solvers.arrays import Bools, Floats, Ints, frozen
-from phistar.solvers.machine import ROUNDOFF
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.mdp.reachability import Reachability
-from phistar.solvers.mdp.readers.description import Description
-from phistar.solvers.mdp.readers.gymnasium import environment_fields
 from phistar.solvers.mdp.table import Table
 from phistar.solvers.mdp.unroll import unroll
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen
+from phistar.solvers.numerics.machine import ROUNDOFF
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,44 +30,6 @@ class MDP:
     def from_table(cls, table: Table, *, limits: Limits = DEFAULT_LIMITS) -> Self:
         network, table_row, ending = unroll(table, limits)
         return cls(table, network, frozen(table_row, np.int64), frozen(ending, np.float64))
-
-    @classmethod
-    def from_fields(cls, *, limits: Limits = DEFAULT_LIMITS, **fields: Any) -> Self:
-        """From the fields of a request's `mdp`. The MDP keeps none of the caller's arrays."""
-        return cls.from_table(Description.of(fields).read(limits), limits=limits)
-
-    @classmethod
-    def from_arrays(cls, transitions: Any, rewards: Any = None, **fields: Any) -> Self:
-        """From `[s][a][s']` or `[h][s][a][s']` arrays, lists, or lists of SciPy sparse matrices.
-
-        Every constructor takes `horizon`, `initial`, `available`, `terminal_states`, `states`,
-        `actions`, `normalize`, `zero_below`, `reward_axes` and `limits`. With
-        `layout="action_first"`, this one reads `[a][s][s']`, as pymdptoolbox stores it.
-        """
-        return cls.from_fields(transitions=transitions, rewards=rewards, **fields)
-
-    @classmethod
-    def from_sparse(cls, rows: Any, rewards: Any = None, **fields: Any) -> Self:
-        """From rows `[s, a, s', p]` or `[h, s, a, s', p]`. A pair with no row is unavailable."""
-        return cls.from_fields(sparse_transitions=rows, rewards=rewards, **fields)
-
-    @classmethod
-    def from_next_state(cls, next_state: Any, rewards: Any = None, **fields: Any) -> Self:
-        """A deterministic MDP from `[s][a]` integers, where -1 ends the episode."""
-        return cls.from_fields(next_state=next_state, rewards=rewards, **fields)
-
-    @classmethod
-    def from_gymnasium(cls, env: Any, **fields: Any) -> Self:
-        """From an environment with a table `P`. Its start and its step limit are the defaults."""
-        given = {name: value for name, value in fields.items() if value is not None}
-        return cls.from_fields(**environment_fields(env) | given)
-
-    @classmethod
-    def from_catalog(
-        cls, name: str, parameters: Mapping[str, Any] | None = None, **fields: Any
-    ) -> Self:
-        """A built-in MDP; `phistar catalog` lists them."""
-        return cls.from_fields(catalog=name, parameters=parameters, **fields)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Only the table travels: caches hold a lock, and pickled arrays come back writable.
@@ -103,6 +62,16 @@ class MDP:
     def first_triple_of_stage(self) -> Ints:
         """Stage h has triples `[h] : [h + 1]`. A stage is empty once all episodes have ended."""
         return frozen(self.network.first_triple[self.network.first_node], np.int64)
+
+    @cached_property
+    def stage_starts(self) -> Ints:
+        """The first triple of each stage that has any. Empty stages can only come last."""
+        first = self.first_triple_of_stage
+        return first[first < self.live_triples]
+
+    def pass_work(self, triples: int) -> float:
+        """About how many entries a pass over this many triples reads."""
+        return int(triples) * (1 + self.network.successor.size / self.ending.size)
 
     @cached_property
     def triple_node(self) -> Ints:

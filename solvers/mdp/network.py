@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.arrays import Floats, Indices, frozen
+from phistar.solvers.numerics.arrays import Floats, Indices, frozen
 
 
 class Network(NamedTuple):
@@ -39,3 +39,7 @@ def up_to_stage(network: Network, last: int) -> Network:
     first_node = network.first_node[: last + 2]
     site, first_triple = network.site[: first_node[-1]], network.first_triple[: first_node[-1] + 1]
     return network._replace(first_node=first_node, site=site, first_triple=first_triple)
+
+
+def node_totals(network: Network, by_triple: Floats) -> Floats:
+    return np.add.reduceat(by_triple, network.first_triple[:-1])

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.arrays import Bools, Floats, Indices, Ints, frozen
-from phistar.solvers.compiled import inlined, kernel, lean_kernel
-from phistar.solvers.lanes import LANES, add_scaled, larger, load, store
 from phistar.solvers.mdp.network import Network
+from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen
+from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
+from phistar.solvers.numerics.lanes import LANES, add_scaled, larger, load, store
 
 _SLICE = 10_000_000  # outcomes read by one call of `advance`: some tens of milliseconds
 _FAINT_EXPONENT = -600  # below 2^-600, W is held as mantissa · 2^exponent

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from phistar.solvers.arrays import Bools, Floats, Ints, frozen
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen
 
 ENDS = -1  # the next state of an outcome that ends the episode
 ROW_SUM_SLACK = 1e-5  # a distribution that sums to within this of 1 is rescaled without asking

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.arrays import Floats, Indices, Ints, frozen
-from phistar.solvers.compiled import kernel
 from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.network import Network, frozen_network
 from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table, run_starts
+from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
+from phistar.solvers.numerics.compiled import kernel
 
 _NO_DEAD_END = -1
 

@@ -9,11 +9,9 @@ from decimal import Context, localcontext
 from functools import cache
 from typing import Any
 
-from phistar.solvers.flow.certificate import is_closed
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.measures.bracket import Bracket
-from phistar.solvers.measures.inputs import Inputs
-from phistar.solvers.measures.plan import (
+from phistar.solvers.measures.evaluation.inputs import Inputs
+from phistar.solvers.measures.evaluation.plan import (
     PER_LOG,
     RATE,
     Estimate,
@@ -22,12 +20,13 @@ from phistar.solvers.measures.plan import (
     Quantity,
     check_inputs,
 )
-from phistar.solvers.measures.problem import Problem
+from phistar.solvers.measures.evaluation.question import Question
+from phistar.solvers.measures.evaluation.results import Evaluation, Measure
+from phistar.solvers.measures.evaluation.scheduler import Scheduler, Track
+from phistar.solvers.measures.evaluation.workspace import Workspace
+from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.measures.relations import compare, tightened, warnings
-from phistar.solvers.measures.results import Evaluation, Measure
-from phistar.solvers.measures.scheduler import Scheduler, Track
-from phistar.solvers.measures.table import QUANTITIES
-from phistar.solvers.measures.workspace import Workspace
+from phistar.solvers.numerics.bracket import Bracket, is_closed
 
 _DEFAULTS = Inputs()
 _SMALL = 20_000  # live triples, up to which work begins at once and with no thread
@@ -56,12 +55,12 @@ def evaluate(
     workspace = workspace or Workspace(mdp)
     if workspace.mdp is not mdp:
         raise ValueError("The workspace belongs to another MDP.")
-    problem = Problem(mdp, inputs, workspace, began + time_limit)
+    question = Question(mdp, inputs, workspace, began + time_limit)
     asked = QUANTITIES if names is None else dict.fromkeys(names)
     try:
         with localcontext(Context()), _blas_threads(mdp, asked):
-            rows = [_Row(QUANTITIES[name], problem) for name in asked]
-            return _run(problem, rows, progress, threads)
+            rows = [_Row(QUANTITIES[name], question) for name in asked]
+            return _run(question, rows, progress, threads)
     finally:
         workspace.tidy()
 
@@ -84,7 +83,7 @@ def _blas() -> Any:
 class _Row:
     """One quantity, and the last that was read of it."""
 
-    def __init__(self, quantity: Quantity, problem: Problem) -> None:
+    def __init__(self, quantity: Quantity, question: Question) -> None:
         self.quantity = quantity
         self.track: Track | None = None
         self.verdict: Infinite | NotApplicable | None = None
@@ -92,12 +91,12 @@ class _Row:
         self.final = False
         self._news: object = None
         self.reading_seconds = 0.0
-        large = problem.mdp.live_triples >= _LARGE and not quantity.instant
-        self._cutoff = problem.deadline + _GRACE if large else math.inf
+        large = question.mdp.live_triples >= _LARGE and not quantity.instant
+        self._cutoff = question.deadline + _GRACE if large else math.inf
         try:
-            check_inputs(quantity, problem)
+            check_inputs(quantity, question)
             if time.monotonic() < self._cutoff:
-                self.track = Track(quantity.function(problem))
+                self.track = Track(quantity.function(question))
                 if large:
                     self.read()
         except (Infinite, NotApplicable) as verdict:
@@ -115,16 +114,16 @@ class _Row:
 
 
 def _run(
-    problem: Problem,
+    question: Question,
     rows: Sequence[_Row],
     progress: Callable[[Evaluation], None] | None,
     threads: int | None,
 ) -> Evaluation:
     tracks = [row.track for row in rows if row.track]
-    scheduler = Scheduler(problem.mdp, tracks, problem.deadline)
-    if problem.mdp.live_triples <= _SMALL and problem.inputs.solver == "auto":
-        scheduler.run_here(min(time.monotonic() + _QUICK, problem.deadline))
-    so_far = _snapshot(problem, rows)
+    scheduler = Scheduler(question.mdp, tracks, question.deadline)
+    if question.mdp.live_triples <= _SMALL and question.inputs.solver == "auto":
+        scheduler.run_here(min(time.monotonic() + _QUICK, question.deadline))
+    so_far = _snapshot(question, rows)
     if not so_far.pending:
         return so_far
     due = 0.0
@@ -133,28 +132,28 @@ def _run(
         nonlocal due, so_far
         now = time.monotonic()
         if progress and now >= due:
-            so_far = _snapshot(problem, rows) if due else so_far
+            so_far = _snapshot(question, rows) if due else so_far
             progress(so_far)
             due = time.monotonic() + max(_REPORT_EVERY, 10 * (time.monotonic() - now))
 
     report()
     # The last reading of the brackets must fit within the limit too.
     reading = sum(row.reading_seconds for row in rows if not row.final)
-    scheduler.run(problem.deadline - max(reading - _GRACE, 0.0), threads, report)
-    return _snapshot(problem, rows)
+    scheduler.run(question.deadline - max(reading - _GRACE, 0.0), threads, report)
+    return _snapshot(question, rows)
 
 
-def _snapshot(problem: Problem, rows: Sequence[_Row]) -> Evaluation:
+def _snapshot(question: Question, rows: Sequence[_Row]) -> Evaluation:
     for row in rows:
         row.read()
     estimates = {row.quantity.name: row.estimate for row in rows if not row.verdict}
-    brackets = tightened(problem.mdp, {name: found.bracket for name, found in estimates.items()})
+    brackets = tightened(question.mdp, {name: found.bracket for name, found in estimates.items()})
     return Evaluation(
         measures={
-            row.quantity.name: _measure(row, brackets.get(row.quantity.name), problem.inputs)
+            row.quantity.name: _measure(row, brackets.get(row.quantity.name), question.inputs)
             for row in rows
         },
-        scaled_epsilon=problem.inputs.epsilon / problem.mdp.reward_scale,
+        scaled_epsilon=question.inputs.epsilon / question.mdp.reward_scale,
         comparison=compare(brackets),
         warnings=warnings(estimates),
         pending=tuple(row.quantity.name for row in rows if not row.final),

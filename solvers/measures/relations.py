@@ -1,35 +1,32 @@
 """What follows from several quantities together."""
 
 from collections.abc import Mapping
+from graphlib import TopologicalSorter
 
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.measures.bracket import ONE, Bracket
-from phistar.solvers.measures.plan import Estimate
-from phistar.solvers.measures.results import Comparison
-from phistar.solvers.measures.table import QUANTITIES
+from phistar.solvers.measures.evaluation.plan import Estimate
+from phistar.solvers.measures.evaluation.results import Comparison
+from phistar.solvers.measures.registry import QUANTITIES
+from phistar.solvers.numerics.bracket import ONE, Bracket
 
-_RIVALS = ("moca", "pedel", "principle")
+_RIVALS = tuple(name for name, declared in QUANTITIES.items() if declared.rival)
+_ASCENDING = tuple(
+    TopologicalSorter({name: q.at_most for name, q in QUANTITIES.items()}).static_order()
+)[::-1]
 
 
 def tightened(mdp: MDP, brackets: Mapping[str, Bracket]) -> dict[str, Bracket]:
     """Narrowed along the known inequalities. A bracket that has a certificate keeps to it."""
     result = dict(brackets)
-    for small, factor, large in (
-        ("coverage_max_stage", 1, "coverage"),
-        ("coverage", 1, "coverage_stagewise"),
-        ("coverage", 1, "behavior_coverage"),
-        ("coverage_stagewise", 1, "coverage_reachability"),
-        ("coverability", 1, "concentrability"),
-        ("concentrability", 1, "behavior_all_policy"),
-        ("behavior_single_policy", 1, "behavior_all_policy"),
-        ("pedel", mdp.horizon**2, "principle"),
-    ):
-        if small in result and large in result:
-            scale = Bracket.of(factor)
-            if not QUANTITIES[small].demand:
-                result[small] &= Bracket(0.0, (result[large] * scale).upper)
-            if not QUANTITIES[large].demand and scale == ONE:
-                result[large] &= Bracket(result[small].lower, result[large].upper)
+    # From the smallest quantity up, so that lower ends travel along a chain.
+    for small in _ASCENDING:
+        for large, power in QUANTITIES[small].at_most.items():
+            if small in result and large in result:
+                scale = Bracket.of(mdp.horizon**power)
+                if not QUANTITIES[small].demand:
+                    result[small] &= Bracket(0.0, (result[large] * scale).upper)
+                if not QUANTITIES[large].demand and scale == ONE:
+                    result[large] &= Bracket(result[small].lower, result[large].upper)
     return result
 
 
@@ -45,7 +42,7 @@ def compare(brackets: Mapping[str, Bracket]) -> Comparison | None:
             f"{among}, the brackets cannot tell whether {_listed(candidates, 'or')} is smallest."
         )
         return Comparison(compared, None, candidates, summary)
-    summary = f"{among}, {candidates[0].upper()} has the smallest factor of log(1/δ)."
+    summary = f"{among}, {QUANTITIES[candidates[0]].label} has the smallest factor of log(1/δ)."
     return Comparison(compared, candidates[0], candidates, summary)
 
 
@@ -60,4 +57,5 @@ def warnings(estimates: Mapping[str, Estimate]) -> tuple[str, ...]:
 
 
 def _listed(names: tuple[str, ...], conjunction: str) -> str:
-    return f"{', '.join(names[:-1]).upper()} {conjunction} {names[-1].upper()}"
+    *others, last = (QUANTITIES[name].label for name in names)
+    return f"{', '.join(others)} {conjunction} {last}"

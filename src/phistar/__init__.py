@@ -4,28 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from phistar.app.analysis import analyze
-    from phistar.app.client import Client
     from phistar.app.errors import ServerError
-    from phistar.app.figures import plot
-    from phistar.app.simulation import simulate
-    from phistar.app.sweeps.library import sweep
+    from phistar.app.library.analysis import analyze
+    from phistar.app.library.client import Client
+    from phistar.app.library.simulation import simulate
+    from phistar.app.library.sweeps import sweep
+    from phistar.app.render.figures import plot
     from phistar.solvers.errors import InputError
-    from phistar.solvers.mdp.model import MDP
+    from phistar.solvers.inputs.constructors import MDP
 
 __version__ = "0.1.0"
 __all__ = ["MDP", "Client", "InputError", "ServerError", "analyze", "plot", "simulate", "sweep"]
 
 # Names load on first use, so that `phistar --help` imports no solver.
 _HOMES = {
-    "MDP": "phistar.solvers.mdp.model",
-    "Client": "phistar.app.client",
+    "MDP": "phistar.solvers.inputs.constructors",
+    "Client": "phistar.app.library.client",
     "InputError": "phistar.solvers.errors",
     "ServerError": "phistar.app.errors",
-    "analyze": "phistar.app.analysis",
-    "plot": "phistar.app.figures",
-    "simulate": "phistar.app.simulation",
-    "sweep": "phistar.app.sweeps.library",
+    "analyze": "phistar.app.library.analysis",
+    "plot": "phistar.app.render.figures",
+    "simulate": "phistar.app.library.simulation",
+    "sweep": "phistar.app.library.sweeps",
 }
 
 

@@ -9,15 +9,15 @@ import pytest
 
 import phistar
 from phistar import MDP, InputError
-from phistar.app.analysis import validate
-from phistar.app.digits import show_bracket
-from phistar.app.parsing import parse, validated
-from phistar.app.schema.analyze import EXAMPLES, EXTRAS, AnalyzeRequest
-from phistar.app.schema.answer import Analysis
+from phistar.app.core.analysis import validate
+from phistar.app.render.results import Analysis
+from phistar.app.schema.analyze import EXAMPLES, INCLUDABLE, AnalyzeRequest
 from phistar.app.schema.mdp import MDPSpec
+from phistar.app.schema.parsing import parse, validated
 from phistar.solvers.errors import LimitError
+from phistar.solvers.inputs.description import Description
 from phistar.solvers.mdp.limits import Limits
-from phistar.solvers.mdp.readers.description import Description
+from phistar.solvers.numerics.digits import show_bracket
 from tests.support.random_mdps import random_mdp
 from tests.support.requests import TWO_STATES, answer, as_json
 
@@ -33,7 +33,9 @@ def test_included_arrays_match_dense_arithmetic(seed):
     dense = random_mdp(seed)
     live = dense.live()
     target = np.random.default_rng(seed).random(dense.shape[1:])
-    result = phistar.analyze(dense.build(), quantities=["coverage"], target=target, include=EXTRAS)
+    result = phistar.analyze(
+        dense.build(), quantities=["coverage"], target=target, include=INCLUDABLE
+    )
     coverage, policy = result["coverage"], result.exploration_policy
 
     assert policy.sum(axis=2) == pytest.approx(1)
@@ -115,7 +117,7 @@ def test_a_behaviour_policy_needs_no_rows_for_states_that_are_not_live():
 
 def test_stages_after_every_episode_has_ended():
     mdp = {"horizon": 6, "next_state": [[1, -1], [-1, -1]], "rewards": [[0, 0.5], [1, 0.25]]}
-    result = answer({"mdp": mdp, "include": EXTRAS})
+    result = answer({"mdp": mdp, "include": INCLUDABLE})
     assert result["quantities"]["coverage"]["value"] == pytest.approx(3)
     assert result["exploration_policy"][5] == [[0.5, 0.5], [0.5, 0.5]]
     assert not np.any(result["reachability"][2:])
@@ -145,7 +147,7 @@ def test_numbers_beyond_floating_point_are_null_with_a_reason():
 def test_partial_answers_hold_no_arrays():
     partial = []
     mdp = MDP.from_catalog("frozen_lake", horizon=60)
-    final = phistar.analyze(mdp, include=EXTRAS, time_limit=0.2, progress=partial.append)
+    final = phistar.analyze(mdp, include=INCLUDABLE, time_limit=0.2, progress=partial.append)
     assert partial[0].unfinished
     assert len(partial[0].to_json()) < 20_000 < len(final.to_json())
 
@@ -153,7 +155,7 @@ def test_partial_answers_hold_no_arrays():
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_examples_and_their_answers_fit_the_schemas(example):
     jsonschema_rs.validate(AnalyzeRequest.model_json_schema(), example)
-    found = answer(example | {"include": EXTRAS})
+    found = answer(example | {"include": INCLUDABLE})
     jsonschema_rs.validate(Analysis.model_json_schema(mode="serialization"), found)
     assert Analysis.model_validate(found).to_dict() == found
 

@@ -3,10 +3,10 @@ import copy
 import numpy as np
 import pytest
 
-from phistar.app.parsing import parse
+from phistar.app.core.verification import verify
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.answer import Analysis
-from phistar.app.verification import verify
+from phistar.app.schema.parsing import parse
 from phistar.solvers.flow import solve
 from tests.support.random_mdps import random_mdp
 from tests.support.requests import TWO_STATES, answer, as_json
@@ -45,7 +45,9 @@ def test_no_engine_runs_and_the_unchecked_are_named(honest, monkeypatch):
         pytest.fail("A solver ran.")
 
     real = solve.narrow_flow
-    monkeypatch.setattr("phistar.solvers.measures.problem.narrow_flow", first_bracket_only)
+    monkeypatch.setattr(
+        "phistar.solvers.measures.evaluation.question.narrow_flow", first_bracket_only
+    )
     verification = check(REQUEST, honest)
     assert verification.passed
     assert {"coverage", "concentrability", "principle"} <= set(verification.subjects("proved"))

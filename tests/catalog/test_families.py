@@ -8,9 +8,8 @@ import gymnasium
 import numpy as np
 import pytest
 
-from phistar.app.analysis import analyze
-from phistar.solvers.mdp.catalog import CATALOG, catalog_table
-from phistar.solvers.mdp.model import MDP
+from phistar import MDP, analyze
+from phistar.solvers.inputs.catalog import CATALOG, catalog_table
 
 REAL = {
     case["name"]: case["request"]["mdp"]

@@ -4,11 +4,11 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from phistar import MDP
 from phistar.app.cli import main
 from phistar.solvers.errors import InputError, LimitError
-from phistar.solvers.mdp.catalog import CATALOG, catalog_table
+from phistar.solvers.inputs.catalog import CATALOG, catalog_table
 from phistar.solvers.mdp.limits import Limits
-from phistar.solvers.mdp.model import MDP
 
 PARAMETERS = [(name, key) for name, entry in CATALOG.items() for key in entry.parameters]
 

@@ -9,9 +9,9 @@ import pytest
 
 from phistar import MDP, InputError, analyze, simulate
 from phistar.app.cli import main
-from phistar.app.figures import plot
-from phistar.app.figures.style import render
-from phistar.app.sweeps.library import sweep
+from phistar.app.library.sweeps import sweep
+from phistar.app.render.figures import plot
+from phistar.app.render.figures.style import render
 
 pytestmark = pytest.mark.filterwarnings("error")
 

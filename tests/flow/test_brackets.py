@@ -69,6 +69,13 @@ def test_all_engines_close_and_overlap_down_to_1e_12(seed):
     for bracket in brackets:
         assert bracket.closed(1e-6)
         assert_proved(dense, visits, bracket)
+    own = brackets[0]
+    assert own.engine in ("uniform play", "network flow", "balancing", "interior point")
+    assert own.steps <= 60
+    assert all(
+        other.engine in ("uniform play", solver)
+        for other, solver in zip(brackets[1:], SOLVERS[1:], strict=True)
+    )
     assert max(bracket.lower for bracket in brackets) <= min(bracket.upper for bracket in brackets)
 
 

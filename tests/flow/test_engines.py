@@ -7,16 +7,17 @@ import pytest
 
 from phistar import MDP
 from phistar.solvers.errors import LimitError
-from phistar.solvers.flow import engines, problem
-from phistar.solvers.flow.balancing import Balancer
-from phistar.solvers.flow.bottleneck import solve_bottleneck
+from phistar.solvers.flow import problem
 from phistar.solvers.flow.certificate import certified, lower_bound, upper_bound
-from phistar.solvers.flow.cholesky import ordering
-from phistar.solvers.flow.network_flow import network_flow
+from phistar.solvers.flow.engines import order as engines
+from phistar.solvers.flow.engines.balancing import Balancer
+from phistar.solvers.flow.engines.bottleneck import solve_bottleneck
+from phistar.solvers.flow.engines.factoring import solve_by_factoring
+from phistar.solvers.flow.engines.network_flow import network_flow
 from phistar.solvers.flow.problem import Proposal, part_of, pose
 from phistar.solvers.flow.solve import minimum_flow
 from phistar.solvers.flow.target import Target
-from phistar.solvers.flow.whole import solve_whole
+from phistar.solvers.numerics.cholesky import ordering
 from tests.support.random_mdps import random_mdp
 
 
@@ -46,7 +47,7 @@ def test_network_flow_is_exact_and_agrees_with_the_interior_point_method(seed):
     posed = pose(mdp, Target(np.random.default_rng(seed).random(mdp.live_triples) ** 3))
     whole = all_of(posed)
     combinatorial = last(posed, network_flow(whole.problem), 1e-11)
-    numerical = last(posed, solve_whole(whole, Balancer(posed, 1e-6), 1e-6))
+    numerical = last(posed, solve_by_factoring(whole, Balancer(posed, 1e-6), 1e-6))
     assert combinatorial.closed(1e-11) and numerical.closed(1e-6)
     assert combinatorial.upper == pytest.approx(numerical.upper, rel=1e-6)
 
@@ -63,7 +64,7 @@ def test_the_bottleneck_alone_gives_the_value_of_the_whole(name, parameters, hor
     mdp = MDP.from_catalog(name, parameters, horizon=horizon)
     posed = pose(mdp, ones(mdp))
     reduced = last(posed, solve_bottleneck(posed, Balancer(posed, 1e-6), 1e-6))
-    whole = last(posed, solve_whole(all_of(posed), Balancer(posed, 1e-6), 1e-6))
+    whole = last(posed, solve_by_factoring(all_of(posed), Balancer(posed, 1e-6), 1e-6))
     assert reduced.closed(1e-6) and whole.closed(1e-6)
     assert reduced.upper == pytest.approx(whole.upper, rel=1e-6)
 
@@ -93,7 +94,7 @@ def test_another_engine_takes_over_from_one_that_proposes_nonsense(monkeypatch):
 
     mdp = MDP.from_catalog("river_swim", horizon=8)
     exact = minimum_flow(mdp, ones(mdp))
-    monkeypatch.setattr(engines, "solve_whole", broken)
+    monkeypatch.setattr(engines, "solve_by_factoring", broken)
     rescued = minimum_flow(mdp, ones(mdp))
     assert rescued.closed(1e-6) and rescued.upper == pytest.approx(exact.upper, rel=1e-6)
 

@@ -12,8 +12,8 @@ from scipy import sparse
 
 import phistar
 from phistar import MDP
+from phistar.solvers.inputs.sparse_form import sparse_fields
 from phistar.solvers.mdp.dynamic import occupancy, optimal_values, start_value
-from phistar.solvers.mdp.sparse_form import sparse_fields
 from tests.support.random_mdps import random_mdp
 from tests.support.requests import as_json
 

@@ -7,10 +7,10 @@ import random
 import pytest
 
 from phistar import InputError
-from phistar.app.analysis import validate
-from phistar.app.parsing import parse
+from phistar.app.core.analysis import validate
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.mdp import MDPSpec
+from phistar.app.schema.parsing import parse
 from tests.support.requests import TWO_STATES, as_json
 
 SHARED = {"horizon": 3, "initial": [0.5, 0.5], "states": ["a", "b"], "terminal_states": ["b"]}

@@ -3,8 +3,8 @@ import codecs
 import pytest
 
 from phistar import InputError
-from phistar.app.parsing import MAX_NESTING, load_json, parse
 from phistar.app.schema.analyze import AnalyzeRequest
+from phistar.app.schema.parsing import MAX_NESTING, load_json, parse
 from phistar.solvers.errors import LimitError
 from tests.support.requests import TWO_STATES, as_json
 

@@ -8,8 +8,8 @@ import pytest
 from scipy import sparse
 
 from phistar import MDP, InputError
-from phistar.app.parsing import parse
 from phistar.app.schema.analyze import AnalyzeRequest
+from phistar.app.schema.parsing import parse
 from phistar.solvers.errors import LimitError
 from phistar.solvers.mdp.limits import Limits
 from tests.support.requests import TWO_STATES, as_json

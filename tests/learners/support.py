@@ -6,7 +6,7 @@ import numpy as np
 
 from phistar import MDP
 from phistar.solvers.learners.experiment import Experiment, Run
-from phistar.solvers.learners.settings import Settings
+from phistar.solvers.learners.settings import LearnerSettings
 
 FORK = {
     "horizon": 2,
@@ -23,7 +23,7 @@ def fork(**changes):
 def start_run(mdp, name, episodes, *, target=None, seed=0, epsilon=1e-12, **options):
     if target is not None:
         target = np.broadcast_to(np.asarray(target, float), mdp.live_triples)
-    settings = Settings(epsilon, DELTA, episodes, **options)
+    settings = LearnerSettings(epsilon, DELTA, episodes, **options)
     return Run(Experiment(mdp, name, settings, target), seed, 0)
 
 

@@ -8,7 +8,7 @@ import pytest
 from phistar import MDP, simulate
 from phistar.solvers.learners import pce
 from phistar.solvers.learners.experiment import Experiment, Run
-from phistar.solvers.learners.settings import Settings
+from phistar.solvers.learners.settings import LearnerSettings
 from tests.learners.support import DELTA, Data, fork, played, start_run
 from tests.support.random_mdps import random_mdp
 
@@ -31,8 +31,16 @@ def test_failure_rate_is_within_delta(name, epsilon, seed):
     assert result.summary.stopped == 10
     assert result.summary.failure_rate <= DELTA
     assert all(run.statistic <= epsilon * (1 + 1e-12) for run in result.runs)
-    if name != "eprl" and (bound := result.bounds[name].value):
-        assert result.summary.quantiles["0.9"] <= bound
+    if name in ("rf_ucrl", "bpi_ucrl"):
+        assert result.summary.quantiles["0.9"] <= result.bounds[name].value
+
+
+def test_bpi_ucbvi_stops_within_its_bound():
+    # Its theorem needs ε ≤ 1/S², which only one state allows at an ε that can be reached.
+    mdp = MDP.from_arrays([[[1], [1]]], [[0.2, 0.9]], horizon=2)
+    result = simulate(mdp, "bpi_ucbvi", epsilon=0.9, delta=DELTA, runs=10, max_episodes=10**7)
+    assert result.guaranteed and result.summary.stopped == 10
+    assert 0 < result.summary.quantiles["0.9"] <= result.bounds["bpi_ucbvi"].value
 
 
 @pytest.mark.parametrize(("name", "epsilon"), [("rf_express", 1.5), ("pce", 1.5)])
@@ -86,7 +94,7 @@ def test_episodes_follow_the_true_occupancy(seed):
     mdp, live, episodes = dense.build(), dense.live(), 100_000
     policy = np.random.default_rng(seed).random(dense.shape) * dense.available
     policy /= policy.sum(axis=2, keepdims=True)
-    settings, target = Settings(0.1, DELTA, episodes), np.full(live.sum(), 1e9)
+    settings, target = LearnerSettings(0.1, DELTA, episodes), np.full(live.sum(), 1e9)
     run = Run(Experiment(mdp, "policy", settings, target, policy[live]), seed, 0)
     list(run.slices())
     expected = episodes * dense.occupancy(policy)

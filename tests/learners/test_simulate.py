@@ -9,9 +9,9 @@ import pytest
 
 from phistar import MDP, InputError, simulate
 from phistar.app.cli import main
-from phistar.app.parsing import validated
+from phistar.app.core.simulation import check_simulation, merge, run_simulation
+from phistar.app.schema.parsing import validated
 from phistar.app.schema.simulate import SimulateRequest, Simulation
-from phistar.app.simulation import check_simulation, merge, run_simulation
 from phistar.solvers.errors import LimitError
 from phistar.solvers.learners import experiment
 from phistar.solvers.learners.summary import quantile

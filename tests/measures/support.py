@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from phistar import MDP
-from phistar.solvers.mdp.catalog import catalog_table
+from phistar.solvers.inputs.catalog import catalog_table
 from phistar.solvers.measures.evaluate import evaluate
-from phistar.solvers.measures.inputs import Inputs
+from phistar.solvers.measures.evaluation.inputs import Inputs
 from tests.support.random_mdps import random_mdp
 
 SHAPES = (3, 2, 3), (2, 3, 3), (3, 2, 4), (4, 2, 2), (2, 2, 4)

@@ -5,8 +5,8 @@ import pytest
 
 from phistar.solvers.flow.target import Target
 from phistar.solvers.measures.evaluate import evaluate
-from phistar.solvers.measures.inputs import Inputs
-from phistar.solvers.measures.pedel import enumeration
+from phistar.solvers.measures.evaluation.inputs import Inputs
+from phistar.solvers.measures.methods.pedel import enumeration
 from tests.measures.reference import Reference
 from tests.measures.support import assert_exact, assert_holds, measure, measures, tiny_mdp
 

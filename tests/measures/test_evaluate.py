@@ -10,16 +10,16 @@ import pytest
 from phistar import InputError
 from phistar.solvers.flow.certificate import lower_bound, upper_bound
 from phistar.solvers.flow.target import Target
-from phistar.solvers.measures import problem
-from phistar.solvers.measures.bracket import UNKNOWN, Bracket
 from phistar.solvers.measures.evaluate import evaluate
-from phistar.solvers.measures.inputs import Inputs
-from phistar.solvers.measures.plan import Estimate, Phase
+from phistar.solvers.measures.evaluation import question as problem
+from phistar.solvers.measures.evaluation.inputs import Inputs
+from phistar.solvers.measures.evaluation.plan import Estimate, Phase
+from phistar.solvers.measures.evaluation.scheduler import Scheduler, Track
+from phistar.solvers.measures.evaluation.workspace import Task, Workspace
 from phistar.solvers.measures.recheck import rebuild_demand
+from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.measures.relations import compare
-from phistar.solvers.measures.scheduler import Scheduler, Track
-from phistar.solvers.measures.table import QUANTITIES
-from phistar.solvers.measures.workspace import Task, Workspace
+from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 from tests.measures.support import assert_overlap, catalogued, measures
 from tests.support.random_mdps import random_mdp
 

@@ -9,8 +9,8 @@ import pytest
 
 from phistar import MDP
 from phistar.solvers.flow.target import Target
-from phistar.solvers.measures.inputs import Triple
-from phistar.solvers.measures.table import QUANTITIES
+from phistar.solvers.measures.evaluation.inputs import Triple
+from phistar.solvers.measures.registry import QUANTITIES
 from tests.measures.reference import Reference
 from tests.measures.support import assert_exact, catalogued, measure, measures
 from tests.support.random_mdps import DenseMDP, random_mdp

@@ -6,7 +6,7 @@ import pytest
 
 from phistar import MDP
 from phistar.solvers.flow.target import Target
-from phistar.solvers.measures.table import QUANTITIES
+from phistar.solvers.measures.registry import QUANTITIES
 from tests.measures.support import assert_exact, assert_overlap, catalogued, measure, measures
 from tests.support.random_mdps import DenseMDP, random_mdp
 

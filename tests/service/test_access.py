@@ -5,9 +5,9 @@ import stat
 import pytest
 from starlette.datastructures import Headers
 
-from phistar.app.http.access import Access
-from phistar.app.problems import Problem
-from phistar.app.settings import Settings
+from phistar.app.schema.problem import Problem
+from phistar.app.server.http.access import Access
+from phistar.app.server.settings import ServerSettings
 from tests.service.work import bandit, is_coverage, problem
 from tests.support.server import running_server
 
@@ -85,7 +85,7 @@ def test_its_own_page_is_answered_through_any_forwarded_port(server, host):
 
 
 def test_on_a_network_programs_may_use_any_name_and_pages_only_listed_ones():
-    access = Access(Settings(host="0.0.0.0", allowed_hosts="lab.example"))
+    access = Access(ServerSettings(host="0.0.0.0", allowed_hosts="lab.example"))
 
     def call(host, **headers):
         return access.caller("/v1/jobs", Headers({"host": host, **headers}))

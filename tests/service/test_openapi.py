@@ -17,7 +17,7 @@ CHECKS = (
 
 
 def test_the_file_is_current(server):
-    renew = "python -m phistar.app.http.openapi > openapi/openapi.json"
+    renew = "python -m phistar.app.server.http.openapi > openapi/openapi.json"
     assert json.loads(SPEC.read_text()) == server.http.get("/openapi.json").json(), f"Run {renew}"
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from phistar.app.jobs.store import SCHEMA_VERSION, Store
+from phistar.app.server.jobs.store import SCHEMA_VERSION, Store
 from phistar.solvers.errors import InputError
 from tests.service.work import (
     ENDLESS,

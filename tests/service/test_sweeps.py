@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 import phistar
-from phistar.app.schema.sweep import Sweep
-from phistar.app.sweeps.library import sweep
-from phistar.solvers.measures.workspace import Task
+from phistar.app.library.sweeps import sweep
+from phistar.app.render.results import Sweep
+from phistar.solvers.measures.evaluation.workspace import Task
 from tests.service.work import (
     ENDLESS,
     bandit,

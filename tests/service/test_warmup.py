@@ -17,9 +17,9 @@ def loaded_kernels():
 
 def kernels_that_the_warm_up_misses():
     import phistar
-    from phistar.app.warmup import warm_up
+    from phistar.app.core.warmup import warm_up
+    from phistar.solvers.inputs.catalog import CATALOG
     from phistar.solvers.learners.table import ALGORITHMS
-    from phistar.solvers.mdp.catalog import CATALOG
 
     warm_up()
     warm = loaded_kernels()

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from phistar.app.problems import Cause, Problem
+from phistar.app.schema.problem import Cause, Problem
 from tests.service.work import (
     ENDLESS,
     GREEDY,

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from phistar.app.analysis import run_analysis
-from phistar.app.parsing import parse
+from phistar.app.core.analysis import run_analysis
 from phistar.app.schema.analyze import AnalyzeRequest
+from phistar.app.schema.parsing import parse
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TWO_STATES = {"horizon": 3, "transitions": [[[1, 0], [0, 1]], [[0, 1], [0, 1]]]}

@@ -1,0 +1,1 @@
+"""The functions of `phistar`, their results, and the client."""

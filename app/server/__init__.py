@@ -1,0 +1,1 @@
+"""The service: HTTP and the page, over jobs, over workers."""

@@ -1,0 +1,96 @@
+"""The workers' side of a job: dividing it into pieces, solving some, and joining them.
+
+An analysis is one piece. A simulation's pieces are shares of its runs; a sweep's are its points.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import orjson
+
+from phistar.app.core.grid import Grid
+from phistar.app.core.simulation import merge
+from phistar.app.core.sweeps import check_grid, check_request
+from phistar.app.render.results import Sweep
+from phistar.app.schema.jobs import JobRequest, Kind
+from phistar.app.schema.parsing import parse
+from phistar.app.schema.simulate import Simulation
+from phistar.app.schema.sweep import Format
+from phistar.app.server.jobs.points import join_points, solve_points
+from phistar.app.server.workers.messages import Piece, Progress, Send
+from phistar.app.server.workers.tasks import Solve, Terms
+from phistar.solvers.mdp.limits import Limits
+from phistar.solvers.measures.registry import QUANTITIES
+
+_SHARES_A_WORKER = 4  # runs differ in length, and small shares even that out
+
+
+@dataclass(frozen=True)
+class Division:
+    """It is stored, as JSON."""
+
+    kind: Kind
+    total: int  # quantities, runs or points
+    groups: list[list[int]]  # the pieces of a group go to one worker, in order
+
+    @classmethod
+    def load(cls, stored: bytes) -> Self:
+        return cls(**orjson.loads(stored))
+
+    @property
+    def pieces(self) -> int:
+        return sum(map(len, self.groups))
+
+
+def plan_job(body: bytes, limits: Limits, spread: int) -> bytes:
+    """Refuses a bad job. `spread` is 1 on one machine, where a solve's threads use the cores."""
+    job = parse(JobRequest, body)
+    if job.analyze:
+        check_request(job.analyze, limits)
+        return orjson.dumps(Division("analyze", len(job.analyze.quantities or QUANTITIES), [[0]]))
+    if job.simulate:
+        check_request(job.simulate, limits)
+        runs = job.simulate.runs
+        shares = 1 if spread == 1 else min(runs, _SHARES_A_WORKER * spread)
+        return orjson.dumps(Division("simulate", runs, [[share] for share in range(shares)]))
+    assert job.sweep
+    grid = Grid(job.sweep)
+    check_grid(grid, limits)
+    return plan_sweep(grid, spread)
+
+
+def plan_sweep(grid: Grid, spread: int) -> bytes:
+    """Points that share an MDP are parted only to use workers that would be idle."""
+    groups = grid.groups()
+    parts = max(1, spread // len(groups))
+    split = [group[part::parts] for group in groups for part in range(min(parts, len(group)))]
+    return orjson.dumps(Division("sweep", len(grid), split))
+
+
+def solve_pieces(
+    send: Send, body: bytes, pieces: list[int], of: int, terms: Terms, spent: float
+) -> bytes:
+    send(Progress("reading"))
+    solve = Solve(send, terms, spent)
+    job = parse(JobRequest, body)
+    if job.analyze:
+        send(Piece(0, solve.analyze(job.analyze).to_json()))
+    elif job.simulate:
+        (share,), runs = pieces, job.simulate.runs
+        played = solve.simulate(job.simulate, range(share * runs // of, (share + 1) * runs // of))
+        send(Piece(share, played.to_json()))
+    elif job.sweep:
+        solve_points(send, Grid(job.sweep), pieces, terms)
+    return b""
+
+
+def join_pieces(body: bytes, pieces: Mapping[int, bytes]) -> bytes:
+    job = parse(JobRequest, body)
+    if job.sweep:
+        return join_points(Grid(job.sweep), pieces)
+    return merge([Simulation.model_validate_json(pieces[n]) for n in sorted(pieces)]).to_json()
+
+
+def render_sweep(result: bytes, form: Format) -> bytes:
+    return Sweep.model_validate(orjson.loads(result)).render(form)

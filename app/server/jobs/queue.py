@@ -1,0 +1,252 @@
+"""The life of jobs: accepted into the store, run oldest first, cancelled, finished, expired."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+import orjson
+
+from phistar.app.schema.problem import Cause, Problem
+from phistar.app.server.jobs.execution import Execution
+from phistar.app.server.jobs.pieces import Division, join_pieces
+from phistar.app.server.jobs.store import Record, Store, Submission
+from phistar.app.server.settings import ServerSettings
+from phistar.app.server.workers.messages import Assignment
+from phistar.app.server.workers.pool import Backend, Pool
+from phistar.app.server.workers.supervisor import Allowance
+from phistar.app.server.workers.tasks import CLERICAL_SECONDS, Terms, call
+
+_log = logging.getLogger("phistar.jobs")
+_Result = TypeVar("_Result")
+
+_NICENESS = 10  # jobs give way to requests, whose callers are waiting
+_CLERKS = 2
+_ROUNDS = 1.0  # seconds between looks at the cluster, the expired jobs and a full disk
+_CANCEL_SECONDS = 20
+
+
+@dataclass
+class _Attempt:
+    cancelled: bool = False
+    execution: Execution | None = None
+    solving: asyncio.Task[None] | None = None
+    task: asyncio.Task[None] = field(init=False)
+
+
+class JobQueue:
+    def __init__(self, store: Store, settings: ServerSettings) -> None:
+        self._store = store
+        self._settings = settings
+        self._store_thread = ThreadPoolExecutor(1, thread_name_prefix="store")
+        allowance = Allowance(settings.memory_limit_mb, CLERICAL_SECONDS, _NICENESS)
+        self._terms = Terms(settings.limits, settings.max_time_limit)
+        self._clerks = Pool(_CLERKS, allowance)  # they join pieces, however busy the backend is
+        self._backend: Backend
+        if settings.dask_scheduler:
+            from phistar.app.server.workers.cluster import Cluster
+
+            self._backend = Cluster(settings.dask_scheduler, allowance)
+            self._terms = replace(self._terms, threads=1)
+        else:
+            self._backend = Pool(settings.job_workers, allowance)
+        self._attempts: dict[str, _Attempt] = {}
+        self._endings: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
+        self._changed = asyncio.Event()
+
+    @property
+    def capacity(self) -> int:
+        return self._backend.capacity
+
+    @property
+    def spread(self) -> int:
+        """Over how many workers to divide one MDP's work."""
+        return max(2, self.capacity) if self._settings.dask_scheduler else 1
+
+    async def _db(self, method: Callable[..., _Result], *arguments: Any) -> _Result:
+        """Calls run one at a time and in order, which rules out the races between them."""
+        return await asyncio.wrap_future(self._store_thread.submit(method, *arguments))
+
+    async def earlier(self, submission: Submission) -> str | None:
+        return await self._db(self._store.earlier, submission, self._settings.max_jobs)
+
+    async def add(self, submission: Submission, request: bytes, plan: bytes) -> str:
+        kind, most = Division.load(plan).kind, self._settings.max_jobs
+        job = await self._db(self._store.add, submission, kind, request, plan, most)
+        self._changed.set()
+        return job
+
+    async def counts(self) -> dict[str, int]:
+        return await self._db(self._store.counts)
+
+    async def find(self, job: str, owner: str, wait: float = 0) -> Record:
+        """Waits up to `wait` seconds for the job to finish."""
+        ending = self._endings.setdefault(job, asyncio.Event())
+        record = await self._db(self._store.find, job, owner)
+        if record.finished_at or not wait:
+            return record
+        with suppress(TimeoutError):
+            await asyncio.wait_for(ending.wait(), wait)
+        return await self._db(self._store.find, job, owner)
+
+    async def result(self, record: Record) -> bytes | None:
+        if not record.finished_at:
+            return None
+        return await self._db(self._store.result, record.id)
+
+    def progress(self, record: Record) -> dict[str, Any] | None:
+        attempt = self._attempts.get(record.id)
+        if record.state != "running" or not (attempt and attempt.execution):
+            return None
+        return attempt.execution.progress()
+
+    async def describe(self, record: Record) -> bytes:
+        """As `schema.jobs.Job`, with the stored JSON passed through unread."""
+        times = {
+            name: moment and datetime.fromtimestamp(moment, UTC)
+            for name, moment in vars(record).items()
+            if name.endswith("_at")
+        }
+        result = await self.result(record)
+        details = {
+            "progress": self.progress(record),
+            "result": result and orjson.Fragment(result),
+            "error": record.error and orjson.Fragment(record.error),
+        }
+        return orjson.dumps(vars(record) | times | details, option=orjson.OPT_UTC_Z)
+
+    async def cancel(self, job: str, owner: str) -> Record:
+        if not (record := await self.find(job, owner)).finished_at:
+            attempt = self._attempts.get(job) or self._launch(record)
+            attempt.cancelled = True
+            if attempt.solving and not attempt.solving.cancelling():
+                attempt.solving.cancel()
+            record = await self.find(job, owner, wait=_CANCEL_SECONDS)
+        if not record.finished_at:
+            raise Problem(
+                Cause.NOT_READY,
+                "The work has stopped, but that is not stored yet. The server's disk may be full.",
+            )
+        return record
+
+    async def delete(self, job: str, owner: str) -> None:
+        await self.cancel(job, owner)
+        await self._db(self._store.delete, job)
+
+    def release_waiters(self) -> None:
+        for ending in self._endings.values():
+            ending.set()
+
+    async def dispatch(self) -> None:
+        """Runs until it is cancelled."""
+        await self._insist(None, self._store.requeue, False)
+        while True:
+            self._changed.clear()
+            with suppress(Problem):  # a full disk: next time
+                await self._db(self._store.expire)
+            while len(self._attempts) < self.capacity:
+                record = await self._db(self._store.next_queued, list(self._attempts))
+                if record is None:
+                    break
+                if record.id not in self._attempts:
+                    self._launch(record)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_ROUNDS if self.capacity else _ROUNDS / 10):
+                    await self._changed.wait()
+
+    async def close(self) -> None:
+        """After `dispatch` has ended. Running jobs go back to the queue."""
+        tasks = [attempt.task for attempt in self._attempts.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        with suppress(Problem):  # a full disk: the next server does it
+            await self._db(self._store.requeue, True)
+        await self._backend.close()
+        await self._clerks.close()
+        await self._db(self._store.close)
+        self._store_thread.shutdown()
+
+    def _launch(self, record: Record) -> _Attempt:
+        attempt = self._attempts[record.id] = _Attempt()
+        attempt.task = asyncio.create_task(self._see_through(record, attempt))
+        return attempt
+
+    async def _see_through(self, record: Record, attempt: _Attempt) -> None:
+        try:
+            result, problem = await self._attempt(record, attempt)
+        except Exception:
+            _log.exception("A job met a fault.")
+            result, problem = None, Problem(Cause.INTERNAL, "The server's log has the details.")
+        state = "cancelled" if attempt.cancelled else "failed" if problem else "succeeded"
+        error = orjson.dumps(problem.to_dict()) if problem and state == "failed" else None
+        lifetime = self._settings.result_ttl_seconds
+        await self._insist(attempt, self._store.finish, record.id, state, result, error, lifetime)
+        _log.info("Job %s (%s) %s.", record.id[:8], record.kind, state)
+        del self._attempts[record.id]
+        self._endings.pop(record.id, asyncio.Event()).set()
+        self._changed.set()
+
+    async def _attempt(
+        self, record: Record, attempt: _Attempt
+    ) -> tuple[bytes | None, Problem | None]:
+        request, plan, pieces = await self._db(self._store.work, record.id)
+        execution = attempt.execution = Execution(request, Division.load(plan), pieces)
+        problem = None
+        try:
+            await self._solve(record, attempt, execution)
+        except Problem as failure:
+            problem = failure
+        execution.phase = "storing"
+        pieces = execution.harvest(problem or "The job was cancelled.")
+        if not pieces or (execution.plan.pieces == 1 and record.kind != "sweep"):
+            return pieces.get(0), problem
+        try:
+            return await self._clerks.run(Assignment(call, (join_pieces, request, pieces))), problem
+        except Problem as failure:
+            return None, problem or failure
+
+    async def _solve(self, record: Record, attempt: _Attempt, execution: Execution) -> None:
+        most = self._settings.max_attempts
+        if record.attempts >= most:
+            raise Problem(
+                Cause.INTERRUPTED, f"The server died during each of this job's {most} attempts."
+            )
+        if not attempt.cancelled:
+            await self._insist(attempt, self._store.start, record.id)
+        if attempt.cancelled:
+            return
+        saving = asyncio.create_task(self._save_pieces(record.id, attempt, execution))
+        attempt.solving = asyncio.create_task(execution.run(self._backend, self._terms, most))
+        try:
+            await attempt.solving
+        except asyncio.CancelledError:
+            if attempt.task.cancelling():
+                raise
+        finally:
+            saving.cancel()
+
+    async def _save_pieces(self, job: str, attempt: _Attempt, execution: Execution) -> None:
+        while True:
+            batch = [await execution.unsaved.get()]
+            batch += [execution.unsaved.get_nowait() for _ in range(execution.unsaved.qsize())]
+            pieces = {piece.index: piece.data for piece in batch}
+            await self._insist(attempt, self._store.add_pieces, job, pieces)
+
+    async def _insist(
+        self, attempt: _Attempt | None, method: Callable[..., None], *arguments: Any
+    ) -> None:
+        """A write that waits for disk space, so that finished work is not lost to a full disk."""
+        while True:
+            try:
+                return await self._db(method, *arguments)
+            except Problem as problem:
+                _log.warning("%s", problem)
+                if attempt and attempt.execution:
+                    attempt.execution.phase = "waiting_for_disk_space"
+                await asyncio.sleep(_ROUNDS)

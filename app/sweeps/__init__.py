@@ -1,1 +1,0 @@
-"""One request over a grid of values."""

@@ -1,0 +1,1 @@
+"""Methods that propose policies and prices. None makes a bracket."""

@@ -1,0 +1,77 @@
+"""Solving only the bottleneck.
+
+Often a few rare nodes decide φ*, and the rest of the MDP has episodes to spare. Balancing shows
+which nodes those are. They and their ancestors, the core, are solved exactly, which gives the lower
+end. The core's policy is then pinned, and balancing covers the rest with no more episodes. If it
+cannot, the nodes that fall short join the core.
+"""
+
+from collections.abc import Generator, Iterator
+
+import numpy as np
+
+from phistar.solvers.flow.certificate import FlowBracket, certified
+from phistar.solvers.flow.engines.balancing import Balancer
+from phistar.solvers.flow.engines.factoring import solve_by_factoring
+from phistar.solvers.flow.problem import FlowProblem, Part, Proposal, heaviest_ahead, part_of
+from phistar.solvers.numerics.arrays import Bools
+
+_FREE_CORE, _LARGEST_CORE = 0.06, 0.2  # of the nodes
+_FREE_NODES = 1500
+_ALL_CORES = 0.5  # of the nodes, summed over the attempts
+# The heaviest node left out of a core, over the heaviest of all.
+_CLEARLY_LIGHTER, _HARDLY_LIGHTER = 0.7, 0.9
+_LOOK_EVERY = 2  # steps; a core that may yet do is given three times as long
+_SHORT_SEARCH, _LONG_SEARCH, _MOST_STEPS = 6, 14, 64
+
+
+def solve_bottleneck(
+    problem: FlowProblem, balancer: Balancer, tolerance: float
+) -> Iterator[Proposal]:
+    """Gives up once no small core stands out, or several have proved too small."""
+    core = np.zeros(problem.network.site.size, np.bool_)
+    guide, episodes, spent = balancer, 0.0, 0.0
+    for _ in range(_MOST_STEPS):
+        yield guide.step()
+        if guide.upper <= episodes * (1 + tolerance / 4):
+            yield Proposal(guide.flow)
+            return
+        refuted = guide.lower > episodes
+        if guide.steps % (_LOOK_EVERY if refuted else 3 * _LOOK_EVERY):
+            continue
+        grown, left_out = _grown_core(problem, guide, core)
+        if not left_out <= _CLEARLY_LIGHTER:
+            patience = _LONG_SEARCH if left_out < _HARDLY_LIGHTER else _SHORT_SEARCH
+            if refuted and (episodes or (guide.settled and guide.steps >= patience)):
+                return
+            continue
+        core, spent = grown, spent + grown.mean()
+        part = part_of(problem, core) if spent <= _ALL_CORES else None
+        solved = part and (yield from _solve_core(part, tolerance / 2))
+        if not (part and solved and solved.closed(tolerance / 2)):
+            return
+        if solved.upper < guide.lower * (1 - tolerance):
+            continue
+        yield part.lift(Proposal(prices=solved.prices))
+        episodes = solved.upper
+        guide = guide.pinned(core, solved.policy, episodes)
+
+
+def _grown_core(problem: FlowProblem, guide: Balancer, core: Bools) -> tuple[Bools, float]:
+    """The core with the heavy nodes added, and the weight that the largest core leaves out."""
+    ahead = heaviest_ahead(problem.network, guide.state.share)
+    ahead /= ahead.max()
+    ahead[core] = np.inf
+    free = min(min(_FREE_CORE, _FREE_NODES / core.size) + core.mean(), _LARGEST_CORE)
+    ranks = [int((1 - share) * ahead.size) for share in (_LARGEST_CORE, free)]
+    left_out, left_out_for_free = np.partition(ahead, ranks)[ranks]
+    return ahead > min(np.sqrt(left_out), left_out_for_free), float(left_out)
+
+
+def _solve_core(part: Part, tolerance: float) -> Generator[Proposal, None, FlowBracket | None]:
+    problem, bracket = part.problem, None
+    itself = part._replace(nodes=part.nodes[part.nodes], triples=part.triples[part.triples])
+    proposals = solve_by_factoring(itself, Balancer(problem, tolerance), tolerance)
+    for bracket in certified(problem, proposals, tolerance):  # noqa: B007
+        yield Proposal()
+    return bracket

@@ -1,0 +1,193 @@
+"""Mehrotra's predictor-corrector with Gondzio's correctors, started from a balanced flow."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from phistar.solvers.flow.engines.program import Program
+from phistar.solvers.flow.problem import SMALLEST, FlowProblem, Proposal
+from phistar.solvers.mdp.dynamic import optimal_values, row_mean, row_spread, start_value
+from phistar.solvers.numerics.arrays import Floats
+from phistar.solvers.numerics.cholesky.analysis import Elimination
+from phistar.solvers.numerics.cholesky.numeric import factor, new_store, solve
+from phistar.solvers.numerics.columns import Columns
+from phistar.solvers.numerics.compiled import kernel
+
+_MOST_ITERATIONS = 200
+_SMALLEST_GAP = 1e-14
+_FIRST_SHIFT, _LARGEST_SHIFT = 1e-15, 1e-6
+_MOST_CORRECTORS = 4
+_PRIMAL_MARGIN, _DUAL_MARGIN = 0.04, 0.1
+_SLOW_ITERATION = 5e6  # in the plan's cost units
+
+
+class Point(NamedTuple):
+    """An iterate, a direction, or the right-hand sides of a Newton system."""
+
+    x: Floats
+    y: Floats
+    z: Floats
+
+
+class Guess(NamedTuple):
+    flow: Floats  # of one episode, by triple; the program is scaled by it
+    prices: Floats
+    episodes: float
+
+
+def interior_point(
+    problem: FlowProblem, plan: Elimination, program: Program, guess: Guess, tolerance: float
+) -> Iterator[Proposal]:
+    """A proposal is empty unless it is worth the price of a certificate."""
+    columns, point = program.columns, _starting_point(problem, program, guess)
+    store, weight = new_store(plan), np.empty(point.x.size)
+    rhs, direction, trial = (Point(*map(np.empty_like, point)) for _ in range(3))
+    # Correctors save iterations, and pay where a factorisation costs several solves.
+    solve_cost = plan.size + 2 * columns.row.size + 6 * weight.size
+    correctors = min(_MOST_CORRECTORS, 1 + int(plan.cost / solve_cost / 1.5))
+    progress_worth_showing = 3 if plan.cost + solve_cost > _SLOW_ITERATION else 1000
+    shift, shown = _FIRST_SHIFT, 1.0
+    for _ in range(_MOST_ITERATIONS):
+        np.divide(point.x, point.z, out=weight)
+        factored = False
+        while not factored and shift < _LARGEST_SHIFT:
+            for factored in factor(plan, columns, weight, shift, store):
+                shift *= 1 if factored else 100
+                yield Proposal()
+        if not factored:
+            break
+        gap = _iterate(
+            columns, program.rhs, plan, store, weight, correctors, point, rhs, direction, trial
+        )
+        if not gap > _SMALLEST_GAP:
+            break
+        if gap <= max(2 * tolerance, shown / progress_worth_showing):
+            shown = gap
+            yield program.proposal(point.x, point.z)
+    yield program.proposal(point.x, point.z)
+
+
+def _starting_point(problem: FlowProblem, program: Program, guess: Guess) -> Point:
+    """The guess, moved far enough inside the bounds to be roughly centred."""
+    episodes = guess.episodes / program.unit
+    x = np.maximum(episodes * guess.flow / program.reach - program.demand, 0)
+    x = np.append(x, episodes) + _PRIMAL_MARGIN * episodes
+    values, _ = optimal_values(problem.network, guess.prices)
+    scale = 1 / (start_value(problem.network, values) + SMALLEST)
+    z = np.append(guess.prices * program.reach * scale, 0)
+    y = -values * program.reach[problem.network.first_triple[:-1]] * scale
+    return Point(x, y, z + (x @ z + _DUAL_MARGIN * episodes) / (x.size * x))
+
+
+@kernel
+def _iterate(
+    columns: Columns,
+    b: Floats,
+    plan: Elimination,
+    store: Floats,
+    weight: Floats,
+    correctors: int,
+    point: Point,
+    rhs: Point,
+    direction: Point,
+    trial: Point,
+) -> float:
+    """Move `point` by one iteration; returns its new gap, relative to the episodes."""
+    x, y, z = point
+    for i in range(y.size):
+        rhs.y[i] = b[i]
+    _subtract_product(columns, x, rhs.y)
+    _transposed_product(columns, y, rhs.z)
+    products = 0.0
+    for j in range(x.size):
+        rhs.z[j] = -rhs.z[j] - z[j]
+        rhs.x[j] = -x[j] * z[j]
+        products += x[j] * z[j]
+    rhs.z[-1] += 1
+
+    primal, dual = _newton(columns, plan, store, weight, point, rhs, direction)
+    primal, dual = min(primal, 1.0), min(dual, 1.0)
+    predicted = 0.0
+    for j in range(x.size):
+        predicted += (x[j] + primal * direction.x[j]) * (z[j] + dual * direction.z[j])
+    centre = (predicted / products) ** 3 * products / x.size
+    for j in range(x.size):
+        rhs.x[j] += centre - direction.x[j] * direction.z[j]
+    primal, dual = _newton(columns, plan, store, weight, point, rhs, direction)
+
+    for _ in range(correctors):
+        if min(primal, dual) > 0.9:
+            break
+        # Aim further, and pull the products that would stray back towards the centre.
+        far_primal, far_dual = min(1.0, 1.5 * primal + 0.15), min(1.0, 1.5 * dual + 0.15)
+        for j in range(x.size):
+            product = (x[j] + far_primal * direction.x[j]) * (z[j] + far_dual * direction.z[j])
+            rhs.x[j] += max(min(max(product, 0.1 * centre), 10 * centre) - product, -10 * centre)
+        new_primal, new_dual = _newton(columns, plan, store, weight, point, rhs, trial)
+        gain = min(new_primal, 1.0) + min(new_dual, 1.0) - min(primal, 1.0) - min(dual, 1.0)
+        if gain > 0:
+            direction, trial, primal, dual = trial, direction, new_primal, new_dual
+        if not gain > 0.03:
+            break
+
+    caution = max(0.92, 0.5 + 0.5 * min(primal, dual, 0.998))
+    primal, dual = min(1.0, caution * primal), min(1.0, caution * dual)
+    for i in range(y.size):
+        y[i] += dual * direction.y[i]
+    products = 0.0
+    for j in range(x.size):
+        x[j] += primal * direction.x[j]
+        z[j] += dual * direction.z[j]
+        products += x[j] * z[j]
+    return float(products / x[-1])
+
+
+@kernel
+def _newton(
+    columns: Columns,
+    plan: Elimination,
+    store: Floats,
+    weight: Floats,
+    at: Point,
+    rhs: Point,
+    out: Point,
+) -> tuple[float, float]:
+    """Solve Z·dx + X·dz = rhs.x, A·dx = rhs.y, Aᵀ·dy + dz = rhs.z; returns the longest steps."""
+    dx, dy, dz = out
+    for i in range(dy.size):
+        dy[i] = rhs.y[i]
+    for j in range(dx.size):
+        dx[j] = rhs.x[j] / at.z[j] - weight[j] * rhs.z[j]
+    _subtract_product(columns, dx, dy)
+    solve(plan, store, dy)
+    _transposed_product(columns, dy, dz)
+    for j in range(dx.size):
+        dx[j] += weight[j] * dz[j]
+        dz[j] = rhs.z[j] - dz[j]
+    return _longest_step(at.x, dx), _longest_step(at.z, dz)
+
+
+@kernel
+def _longest_step(values: Floats, direction: Floats) -> float:
+    step = 2.0
+    for j in range(values.size):
+        if values[j] + step * direction[j] < 0:
+            step = -values[j] / direction[j]
+    return step
+
+
+@kernel
+def _subtract_product(columns: Columns, x: Floats, into: Floats) -> None:
+    first, row, value = columns
+    for j in range(x.size):
+        into[row[first[j]]] -= value[first[j]] * x[j]
+        row_spread(row, value, first[j] + 1, first[j + 1], -x[j], into)
+
+
+@kernel
+def _transposed_product(columns: Columns, y: Floats, into: Floats) -> None:
+    first, row, value = columns
+    for j in range(into.size):
+        own = value[first[j]] * y[row[first[j]]]
+        into[j] = own + row_mean(row, value, first[j] + 1, first[j + 1], y)

@@ -1,0 +1,79 @@
+"""Which engines run, and in what order. Each takes over only if the bracket is still open."""
+
+import math
+from collections.abc import Iterator
+from typing import Literal
+
+from phistar.solvers.errors import LimitError
+from phistar.solvers.flow.engines.balancing import Balancer
+from phistar.solvers.flow.engines.bottleneck import solve_bottleneck
+from phistar.solvers.flow.engines.factoring import solve_by_factoring
+from phistar.solvers.flow.engines.lp_libraries import LIBRARIES, solve_by
+from phistar.solvers.flow.engines.network_flow import network_flow
+from phistar.solvers.flow.problem import (
+    MOST_OUTCOMES,
+    FlowProblem,
+    Part,
+    Proposal,
+    by_engine,
+    heaviest_ahead,
+    part_of,
+)
+from phistar.solvers.mdp.model import MDP
+from phistar.solvers.mdp.network import node_totals
+
+Solver = Literal["auto", "highs", "cvxpy"]
+
+_TOO_SMALL_TO_REDUCE = 600  # triples
+_STALLED = 0.99  # of the gap, left after doubling the steps
+
+
+def proposals(
+    mdp: MDP, problem: FlowProblem, solver: Solver, tolerance: float, deadline: float
+) -> Iterator[Proposal]:
+    if solver != "auto":
+        yield from _by_libraries(mdp, problem, solver, deadline)
+        return
+    if mdp.deterministic and (part := _leading_to_demand(problem)):
+        yield from by_engine("network flow", map(part.lift, network_flow(part.problem)))
+    balancer = Balancer(problem, tolerance)
+    if problem.demand.size > _TOO_SMALL_TO_REDUCE:
+        yield from by_engine("bottleneck", solve_bottleneck(problem, balancer, tolerance))
+    part = _leading_to_demand(problem)
+    if part and (yield from solve_by_factoring(part, balancer, tolerance)):
+        yield from _by_libraries(mdp, problem, "highs", deadline)
+    else:
+        yield from _balance_until_stalled(balancer)
+
+
+def _by_libraries(
+    mdp: MDP, problem: FlowProblem, solver: Solver, deadline: float
+) -> Iterator[Proposal]:
+    part = _leading_to_demand(problem)
+    if part is None:
+        raise LimitError(
+            f'solver "{solver}" takes at most {MOST_OUTCOMES:,} transition probabilities, counted '
+            'over all stages. Use solver "auto", or lower the horizon.'
+        )
+    while not mdp.reachability.advance():
+        yield Proposal()
+    reach = mdp.reachability.mantissa if problem.rescaled else mdp.reachability.values
+    reach = reach[: part.nodes.size][part.nodes]
+    for library in LIBRARIES[solver]:
+        yield from by_engine(
+            solver, map(part.lift, solve_by(library, part.problem, reach, deadline))
+        )
+
+
+def _balance_until_stalled(balancer: Balancer) -> Iterator[Proposal]:
+    gap = math.inf
+    while balancer.upper - balancer.lower < _STALLED * gap:
+        gap = balancer.upper - balancer.lower
+        for _ in range(max(balancer.steps, 500)):
+            yield balancer.step()
+    yield Proposal(balancer.flow, balancer.prices, "balancing")
+
+
+def _leading_to_demand(problem: FlowProblem) -> Part | None:
+    need = node_totals(problem.network, problem.demand)
+    return part_of(problem, heaviest_ahead(problem.network, need) > 0)

@@ -1,0 +1,53 @@
+"""The field's standard MDPs, as parametrised families."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.catalog import chains, constructions, drawn, grids
+from phistar.solvers.inputs.catalog.entry import Entry, Frame
+from phistar.solvers.inputs.words import unknown
+from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
+from phistar.solvers.mdp.table import Table
+
+CATALOG: dict[str, Entry] = {
+    "double_chain": chains.DOUBLE_CHAIN,
+    "river_swim": chains.RIVER_SWIM,
+    "combination_lock": chains.COMBINATION_LOCK,
+    "deep_sea": grids.DEEP_SEA,
+    "gridworld": grids.GRIDWORLD,
+    "four_rooms": grids.FOUR_ROOMS,
+    "frozen_lake": grids.FROZEN_LAKE,
+    "garnet": drawn.GARNET,
+    "bandit": drawn.BANDIT,
+    "contextual_bandit": drawn.CONTEXTUAL_BANDIT,
+    "ergodic": drawn.ERGODIC,
+    "tree": constructions.TREE,
+    "moca_vs_principle": constructions.MOCA_VS_PRINCIPLE,
+    "minimax_hard": constructions.MINIMAX_HARD,
+}
+
+
+def find_entry(name: str) -> Entry:
+    if name not in CATALOG:
+        raise InputError(unknown("catalogue entry", name, CATALOG))
+    return CATALOG[name]
+
+
+def catalog_table(
+    name: str,
+    parameters: Mapping[str, Any] | None = None,
+    horizon: int | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+) -> Table:
+    """Parameters that are missing or None take their defaults, and so does the horizon."""
+    entry = find_entry(name)
+    values = entry.defaults
+    for key, value in (parameters or {}).items():
+        if key == "horizon":
+            raise InputError("horizon is no parameter: give it beside `catalog` and `parameters`.")
+        if key not in entry.parameters:
+            raise InputError(unknown(f"{name} parameter", key, entry.parameters))
+        values[key] = entry.parameters[key].read(value, f"{name}'s {key}")
+    frame = Frame(name, entry.horizon(values) if horizon is None else horizon, limits)
+    return entry.build(frame, **values)

@@ -1,0 +1,85 @@
+"""The kinds of parameter that a family can have. Each reads a caller's value or refuses it."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.words import quote
+
+Kind = Literal["integer", "number", "numbers", "boolean", "choice", "map"]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    kind: Kind
+    default: Any  # None where the description says what happens without it
+    description: str
+    minimum: float | None = None
+    maximum: float | None = None
+    choices: tuple[str, ...] | None = None
+
+    @property
+    def allowed(self) -> str:
+        if self.choices:
+            return "one of " + ", ".join(self.choices)
+        noun = {
+            "integer": "a whole number",
+            "number": "a number",
+            "numbers": "a list of numbers",
+            "boolean": "true or false",
+            "map": "a list of rows, or one text with a row on each line",
+        }[self.kind]
+        if self.minimum is None:
+            return noun
+        if self.maximum is None:
+            return f"{noun}, at least {self.minimum:,}"
+        return f"{noun} from {self.minimum:,} to {self.maximum:,}"
+
+    def read(self, value: Any, place: str) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            value = value.tolist()
+        if value is None:
+            return self.default
+        if not self._accepts(value):
+            raise InputError(f"{place} must be {self.allowed}, not {quote(value)}.")
+        return int(value) if self.kind == "integer" else value
+
+    def _accepts(self, value: Any) -> bool:
+        is_list = isinstance(value, list | tuple) and len(value) > 0
+        match self.kind:
+            case "integer":
+                return self._in_range(value) and value == int(value)
+            case "number":
+                return self._in_range(value)
+            case "numbers":
+                return is_list and all(map(self._in_range, value))
+            case "boolean":
+                return isinstance(value, bool)
+            case "choice":
+                return isinstance(value, str) and value in (self.choices or ())
+            case "map":
+                return all(isinstance(row, str) for row in (value if is_list else [value]))
+
+    def _in_range(self, value: Any) -> bool:
+        if isinstance(value, bool) or not isinstance(value, Real):
+            return False
+        low = -math.inf if self.minimum is None else self.minimum
+        high = math.inf if self.maximum is None else self.maximum
+        number: Any = value
+        return bool(abs(number) < 1e300 and low <= number <= high)
+
+
+def count(default: int | None, description: str, minimum: int = 1) -> Parameter:
+    """A size. It has no maximum of its own: the limits on an MDP apply."""
+    return Parameter("integer", default, description, minimum)
+
+
+def probability(default: float, description: str) -> Parameter:
+    return Parameter("number", default, description, 0, 1)
+
+
+SEED = Parameter("integer", 0, "seed of the random draws", 0, 2**32 - 1)

@@ -1,0 +1,51 @@
+"""`phistar.MDP`: the solvers' MDP, with a constructor for each input form."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from phistar.solvers.inputs.description import Description
+from phistar.solvers.inputs.readers.gymnasium import environment_fields
+from phistar.solvers.mdp import model
+from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
+
+
+class MDP(model.MDP):
+    """A finite-horizon MDP. It is immutable, and can be pickled."""
+
+    @classmethod
+    def from_fields(cls, *, limits: Limits = DEFAULT_LIMITS, **fields: Any) -> Self:
+        """From the fields of a request's `mdp`. The MDP keeps none of the caller's arrays."""
+        return cls.from_table(Description.of(fields).read(limits), limits=limits)
+
+    @classmethod
+    def from_arrays(cls, transitions: Any, rewards: Any = None, **fields: Any) -> Self:
+        """From `[s][a][s']` or `[h][s][a][s']` arrays, lists, or lists of SciPy sparse matrices.
+
+        Every constructor takes `horizon`, `initial`, `available`, `terminal_states`, `states`,
+        `actions`, `normalize`, `zero_below`, `reward_axes` and `limits`. With
+        `layout="action_first"`, this one reads `[a][s][s']`, as pymdptoolbox stores it.
+        """
+        return cls.from_fields(transitions=transitions, rewards=rewards, **fields)
+
+    @classmethod
+    def from_sparse(cls, rows: Any, rewards: Any = None, **fields: Any) -> Self:
+        """From rows `[s, a, s', p]` or `[h, s, a, s', p]`. A pair with no row is unavailable."""
+        return cls.from_fields(sparse_transitions=rows, rewards=rewards, **fields)
+
+    @classmethod
+    def from_next_state(cls, next_state: Any, rewards: Any = None, **fields: Any) -> Self:
+        """A deterministic MDP from `[s][a]` integers, where -1 ends the episode."""
+        return cls.from_fields(next_state=next_state, rewards=rewards, **fields)
+
+    @classmethod
+    def from_gymnasium(cls, env: Any, **fields: Any) -> Self:
+        """From an environment with a table `P`. Its start and its step limit are the defaults."""
+        given = {name: value for name, value in fields.items() if value is not None}
+        return cls.from_fields(**environment_fields(env) | given)
+
+    @classmethod
+    def from_catalog(
+        cls, name: str, parameters: Mapping[str, Any] | None = None, **fields: Any
+    ) -> Self:
+        """A built-in MDP; `phistar catalog` lists them."""
+        return cls.from_fields(catalog=name, parameters=parameters, **fields)

@@ -1,0 +1,123 @@
+"""Gymnasium's toy-text tables: `P[state][action]` lists (p, next state, reward, terminated)."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.readers.dynamics import bare_table
+from phistar.solvers.inputs.readers.rewards import LARGEST_REWARD, is_reward, row_means
+from phistar.solvers.inputs.values import is_index, is_number, read_array
+from phistar.solvers.inputs.words import quote
+from phistar.solvers.mdp.limits import Limits
+from phistar.solvers.mdp.table import ENDS, Table
+from phistar.solvers.numerics.arrays import Bools, Floats
+
+_OUTCOME = "[probability, next state, reward, terminated]"
+
+
+def environment_fields(env: Any) -> dict[str, Any]:
+    """The table, start distribution and step limit of an environment, or of a bare table."""
+    if isinstance(env, Mapping | list):
+        return {"gymnasium": env}
+    inner = getattr(env, "unwrapped", env)
+    if not hasattr(inner, "P"):
+        raise InputError(
+            f"{type(inner).__name__} has no transition table `P`, as Gymnasium's toy-text "
+            "environments do. Pass its dynamics to MDP.from_arrays."
+        )
+    if getattr(inner, "fickle_passenger", False):
+        raise InputError("Taxi's table `P` leaves out the fickle passenger. Turn that option off.")
+    return {
+        "gymnasium": inner.P,
+        "initial": getattr(inner, "initial_state_distrib", None),
+        "horizon": getattr(getattr(env, "spec", None), "max_episode_steps", None),
+    }
+
+
+def read_gymnasium(value: Any, horizon: int, zero_below: float, limits: Limits) -> Table:
+    by_state = _numbered(value, "gymnasium", limits.states)
+    rows = []
+    outcomes: list[Any] = []
+    for state, by_action in by_state:
+        for action, listed in _numbered(by_action, f"gymnasium[{state}]", limits.actions):
+            if not (isinstance(listed, list | tuple) and all(map(_is_outcome, listed))):
+                raise InputError(
+                    f"gymnasium[{state}][{action}] must be a list of outcomes, each "
+                    "[probability, next state, reward, terminated]."
+                )
+            rows.append((state, action, len(outcomes)))
+            outcomes += listed
+    if not outcomes:
+        raise InputError("gymnasium has no outcomes. Pass env.unwrapped.P.")
+    row_state, row_action, first = np.array(rows).T
+
+    def place(outcome: int) -> str:
+        row = np.searchsorted(first, outcome, side="right") - 1
+        return f"gymnasium[{row_state[row]}][{row_action[row]}][{outcome - first[row]}]"
+
+    probability, next_state, reward, terminated = _columns(outcomes, place, limits)
+    table = bare_table(
+        horizon,
+        max(by_state[-1][0], int(next_state.max())) + 1,
+        int(row_action.max()) + 1,
+        (None, row_state, row_action),
+        np.append(first, len(outcomes)),
+        np.where(terminated, ENDS, next_state).astype(np.int64),
+        probability,
+    )
+    weights = np.where(probability > zero_below, probability, 0)
+    return replace(table, reward=row_means(table.first_outcome, weights, reward))
+
+
+def _is_outcome(item: Any) -> bool:
+    return isinstance(item, list | tuple) and len(item) == 4
+
+
+def _numbered(value: Any, name: str, limit: int) -> list[tuple[int, Any]]:
+    """The items of a list, or of a mapping from numbers or their JSON strings, in order."""
+    if isinstance(value, list | tuple):
+        return list(enumerate(value))
+    if not isinstance(value, Mapping):
+        raise InputError(
+            f"{name} is {quote(value)}, but gymnasium must map states to actions to outcomes, as "
+            "env.unwrapped.P does."
+        )
+    items = {}
+    for key, item in value.items():
+        digits = str(key) if isinstance(key, str | Integral) else ""
+        if not (digits.isdecimal() and len(digits) < 19 and int(digits) < limit):
+            raise InputError(
+                f"{name} has the key {quote(key)}, but keys must be whole numbers from 0 to "
+                f"{limit - 1:,}. Names go in `states` and `actions`."
+            )
+        if int(digits) in items:
+            raise InputError(f"{name} has the key {int(digits)} twice. Keep one of them.")
+        items[int(digits)] = item
+    return sorted(items.items())
+
+
+def _columns(outcomes: list[Any], place: Callable[[int], str], limits: Limits) -> list[Floats]:
+    rules: list[tuple[Callable[[Floats], Bools], str]] = [
+        (np.isfinite, "a probability"),
+        (lambda states: is_index(states, limits.states), f"a state, 0 to {limits.states - 1:,}"),
+        (is_reward, f"a reward, at most {LARGEST_REWARD:g} in size"),
+        (lambda flags: is_index(flags, 2), "true or false"),
+    ]
+    columns = []
+    for field, (test, wanted) in enumerate(rules):
+        items = [outcome[field] for outcome in outcomes]
+        flags = field == len(rules) - 1
+        misfits = {kind for kind in set(map(type, items)) if not is_number(kind, flags)}
+        numbers = (
+            [np.nan if type(item) in misfits else item for item in items] if misfits else items
+        )
+        columns.append(read_array(numbers, "gymnasium", flags=flags))
+        good = test(columns[-1])
+        if not good.all():
+            i = int(np.argmin(good))
+            raise InputError(f"{place(i)}[{field}] is {quote(items[i])}, but must be {wanted}.")
+    return columns

@@ -1,0 +1,120 @@
+"""Counts and names of states and actions, and the fields that refer to states."""
+
+import math
+from collections import Counter
+from collections.abc import Set
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.values import as_indices, read_array, read_count, require
+from phistar.solvers.inputs.words import brackets, quote, unknown
+from phistar.solvers.mdp.limits import Limits
+from phistar.solvers.mdp.table import ROW_SUM_SLACK, Table
+from phistar.solvers.numerics.arrays import Bools, Floats
+
+LONGEST_NAME = 200
+_ROUNDING = 2.0**-51  # what dividing by the sum can leave, so that rescaling twice changes nothing
+
+
+def with_labels(table: Table, states: Any, actions: Any, may_grow: bool, limits: Limits) -> Table:
+    """`may_grow` says that the dynamics only show a least number of states and actions."""
+    state_count, state_names = _read_labels(states, "states", table.states, may_grow, limits.states)
+    action_count, action_names = _read_labels(
+        actions, "actions", table.actions, may_grow, limits.actions
+    )
+    return replace(
+        table,
+        states=state_count,
+        actions=action_count,
+        state_names=state_names or table.state_names,
+        action_names=action_names or table.action_names,
+    )
+
+
+def read_terminal(table: Table, value: Any) -> Bools:
+    """By state."""
+    terminal = np.zeros(table.states, np.bool_)
+    listed = _plain(value)
+    if listed is not None and listed != []:
+        states = read_array(_numbered(table, listed, "terminal_states"), "terminal_states")
+        if states.ndim > 1:
+            raise InputError("terminal_states must be one flat list of states.")
+        terminal[as_indices(states, "terminal_states", table.states)] = True
+    return terminal
+
+
+def read_initial(table: Table, value: Any, zero_below: float) -> tuple[Floats, int]:
+    """The start distribution by state, and how many of its entries were dust."""
+    given = _numbered(table, value, "initial") if isinstance(value, str) else value
+    array = read_array(given, "initial")
+    if array.ndim == 0:
+        return np.eye(1, table.states, int(as_indices(array, "initial", table.states)))[0], 0
+    if array.shape != (table.states,):
+        raise InputError(
+            f"initial has shape {brackets(array.shape)}, but must be one state, or a probability "
+            f"for each of the {table.states:,} states."
+        )
+    require(np.isfinite(array) & (array >= -zero_below), array, "initial", "must be a probability.")
+    mass = np.where(array > zero_below, array, 0.0)
+    dust = np.count_nonzero(array) - np.count_nonzero(mass)
+    with np.errstate(over="ignore"):
+        total = float(mass.sum())
+    if not (0 < total < math.inf and (table.normalize or abs(total - 1) <= ROW_SUM_SLACK)):
+        advice = ", or set normalize to true to rescale it" if 0 < total < math.inf else ""
+        raise InputError(f"initial sums to {total:.9g}, not 1. Mend it{advice}.")
+    total = math.fsum(mass[mass > 0])
+    exact = abs(total - 1) <= _ROUNDING and np.count_nonzero(mass) > 1
+    return mass if exact else mass / total, int(dust)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if isinstance(value, tuple | range | Set) else value
+
+
+def _numbered(table: Table, value: Any, field: str) -> Any:
+    """A state or a list of states, with numbers in place of names."""
+    items = value if isinstance(value, list) else [value]
+    if not (table.state_names and any(isinstance(item, str) for item in items)):
+        return value
+    number = {name: state for state, name in enumerate(table.state_names)}
+    for item in items:
+        if isinstance(item, str) and item not in number:
+            raise InputError(unknown(f"state in {field}:", item, table.state_names[:1000]))
+    numbers = [number[item] if isinstance(item, str) else item for item in items]
+    return numbers if isinstance(value, list) else numbers[0]
+
+
+def _read_labels(
+    value: Any, field: str, found: int, may_grow: bool, limit: int
+) -> tuple[int, tuple[str, ...] | None]:
+    if value is None:
+        return read_count(found, f"The number of {field}", limit), None
+    if isinstance(value, Set):
+        raise InputError(f"{field} is a set, which has no order. Give a list.")
+    given = _plain(value)
+    names = _read_names(given, field) if isinstance(given, list) else None
+    count = read_count(given if names is None else len(names), f"The number of {field}", limit)
+    if count < found or (count > found and not may_grow):
+        raise InputError(
+            f"{field} declares {count:,}, but the dynamics have {found:,} {field}, numbered 0 to "
+            f"{found - 1:,}. Make them agree, or leave {field} out."
+        )
+    return count, names
+
+
+def _read_names(names: list[Any], field: str) -> tuple[str, ...]:
+    for i, name in enumerate(names):
+        if not (isinstance(name, str) and len(name) <= LONGEST_NAME):
+            raise InputError(
+                f"{field}[{i}] is {quote(name)}, but a name must be a string of at most "
+                f"{LONGEST_NAME} characters. Or give {field} as a count."
+            )
+    if len(set(names)) < len(names):
+        [(name, _)] = Counter(names).most_common(1)
+        raise InputError(f"{field} has the name {quote(name)} twice. Make the names differ.")
+    return tuple(map(str, names))

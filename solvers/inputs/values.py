@@ -1,0 +1,201 @@
+"""Users' numbers, lists, NumPy arrays and SciPy matrices, read strictly, a whole array at a time.
+
+NumPy alone would read true as 1 and "0.5" as a number, and not say where a list is ragged.
+"""
+
+import operator
+import struct
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from functools import reduce
+from itertools import chain, compress, starmap
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phistar.solvers.errors import InputError, LimitError
+from phistar.solvers.inputs.words import brackets, quote
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints
+
+_SEQUENCES = (list, tuple, range)
+_PLAIN = {int, float}
+_MOST_AXES = 6
+
+
+class Tensor(NamedTuple):
+    """An array with all axes but the last merged, so that sparse input can stay sparse."""
+
+    shape: tuple[int, ...]
+    matrix: Any  # a NumPy array or a SciPy CSR array, of floats
+
+    def dense(self) -> Floats:
+        matrix = self.matrix if isinstance(self.matrix, np.ndarray) else self.matrix.toarray()
+        return matrix.reshape(self.shape)
+
+
+def read_tensor(value: Any, name: str, *, flags: bool = False) -> Tensor:
+    """Finite or not, and possibly a view of `value`. With `flags`, true and false are 1 and 0."""
+    shape: list[int] = []
+    level = [value]  # every item at the depth of `shape`
+    while level and len(shape) <= _MOST_AXES:
+        kinds = set(map(type, level))
+        if all(issubclass(kind, _SEQUENCES) for kind in kinds):
+            shape.append(_common_length(level, name, shape))
+            if packed := _packed(level, shape):
+                return packed
+            level = reduce(operator.iadd, level, [])
+        elif all(is_number(kind, flags) for kind in kinds):
+            return _merged(_floats(level, name), shape)
+        elif not any(map(_is_array, kinds)):
+            raise _misfit(level, name, shape, flags)
+        elif stacked := _stacked(level, shape, flags):
+            return stacked
+        else:
+            level = [_as_lists(item) for item in level]
+    raise InputError(f"{name} is nested too deeply." if level else f"{name} is empty.")
+
+
+def read_array(value: Any, name: str, *, flags: bool = False) -> Floats:
+    return read_tensor(value, name, flags=flags).dense()
+
+
+def read_number(value: Any, name: str) -> float:
+    array = read_array(value, name)
+    if array.ndim:
+        raise InputError(f"{name} must be one number, not a list.")
+    return float(array)
+
+
+def read_count(value: Any, name: str, limit: int) -> int:
+    count = read_number(value, name)
+    if not (count >= 1 and count.is_integer()):
+        raise InputError(f"{name} is {quote(count)}, but must be a whole number, at least 1.")
+    if count > limit:
+        raise LimitError(f"{name} is {quote(count)}, but the limit is {limit:,}.")
+    return int(count)
+
+
+def read_flags(value: Any, name: str) -> Bools:
+    array = read_array(value, name, flags=True)
+    require((array == 0) | (array == 1), array, name, "must be true, false, 0 or 1.")
+    return np.asarray(array == 1)
+
+
+def is_index(array: Floats, count: int, lowest: int = 0) -> Bools:
+    return np.asarray((array >= lowest) & (array < count) & (array == np.floor(array)))
+
+
+def as_indices(array: Floats, name: str, count: int, *, lowest: int = 0, axis: str = "") -> Ints:
+    """Whole numbers from `lowest` to `count` - 1. `axis` ends the place, for a column of rows."""
+    rule = f"must be a whole number from {lowest} to {count - 1:,}. Indices start at 0."
+    require(is_index(array, count, lowest), array, name, rule, axis)
+    return array.astype(np.int64)
+
+
+def require(good: Bools, array: Floats, name: str, rule: str, axis: str = "") -> None:
+    """Refuses the first entry that is not `good`."""
+    if not good.all():
+        index = np.unravel_index(np.argmin(good), good.shape)
+        raise InputError(f"{name}{brackets(index)}{axis} is {quote(array[index])}, but {rule}")
+
+
+def wrong_shape(name: str, shape: tuple[int, ...], **forms: tuple[int, ...]) -> InputError:
+    """`forms` maps the initials of axes, such as `hsa`, to their lengths; `t` stands for s'."""
+    expected = [
+        f"{brackets(axes)} = {brackets(lengths)}".replace("t", "s'") if lengths else brackets(axes)
+        for axes, lengths in forms.items()
+    ]
+    found = f"has shape {brackets(shape)}" if shape else "is one number"
+    return InputError(f"{name} {found}, but must be {' or '.join(expected)}.")
+
+
+def is_number(kind: type, flags: bool) -> bool:
+    return flags if issubclass(kind, bool | np.bool_) else issubclass(kind, Real | Decimal)
+
+
+def _is_array(kind: type) -> bool:
+    return hasattr(kind, "tocsr") or (
+        hasattr(kind, "__array__") and not issubclass(kind, np.generic)
+    )
+
+
+def _floats(numbers: list[Any], name: str) -> Floats:
+    try:
+        return np.fromiter(numbers, np.float64, len(numbers))
+    except OverflowError:
+        raise InputError(f"{name} holds a number beyond floating point.") from None
+
+
+def _merged(array: Floats, shape: Iterable[int]) -> Tensor:
+    lengths = tuple(shape)
+    return Tensor(lengths, array.reshape(-1, lengths[-1] if lengths else 1))
+
+
+def _packed(rows: list[Any], shape: list[int]) -> Tensor | None:
+    """Rows of plain numbers, which is what large JSON holds, at the speed of np.array."""
+    if not rows[0] or type(rows[0][0]) not in _PLAIN:
+        return None
+    try:
+        packed = b"".join(starmap(struct.Struct(f"{shape[-1]}d").pack, rows))
+    except (struct.error, OverflowError):
+        return None
+    matrix = np.frombuffer(packed).reshape(len(rows), -1)
+    # struct refuses strings and null, but takes true for 1 and false for 0.
+    suspects = compress(rows, ((matrix == 0) | (matrix == 1)).any(axis=1).tolist())
+    kinds = set(map(type, chain.from_iterable(suspects)))
+    return Tensor(tuple(shape), matrix) if kinds <= _PLAIN else None
+
+
+def _stacked(level: list[Any], shape: list[int], flags: bool) -> Tensor | None:
+    """Arrays of one shape and of a number type, without a Python object for each entry."""
+    sparse = all(hasattr(item, "tocsr") and item.ndim == 2 for item in level)
+    if not sparse:
+        if not all(hasattr(item, "__array__") and not np.ma.is_masked(item) for item in level):
+            return None
+        level = [np.asarray(item) for item in level]
+    inner, dtypes = level[0].shape, "biuf" if flags else "iuf"
+    if 0 in inner or any(item.shape != inner or item.dtype.kind not in dtypes for item in level):
+        return None
+    if sparse:
+        from scipy.sparse import csr_array, vstack
+
+        matrix = csr_array(vstack(level, format="csr", dtype=np.float64), copy=True)
+        matrix.sum_duplicates()
+        return Tensor((*shape, *inner), matrix)
+    array = np.asarray(level if shape else level[0], np.float64, order="C")
+    return _merged(array, (*shape, *inner))
+
+
+def _as_lists(item: Any) -> Any:
+    if not _is_array(type(item)):
+        return item
+    return np.asanyarray(item.toarray() if hasattr(item, "tocsr") else item).tolist()
+
+
+def _first(level: list[Any], shape: list[int], test: Callable[[Any], bool]) -> tuple[str, Any]:
+    position = next(i for i, item in enumerate(level) if test(item))
+    return brackets(np.unravel_index(position, shape) if shape else ()), level[position]
+
+
+def _common_length(level: list[Any], name: str, shape: list[int]) -> int:
+    length = len(level[0])
+    if len(set(map(len, level))) > 1:
+        place, row = _first(level, shape, lambda item: len(item) != length)
+        raise InputError(
+            f"{name} is ragged: {name}{place} has length {len(row)}, but "
+            f"{name}{'[0]' * len(shape)} has length {length}. Give all of them one length."
+        )
+    return length
+
+
+def _misfit(level: list[Any], name: str, shape: list[int], flags: bool) -> InputError:
+    if isinstance(level[0], _SEQUENCES):
+        place, item = _first(level, shape, lambda item: not isinstance(item, _SEQUENCES))
+        wanted = "a list, like those beside it"
+    else:
+        misfits = {kind for kind in set(map(type, level)) if not is_number(kind, flags)}
+        place, item = _first(level, shape, lambda item: type(item) in misfits)
+        wanted = "true or false" if flags else "a number" if shape else "made of numbers"
+    advice = ", not text in quotes" if isinstance(item, str) else ""
+    return InputError(f"{name}{place} is {quote(item)}, but must be {wanted}{advice}.")

@@ -1,0 +1,38 @@
+"""Policies, as the probability of each live triple's action."""
+
+import numpy as np
+
+from phistar.solvers.mdp.model import MDP
+from phistar.solvers.mdp.network import Network, node_totals
+from phistar.solvers.numerics.arrays import Floats, Indices, frozen
+from phistar.solvers.numerics.compiled import kernel
+
+
+def uniform_policy(mdp: MDP) -> Floats:
+    actions = np.diff(mdp.network.first_triple)
+    return np.repeat(1 / actions, actions)
+
+
+def as_policy(network: Network, weights: Floats) -> Floats:
+    """Rows as distributions. Negative weights count as 0, and an unusable row becomes uniform."""
+    return _normalized(network.first_triple, frozen(weights, np.float64))
+
+
+def node_shares(mdp: MDP, weights: Floats) -> Floats:
+    """Each node's weights over their sum. Unlike in a policy, a node with none has no action."""
+    totals = node_totals(mdp.network, weights)
+    return weights / np.where(totals > 0, totals, 1.0)[mdp.triple_node]
+
+
+@kernel
+def _normalized(first_triple: Indices, weights: Floats) -> Floats:
+    policy = np.empty(weights.size)
+    for node in range(first_triple.size - 1):
+        first, last = first_triple[node], first_triple[node + 1]
+        total = 0.0
+        for triple in range(first, last):
+            policy[triple] = weights[triple] if weights[triple] > 0 else 0.0
+            total += policy[triple]
+        for triple in range(first, last):
+            policy[triple] = policy[triple] / total if 0 < total < np.inf else 1 / (last - first)
+    return policy

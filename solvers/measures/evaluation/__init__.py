@@ -1,0 +1,1 @@
+"""How a quantity is declared, and how its work is shared and scheduled."""

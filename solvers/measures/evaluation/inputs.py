@@ -1,0 +1,39 @@
+"""What a caller chooses, beside the MDP. The values are taken to be valid."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from phistar.solvers.flow.solve import Solver
+from phistar.solvers.flow.target import Target
+from phistar.solvers.mdp.model import MDP
+from phistar.solvers.numerics.arrays import Floats
+
+
+class Triple(NamedTuple):
+    stage: int
+    state: int
+    action: int
+
+    @classmethod
+    def live(cls, mdp: MDP, index: int) -> Self:
+        columns = mdp.triple_stage, mdp.triple_state, mdp.triple_action
+        return cls(*(int(column[index]) for column in columns))
+
+    def name(self, mdp: MDP) -> str:
+        table = mdp.table
+        return (
+            f"stage {self.stage}, {table.name_state(self.state)}, {table.name_action(self.action)}"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    target: Target | None = None  # None is 1 on every live triple
+    unreachable_target: Triple | None = None  # a triple that is not live, yet has c > 0
+    epsilon: float = 0.1  # in the user's reward units
+    delta: float = 0.05
+    sigma: float = 1.0
+    behavior_policy: Floats | None = None  # by live triple; None is uniform
+    tolerance: float = 1e-6
+    exhaustive: bool = False
+    solver: Solver = "auto"

@@ -1,0 +1,159 @@
+"""How a quantity is declared, and how it says what it needs.
+
+A quantity's function is a generator of phases. A phase names the tasks that it waits for, and can
+read a true bracket off them at any moment. The generator resumes once they are done, and its last
+phase gives the result.
+"""
+
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypedDict, Unpack
+
+from phistar.solvers.flow.target import Target
+from phistar.solvers.measures.evaluation.inputs import Triple
+from phistar.solvers.measures.evaluation.question import Question
+from phistar.solvers.measures.evaluation.results import Certificate, Kind
+from phistar.solvers.measures.evaluation.workspace import Task
+from phistar.solvers.numerics.bracket import ONE, Bracket
+
+EPISODES = "episodes"
+IN_EXPECTATION = "episodes, to meet the target in expectation and not with high probability"
+RATIO = "a ratio of visit probabilities"
+REWARD = "reward"
+PER_LOG = "a factor of log(1/δ) without constants, not a number of episodes"
+RATE = "a rate without constants or logarithms, not a number of episodes"
+
+ACTIVE_COVERAGE = (
+    "Al-Marjani, Tirinzoni and Kaufmann, Active Coverage for PAC Reinforcement Learning, COLT 2023"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    bracket: Bracket
+    terms: Mapping[str, Bracket] = field(default_factory=dict)
+    lower_order: Bracket | None = None
+    certificate: Certificate | None = None
+    note: str | None = None
+    why_open: str | None = None  # the reason to give if the final bracket is not closed
+
+
+class Phase(NamedTuple):
+    tasks: Sequence[Task[Any]]
+    read: Callable[[], Estimate]
+
+    def mapped(self, change: Callable[[Estimate], Estimate]) -> "Phase":
+        return Phase(self.tasks, lambda: change(self.read()))
+
+
+class Demand(NamedTuple):
+    """A quantity that is factor·φ*(target). The factor's width carries the target's error."""
+
+    target: Target
+    factor: Bracket = ONE
+
+
+Plan = Iterator[Phase]
+DemandPlan = Generator[Phase, None, Demand]
+
+
+class NotApplicable(Exception):
+    """The message names the assumption that fails."""
+
+
+class Infinite(Exception):
+    def __init__(self, reason: str, witness: Triple) -> None:
+        super().__init__(reason)
+        self.witness = witness
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quantity:
+    name: str
+    function: Callable[[Question], Plan]
+    label: str  # a few words, for a table or a figure
+    symbol: str  # as the papers write it: mathematics that both LaTeX and matplotlib can set
+    formula: str
+    meaning: str
+    unit: str
+    source: str
+    kind: Kind = "coefficient"
+    assumptions: str = ""
+    depends_on: tuple[str, ...] = ()  # "rewards", and fields of `Inputs`
+    demand: Callable[[Question], DemandPlan] | None = None  # if it is one φ*
+    needs_solver: bool = False  # it runs a flow solver or a search
+    instant: bool = False  # it needs no pass over the MDP
+    least: float = 0.0  # its lower end before any work
+    at_most: Mapping[str, int] = field(default_factory=dict)  # it is ≤ H^power times each of these
+    rival: bool = False  # the rivals' costs for one task are compared with each other
+    rests_on_guarantee: bool = False  # it says nothing of a run that gave up being (ε,δ)-PAC
+
+
+class Description(TypedDict, total=False):
+    label: str
+    symbol: str
+    formula: str
+    meaning: str
+    unit: str
+    source: str
+    kind: Kind
+    assumptions: str
+    depends_on: tuple[str, ...]
+    demand: Callable[[Question], DemandPlan]
+    needs_solver: bool
+    instant: bool
+    least: float
+    at_most: Mapping[str, int]
+    rival: bool
+    rests_on_guarantee: bool
+
+
+def quantity(
+    **description: Unpack[Description],
+) -> Callable[[Callable[[Question], Plan]], Quantity]:
+    """Declares a quantity under its function's name."""
+    return lambda function: Quantity(name=function.__name__, function=function, **description)
+
+
+def flow_quantity(
+    **description: Unpack[Description],
+) -> Callable[[Callable[[Question], DemandPlan]], Quantity]:
+    """Declares a quantity that is one φ*, under the name of the function that gives its demand."""
+
+    def declare(demand: Callable[[Question], DemandPlan]) -> Quantity:
+        def function(question: Question) -> Plan:
+            yield solving(question, (yield from demand(question)))
+
+        declared = Quantity(name=demand.__name__, function=function, **description)
+        return replace(declared, demand=demand, needs_solver=True)
+
+    return declare
+
+
+def solving(question: Question, demand: Demand) -> Phase:
+    flow, scale = question.flow(demand.target)
+
+    def read() -> Estimate:
+        found = flow.latest
+        return Estimate(
+            Bracket(found.lower, found.upper) * scale * demand.factor,
+            certificate=Certificate(demand.target, demand.factor, found.policy, found.prices),
+        )
+
+    return Phase((flow,), read)
+
+
+def settled(bracket: Bracket, note: str | None = None) -> Phase:
+    return Phase((), lambda: Estimate(bracket, note=note))
+
+
+def check_inputs(declared: Quantity, question: Question) -> None:
+    """Raises what follows from the inputs that a quantity depends on."""
+    if "rewards" in declared.depends_on and question.mdp.table.reward is None:
+        raise NotApplicable("It needs rewards, and the MDP has none.")
+    witness = question.inputs.unreachable_target
+    if "target" in declared.depends_on and witness is not None:
+        raise Infinite(
+            f"The target asks for visits to {witness.name(question.mdp)}, which no policy reaches.",
+            witness,
+        )

@@ -1,0 +1,128 @@
+"""One evaluation's MDP and inputs, and the work that many quantities need."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+
+import numpy as np
+
+from phistar.solvers.flow.certificate import FlowBracket
+from phistar.solvers.flow.solve import narrow_flow
+from phistar.solvers.flow.target import Target
+from phistar.solvers.mdp.gaps import Gaps, value_gaps
+from phistar.solvers.mdp.log_visits import log_occupancy, log_reachability
+from phistar.solvers.mdp.model import MDP
+from phistar.solvers.mdp.network import node_totals
+from phistar.solvers.mdp.policies import uniform_policy
+from phistar.solvers.measures.evaluation.inputs import Inputs
+from phistar.solvers.measures.evaluation.workspace import Task, Workspace
+from phistar.solvers.numerics.arrays import Floats
+from phistar.solvers.numerics.bracket import ONE, Bracket
+from phistar.solvers.numerics.logs import LogRange, log
+
+_SOLVERS_SHARE = 0.75  # of the tolerance; the rest is for the targets' error and rounding
+_EXTREME = 1e200
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    mdp: MDP
+    inputs: Inputs
+    workspace: Workspace
+    deadline: float
+
+    @cached_property
+    def epsilon(self) -> Decimal:
+        """ε/σ_r."""
+        return Decimal(self.inputs.epsilon) / Decimal(self.mdp.reward_scale)
+
+    @property
+    def log_epsilon(self) -> float:
+        return math.log(self.inputs.epsilon) - math.log(self.mdp.reward_scale)
+
+    @property
+    def budget(self) -> float:
+        """ε/σ_r as a limit on gaps. Past its extremes, no gap is larger or 1/ε² overflows."""
+        return min(max(float(self.epsilon), 1 / _EXTREME), _EXTREME)
+
+    @property
+    def tolerance(self) -> float:
+        """What a solver should reach."""
+        return _SOLVERS_SHARE * self.inputs.tolerance
+
+    @cached_property
+    def ones(self) -> Floats:
+        return np.ones(self.mdp.live_triples)
+
+    @property
+    def target(self) -> Target:
+        return self.inputs.target or Target(self.ones)
+
+    @property
+    def gaps(self) -> Gaps:
+        return self.workspace.shared("gaps", lambda: value_gaps(self.mdp))
+
+    @property
+    def reaching(self) -> Task[None]:
+        """Done when `mdp.reachability` can be read without a wait."""
+        return self.workspace.shared("reaching", lambda: Task(_advance_reachability(self.mdp)))
+
+    def needs(self, target: Target) -> tuple[Task[None], ...]:
+        return (self.reaching,) if target.proportional else ()
+
+    def reach(self) -> LogRange:
+        """W by triple, as far as it is known."""
+        if self.reaching.done:
+            return self.workspace.shared("reach", lambda: log_reachability(self.mdp))
+        return self.workspace.shared("rough reach", lambda: _rough_reachability(self.mdp))
+
+    def visits(self, target: Target) -> LogRange:
+        """c by triple, as far as it is known."""
+        weights = LogRange.around(log(target.weights))
+        return weights.times(self.reach()) if target.proportional else weights
+
+    def ratios(self, target: Target) -> LogRange:
+        """c/W by triple, as far as it is known."""
+        weights = LogRange.around(log(target.weights))
+        return weights if target.proportional else weights.over(self.reach())
+
+    def flow(self, target: Target) -> tuple[Task[FlowBracket], Bracket]:
+        """A task whose bracket, times the scale, holds φ*(target). Equal problems share one."""
+        weights, scale = target.weights, ONE
+        top = float(weights.max())
+        if top not in (0, 1) and ((weights == top) | (weights == 0)).all():
+            weights, scale = weights / top, Bracket(top, top)
+        mdp = self.mdp
+        proportional = target.proportional and not (mdp.deterministic and mdp.single_start)
+        task = self.workspace.shared(
+            ("flow", proportional, *self.key(weights)),
+            lambda: Task(self.narrow(Target(weights, proportional)), factorises=True),
+        )
+        return task, scale
+
+    def narrow(self, target: Target) -> Iterator[FlowBracket]:
+        solver = self.inputs.solver
+        return narrow_flow(
+            self.mdp, target, tolerance=self.tolerance, solver=solver, deadline=self.deadline
+        )
+
+    def key(self, values: Floats) -> tuple[bytes, float, str]:
+        """Identifies the solution of a problem with these data."""
+        digest = hashlib.sha256(np.ascontiguousarray(values).data).digest()
+        return digest, self.tolerance, self.inputs.solver
+
+
+def _advance_reachability(mdp: MDP) -> Iterator[None]:
+    yield
+    while not mdp.reachability.advance():
+        yield
+
+
+def _rough_reachability(mdp: MDP) -> LogRange:
+    """W is at least what uniform play achieves, and at most 1."""
+    policy = uniform_policy(mdp)
+    actions = node_totals(mdp.network, np.ones(policy.size))[mdp.triple_node]
+    return LogRange(log_occupancy(mdp, policy).low + np.log(actions), np.zeros(policy.size))

@@ -1,0 +1,59 @@
+"""What an evaluation returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from phistar.solvers.flow.target import Target
+from phistar.solvers.measures.evaluation.inputs import Triple
+from phistar.solvers.numerics.arrays import Floats
+from phistar.solvers.numerics.bracket import Bracket
+
+Status = Literal["optimal", "bounded", "infinite", "not_applicable"]
+Kind = Literal["coefficient", "lower_bound", "upper_bound", "worst_case_lower_bound", "rate"]
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    """The proof of a quantity that is factor·φ*(target). Arrays are by live triple."""
+
+    target: Target
+    factor: Bracket
+    policy: Floats  # achieves the upper end
+    prices: Floats  # prove the lower end
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """One quantity's result. An end that is unknown or beyond floating point is ±inf."""
+
+    status: Status
+    kind: Kind
+    lower: float
+    upper: float
+    value: float | None = None  # only if optimal
+    reason: str | None = None  # unless optimal
+    witness: Triple | None = None  # only if infinite
+    note: str | None = None  # how to read the number
+    terms: Mapping[str, Bracket] = field(default_factory=dict)  # they add up to the quantity
+    lower_order: Bracket | None = None  # of `principle`
+    certificate: Certificate | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Which of MOCA, PEDEL and PRINCIPLE is smallest, of those asked for."""
+
+    compared: tuple[str, ...]
+    smallest: str | None  # None if the brackets cannot tell
+    candidates: tuple[str, ...]  # those that may be the smallest
+    summary: str
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    measures: Mapping[str, Measure]  # in the order asked for
+    scaled_epsilon: float
+    comparison: Comparison | None  # needs two of the three
+    warnings: tuple[str, ...]
+    pending: tuple[str, ...]  # still being narrowed, or cut off by the time limit

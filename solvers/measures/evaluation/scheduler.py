@@ -1,0 +1,122 @@
+"""Shares the time fairly among quantities, and the cores among their tasks."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import Any
+
+import numpy as np
+
+from phistar.solvers.mdp.model import MDP
+from phistar.solvers.measures.evaluation.plan import Phase, Plan
+from phistar.solvers.measures.evaluation.workspace import Task
+from phistar.solvers.numerics.machine import cores
+
+_SLICE = 0.05  # seconds that a task runs before another has its turn
+_FACTORISATION_BYTES = 2**29  # for all that are alive at once, beyond one a thread
+
+
+class Track:
+    """One quantity's way through its plan."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self.phase: Phase = next(plan)
+        self.waiting = deque(self.phase.tasks)
+        self.finished = False
+        self.seconds = 0.0
+
+    def advance(self) -> None:
+        """Move on to the first phase that has work left."""
+        while not self.finished:
+            while self.waiting and self.waiting[0].done:
+                self.waiting.popleft()
+            if self.waiting:
+                return
+            phase = next(self._plan, None)
+            if phase is None:
+                self.finished = True
+            else:
+                self.phase, self.waiting = phase, deque(phase.tasks)
+
+
+class Scheduler:
+    def __init__(self, mdp: MDP, tracks: Sequence[Track], deadline: float) -> None:
+        self._mdp = mdp
+        self._tracks = tracks
+        self._deadline = deadline
+        self._factorising: set[Task[Any]] = set()
+
+    def run_here(self, until: float) -> None:
+        """On the caller's thread, one quantity after another."""
+        for track in self._tracks:
+            track.advance()
+            while track.waiting and time.monotonic() < until:
+                task = track.waiting[0]
+                task.run(until, self._deadline)
+                self._note(task)
+                track.advance()
+
+    def run(self, until: float, threads: int | None, report: Callable[[], None]) -> None:
+        """Until all is done or the time comes. `report` is called between slices."""
+        threads = threads or cores()
+        room = max(threads, _FACTORISATION_BYTES // _factorisation_bytes(self._mdp))
+        running: dict[Future[float], tuple[Track, Task[Any]]] = {}
+        with ThreadPoolExecutor(threads, "phistar") as pool:
+            while True:
+                for track in self._tracks:
+                    if time.monotonic() < until:
+                        track.advance()
+                while len(running) < threads and time.monotonic() < until:
+                    turn = self._next_turn({task for _, task in running.values()}, room)
+                    if turn is None:
+                        break
+                    self._note(turn[1])
+                    running[pool.submit(self._slice, turn[1], until)] = turn
+                if not running:
+                    return
+                for future in wait(running, 4 * _SLICE, FIRST_COMPLETED).done:
+                    track, task = running.pop(future)
+                    track.seconds += future.result()
+                    self._note(task)
+                report()
+
+    def _next_turn(self, busy: set[Task[Any]], room: int) -> tuple[Track, Task[Any]] | None:
+        """The first free task of the quantity that has had the least time."""
+        full = len(self._factorising) >= room
+        for track in sorted(self._tracks, key=lambda track: track.seconds):
+            for task in track.waiting:
+                if task.done or task in busy:
+                    continue
+                if full and task.factorises and task not in self._factorising:
+                    break
+                if task.endless:
+                    track.waiting.rotate(-1)
+                return track, task
+        return None
+
+    def _note(self, task: Task[Any]) -> None:
+        if task.factorises and not task.done:
+            self._factorising.add(task)
+        else:
+            self._factorising.discard(task)
+
+    def _slice(self, task: Task[Any], until: float) -> float:
+        began = time.monotonic()
+        task.run(min(began + _SLICE, until), self._deadline)
+        return time.monotonic() - began
+
+
+def complete(plan: Plan) -> None:
+    """Run a plan to its end on this thread."""
+    for phase in plan:
+        for task in phase.tasks:
+            task.run(math.inf, math.inf)
+
+
+def _factorisation_bytes(mdp: MDP) -> int:
+    """About what a flow solver holds: a dense block for each stage, and the unrolled program."""
+    blocks = np.square(np.diff(mdp.network.first_node), dtype=np.float64).sum()
+    return int(16 * blocks + 200 * mdp.live_triples + 24 * mdp.pass_work(mdp.live_triples))

@@ -1,0 +1,180 @@
+"""min over optimal π of max p^π/μ: one over the most episodes that fit under μ on optimal actions.
+
+Any optimal policy bounds it from above, and any λ ≥ 0 from below by min_π Σ λ·p^π / Σ λ·μ. Where
+the optimal policy is unique, or the MDP a tree, two passes settle it. Otherwise HiGHS proposes a
+policy and prices, which are checked here. Flows are in logarithms, as μ can be as small as A^-H.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from phistar.solvers.flow.engines.program import scaled_program
+from phistar.solvers.flow.problem import FlowProblem, part_of
+from phistar.solvers.mdp.dynamic import optimal_values, start_value
+from phistar.solvers.mdp.log_visits import log_occupancy, reached_by
+from phistar.solvers.mdp.model import MDP
+from phistar.solvers.mdp.network import Network
+from phistar.solvers.mdp.policies import node_shares
+from phistar.solvers.measures.evaluation.question import Question
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints
+from phistar.solvers.numerics.bracket import Bracket, is_closed
+from phistar.solvers.numerics.columns import Columns
+from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.numerics.highs import ACCURACY, highs_model, highs_solution
+from phistar.solvers.numerics.logs import LogRange, log, log_sums
+
+_OPTIONS = {
+    "simplex_dual_edge_weight_strategy": 1,  # Devex, which needs no costly start
+    "simplex_iteration_limit": 500,
+    "presolve": "off",  # the duals of an interior point need not survive it
+}
+_HEADROOM = math.log(100)  # how far one program may go beyond the best flow known
+_UNDERFLOW = 1e-300
+
+
+def supported_optimal_triples(mdp: MDP, usable: Bools) -> Bools:
+    """The triples of all policies that never leave the usable ones; none if there is no policy."""
+    safe = _room(mdp.network, np.where(usable, 0.0, -np.inf)) > -np.inf
+    if not np.isin(np.arange(mdp.network.start.size), mdp.triple_node[safe]).all():
+        return np.zeros(safe.size, np.bool_)
+    return reached_by(mdp, safe)
+
+
+def narrow_single_policy(question: Question, visits: LogRange, allowed: Bools) -> Iterator[Bracket]:
+    mdp, network = question.mdp, question.mdp.network
+    limit = np.where(allowed, visits.high, -np.inf)
+
+    def achieved(weights: Floats) -> Bracket:
+        totals = np.nan_to_num(log_sums(weights, network.first_triple[:-1]))
+        policy = node_shares(mdp, np.exp(weights - totals[mdp.triple_node]))
+        return log_occupancy(mdp, policy).over(visits).largest()
+
+    def closed() -> bool:
+        return is_closed(bracket.lower, bracket.upper, question.tolerance)
+
+    room = _room(network, limit)
+    bracket = achieved(room)
+    if np.diff(mdp.triple_node[allowed]).all():  # there is one optimal policy
+        yield bracket
+        return
+    entering = log_sums(room, network.first_triple[:-1])[: network.start.size]
+    least = (np.log(network.start) - entering).max()
+    error = mdp.rounding * (1 + np.abs(room[allowed]).max())
+    bracket = Bracket(max(1.0, Bracket.from_logs(least - error, least).lower), bracket.upper)
+    yield bracket
+    bracket &= Bracket(0.0, achieved(limit).upper)  # the behaviour policy, kept to optimal actions
+    yield bracket
+    before = math.inf
+    while bracket.upper < before / 2 and not closed():
+        before = bracket.upper
+        episodes = min(_HEADROOM - math.log(before), math.log(2) - math.log(bracket.lower))
+        for weights, prices in _proposals(question, limit, episodes):
+            bracket &= Bracket(_priced(mdp, prices, visits, allowed), achieved(weights).upper)
+            yield bracket
+            if closed():
+                return
+
+
+def _priced(mdp: MDP, log_prices: Floats, visits: LogRange, allowed: Bools) -> float:
+    if log_prices.max() == -np.inf:
+        return 0.0
+    prices = np.exp(log_prices - log_prices.max())
+    values, _ = optimal_values(mdp.network, np.where(allowed, -prices, -np.inf))
+    least = max(-start_value(mdp.network, values) - _UNDERFLOW, 0.0)
+    paid = LogRange.around(log(prices)).times(visits).sums(np.zeros(1, np.int64))
+    return LogRange.around(log(np.array([least])), mdp.rounding).over(paid).largest().lower
+
+
+def _proposals(
+    question: Question, limit: Floats, episodes: float
+) -> Iterator[tuple[Floats, Floats]]:
+    """The logarithms of flows under `limit`, and of their prices.
+
+    A flow has at most e^episodes episodes. Each triple's variable is in units of its room.
+    """
+    network = question.mdp.network
+    room = _room(network, np.minimum(limit, episodes))
+    node_room = log_sums(room, network.first_triple[:-1])
+    part = part_of(FlowProblem(network, question.ones, 0, 0.0), node_room > -np.inf)
+    if part is None:
+        return
+    kept, own = np.flatnonzero(part.triples), part.problem.network
+    columns = scaled_program(part.problem, np.ones(own.site.size)).columns
+    unit = np.append(room[kept], episodes)
+    scale = np.repeat(unit, np.diff(columns.first)) - node_room[part.nodes][columns.row]
+    columns = columns._replace(value=columns.value * np.exp(scale))
+    usable = unit > -np.inf
+    most = np.zeros(unit.size)
+    with np.errstate(over="ignore"):
+        most[usable] = np.exp(np.append(limit[kept], episodes)[usable] - unit[usable])
+    roomiest = np.lexsort((-room[kept], question.mdp.triple_node[kept]))[own.first_triple[:-1]]
+    for flow, dual in _by_highs(columns, most, roomiest, question.deadline):
+        weights, prices = room.copy(), np.full(room.size, -np.inf)
+        # What the solver's tolerance leaves over is spread by room, where it does no harm.
+        weights[kept] += np.log(np.fmax(flow, 0.0) + 10 * ACCURACY)
+        priced = usable[:-1] & (dual < 0) & (flow > 0.5)
+        prices[kept[priced]] = np.log(-dual[priced]) - unit[:-1][priced]
+        yield weights, prices
+
+
+def _by_highs(
+    columns: Columns, most: Floats, policy: Ints, deadline: float
+) -> Iterator[tuple[Floats, Floats]]:
+    """Maximise the last variable, with A·x = 0 and 0 ≤ x ≤ most; give the others and their duals.
+
+    From a deterministic policy's basis, a few ties take a few pivots. Many ties suit the interior
+    point method. It cannot be resumed, so it starts again with more time until it has had enough.
+    """
+    import highspy
+
+    cost = np.zeros(most.size)
+    cost[-1] = -1
+    highs = highs_model(columns, np.zeros(policy.size), cost, most, **_OPTIONS)
+    status, basis = highspy.HighsBasisStatus, highspy.HighsBasis()
+    basic = np.isin(np.arange(most.size - 1), policy)
+    basis.col_status = [
+        *(status.kBasic if each else status.kLower for each in basic),
+        status.kUpper,
+    ]
+    basis.row_status = [status.kLower] * policy.size
+    highs.setBasis(basis)
+    for solver, seconds in ("simplex", math.inf), *(("ipm", 4.0**k) for k in range(12)):
+        highs.setOptionValue("solver", solver)
+        left = min(seconds, max(deadline - time.monotonic(), 0.0))
+        highs.setOptionValue("time_limit", highs.getRunTime() + left)
+        highs.run()
+        solution = highs_solution(highs)
+        cut_short = highs.getModelStatus() == highspy.HighsModelStatus.kTimeLimit
+        if cut_short or solution is None:
+            yield np.zeros(basic.size), np.zeros(basic.size)
+        else:
+            yield solution[0][:-1], solution[1][:-1]
+        if solver == "ipm" and not cut_short:
+            return
+        highs.clearSolver()
+
+
+@kernel
+def _room(network: Network, limit: Floats) -> Floats:
+    """The most flow that each triple could carry if it were alone, all in logarithms."""
+    first_node, site, first_triple, first_row, first_outcome, successor, probability, _ = network
+    room = limit.copy()
+    later = np.full(first_row.size - 1, np.inf)
+    for h in range(first_node.size - 2, -1, -1):
+        for node in range(first_node[h], first_node[h + 1]):
+            row = first_row[site[node]]
+            for triple in range(first_triple[node], first_triple[node + 1]):
+                if room[triple] > -np.inf:
+                    for k in range(first_outcome[row], first_outcome[row + 1]):
+                        if later[successor[k]] < room[triple]:
+                            beyond = later[successor[k]] - np.log(probability[k])
+                            room[triple] = min(room[triple], beyond)
+                row += 1
+        for node in range(first_node[h], first_node[h + 1]):
+            later[site[node]] = -np.inf
+            for triple in range(first_triple[node], first_triple[node + 1]):
+                later[site[node]] = np.logaddexp(later[site[node]], room[triple])
+    return room

@@ -1,0 +1,172 @@
+"""φ*(c), the bounds on it, and the coefficients that are φ* of a target of their own."""
+
+import math
+from decimal import Decimal
+
+import numpy as np
+
+from phistar.solvers.flow.target import Target
+from phistar.solvers.measures.evaluation.plan import (
+    ACTIVE_COVERAGE,
+    EPISODES,
+    IN_EXPECTATION,
+    PER_LOG,
+    RATIO,
+    Demand,
+    DemandPlan,
+    Estimate,
+    Phase,
+    Plan,
+    flow_quantity,
+    quantity,
+)
+from phistar.solvers.measures.evaluation.question import Question
+from phistar.solvers.measures.methods.stagewise import stage_bounds, stagewise_sum
+from phistar.solvers.numerics.bracket import EQUAL_WITHIN, ONE, Bracket
+
+
+def rough_coverage(question: Question, low: Target, high: Target) -> Bracket:
+    """φ* of any target between two, without a solver and as far as W is known."""
+    stages = stage_bounds(question.mdp, question.visits(low), question.ratios(low))
+    return Bracket(stages.largest().lower, question.ratios(high).total().upper)
+
+
+def demanding(question: Question, target: Target, factor: Bracket = ONE) -> DemandPlan:
+    """Waits for W if the target needs it."""
+    if target.proportional:
+        yield Phase(
+            (question.reaching,),
+            lambda: Estimate(rough_coverage(question, target, target) * factor),
+        )
+    return Demand(target, factor)
+
+
+@flow_quantity(
+    label="episodes to cover",
+    symbol=r"\varphi^\star(c)",
+    formula="φ*(c) = min_ρ max c_h(s,a)/ρ_h(s,a)",
+    meaning="The fewest episodes in which one policy makes c visits to every triple. It meets c "
+    "in expectation, stage by stage, and not with high probability.",
+    unit=IN_EXPECTATION,
+    source=f"{ACTIVE_COVERAGE}, Theorem 2",
+    depends_on=("target",),
+    at_most={"coverage_stagewise": 0, "behavior_coverage": 0},
+)
+def coverage(question: Question) -> DemandPlan:
+    return demanding(question, question.target)
+
+
+@flow_quantity(
+    label="lower bound on covering",
+    symbol=r"(1-\delta)\,\varphi^\star(c)",
+    kind="lower_bound",
+    formula="(1−δ)·φ*(c)",
+    meaning="No algorithm that covers c with probability 1−δ needs fewer episodes on average.",
+    unit=EPISODES,
+    source=f"{ACTIVE_COVERAGE}, Theorem 2",
+    depends_on=("target", "delta"),
+)
+def coverage_episodes_lower(question: Question) -> DemandPlan:
+    return demanding(question, question.target, Bracket.of(1 - Decimal(question.inputs.delta)))
+
+
+@quantity(
+    label="largest stage",
+    symbol=r"\max_h \Sigma\, c_h",
+    formula="max_h Σ_{s,a} c_h(s,a)",
+    meaning="At most φ*(c), as an episode makes one visit a stage.",
+    unit=IN_EXPECTATION,
+    source=ACTIVE_COVERAGE,
+    depends_on=("target",),
+    at_most={"coverage": 0},
+)
+def coverage_max_stage(question: Question) -> Plan:
+    yield _largest_stage(question, question.target)
+
+
+@quantity(
+    label="stage by stage",
+    symbol=r"\Sigma_h\, \varphi^\star(c_h)",
+    formula="Σ_h φ*(c restricted to stage h)",
+    meaning="At least φ*(c): the cost of covering one stage at a time.",
+    unit=IN_EXPECTATION,
+    source=ACTIVE_COVERAGE,
+    depends_on=("target",),
+    needs_solver=True,
+    at_most={"coverage_reachability": 0},
+)
+def coverage_stagewise(question: Question) -> Plan:
+    target = question.target
+    return stagewise_sum(question, lambda: (question.visits(target), question.ratios(target)))
+
+
+@quantity(
+    label="triple by triple",
+    symbol=r"\Sigma\, c/W",
+    formula="Σ c_h(s,a)/W_h(s)",
+    meaning="At least coverage_stagewise: the cost of covering one triple at a time.",
+    unit=IN_EXPECTATION,
+    source=ACTIVE_COVERAGE,
+    depends_on=("target",),
+)
+def coverage_reachability(question: Question) -> Plan:
+    target = question.target
+    tasks = () if target.proportional else (question.reaching,)
+    yield Phase(tasks, lambda: Estimate(question.ratios(target).total()))
+
+
+@flow_quantity(
+    label="concentrability",
+    symbol=r"\varphi^\star(W)",
+    formula="φ*(W) = min_ρ max W_h(s)/ρ_h(s,a)",
+    meaning="The best all-policy concentrability that the data of any one policy has.",
+    unit=RATIO,
+    source=ACTIVE_COVERAGE,
+    at_most={"behavior_all_policy": 0},
+)
+def concentrability(question: Question) -> DemandPlan:
+    return demanding(question, Target(question.ones, proportional=True))
+
+
+@quantity(
+    label="coverability",
+    symbol=r"C_{\mathrm{cov}}",
+    formula="max_h Σ_{s,a} W_h(s)",
+    meaning="The best all-policy concentrability of any distribution, whether or not a policy "
+    "produces it. At most concentrability.",
+    unit=RATIO,
+    source="Xie et al., ICLR 2023",
+    at_most={"concentrability": 0},
+)
+def coverability(question: Question) -> Plan:
+    yield _largest_stage(question, Target(question.ones, proportional=True))
+
+
+@flow_quantity(
+    label="reward-free complexity",
+    symbol=r"\mathcal{C}(\mathcal{M},\varepsilon)",
+    formula="C(M,ε) = φ*(W·1[W_h(s) ≥ ε/(32·S·H²)])/ε²",
+    meaning="The instance's part in PCE's cost of reward-free exploration.",
+    unit=PER_LOG,
+    source=f"{ACTIVE_COVERAGE}, Theorem 5",
+    depends_on=("epsilon",),
+)
+def reward_free(question: Question) -> DemandPlan:
+    mdp = question.mdp
+    factor = Bracket.of(question.epsilon**-2)
+    threshold = question.log_epsilon - math.log(32 * mdp.states * mdp.horizon**2) - EQUAL_WITHIN
+
+    def targets() -> list[Target]:
+        return [Target((end >= threshold).astype(np.float64), True) for end in question.reach()]
+
+    yield Phase(
+        (question.reaching,), lambda: Estimate(rough_coverage(question, *targets()) * factor)
+    )
+    return Demand(targets()[1], factor)
+
+
+def _largest_stage(question: Question, target: Target) -> Phase:
+    def read() -> Estimate:
+        return Estimate(question.visits(target).sums(question.mdp.stage_starts).largest())
+
+    return Phase(question.needs(target), read)

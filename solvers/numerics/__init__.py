@@ -1,0 +1,1 @@
+"""What knows no MDP: compilation, vector lanes, brackets, logarithms and sparse Cholesky."""

@@ -1,0 +1,147 @@
+"""Choosing the elimination order: a sweep from the last stage to the first, or nested dissection.
+
+The sweep has no fill on trees and is best where a stage is not much wider than the horizon is long.
+Dissection wins on chains and on wide stages whose transitions are local.
+"""
+
+import numpy as np
+
+from phistar.solvers.numerics.arrays import Indices, Ints
+from phistar.solvers.numerics.cholesky.analysis import Elimination, eliminate_in, plan_fronts
+from phistar.solvers.numerics.columns import Columns
+from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
+
+_LARGEST_STORE = 150_000_000  # numbers of 8 bytes
+_WORTH_DISSECTING = 20  # cost of the sweep, per entry of A
+_LEAF = 24
+
+
+def best_elimination(columns: Columns, first_node: Indices, site: Indices) -> Elimination | None:
+    """`site` is each row's in the MDP's own network. None if no order fits in memory."""
+    backwards = np.arange(first_node[-1], dtype=np.uint32)[::-1].copy()
+    tree = eliminate_in(columns, backwards, _LARGEST_STORE)
+    if tree.cost > _WORTH_DISSECTING * columns.row.size:
+        stage = np.repeat(np.arange(first_node.size - 1), np.diff(first_node))
+        most_entries = int(tree.below.sum())
+        rival = eliminate_in(
+            columns, _dissect(columns, stage, site, backwards.copy()), most_entries
+        )
+        tree = min(tree, rival, key=lambda candidate: candidate.cost)
+    if tree.cost == np.inf:
+        return None
+    plan = plan_fronts(columns, tree)
+    return plan if plan.size <= _LARGEST_STORE else None
+
+
+@kernel
+def _dissect(columns: Columns, stage: Ints, site: Indices, order: Indices) -> Indices:
+    """Cut each part at a stage or at a distance between sites, and put the cut after both sides."""
+    rows = order.size
+    first = np.zeros(rows + 2, np.uint32)
+    for row in columns.row:
+        first[row + 2] += 1
+    for row in range(rows):
+        first[row + 2] += first[row + 1]
+    column = np.empty(columns.row.size, np.uint32)
+    for j in range(columns.first.size - 1):
+        for row in columns.row[columns.first[j] : columns.first[j + 1]]:
+            column[first[row + 1]] = j
+            first[row + 1] += 1
+    level, queue = np.zeros(rows, np.int64), np.empty(rows, np.uint32)
+    crossed = np.zeros(columns.first.size - 1, np.int64)
+    latest, twin = np.zeros(site.max() + 1, np.uint32), np.empty(rows, np.uint32)
+    starts = np.int64(columns.first[-1]) - columns.first[-2]  # one clique, which stays last
+    parts, searches = [(0, rows - starts)], 0
+    while parts:
+        begin, end = parts.pop()
+        if end - begin <= _LEAF:
+            continue
+        part = order[begin:end]
+        for _ in range(2):  # links the part's rows of each site in a ring
+            for row in part:
+                twin[row], latest[site[row]] = latest[site[row]], row
+        origin = part[0]
+        for _ in range(2):  # the second search starts where the first ended, far out
+            searches += 1
+            _search(columns, first, column, twin, part, origin, level, queue, crossed, searches)
+            origin = queue[part.size - 1]
+        at, score = _thinnest_level(part, level)
+        at_stage, stage_score = _thinnest_level(part, stage)
+        if min(score, stage_score) > 1:
+            continue
+        by, at = (stage, at_stage) if stage_score <= score else (level, at)
+        moved = 0
+        for side in (-1, 1, 0):
+            side_begins = moved
+            for row in part:
+                if np.sign(by[row] - at) == side:
+                    queue[moved] = row
+                    moved += 1
+            if side:
+                parts.append((begin + side_begins, begin + moved))
+        for i in range(part.size):
+            part[i] = queue[i]
+    return order
+
+
+@lean_kernel
+def _search(
+    columns: Columns,
+    first: Indices,
+    column: Indices,
+    twin: Indices,
+    part: Indices,
+    origin: int,
+    level: Ints,
+    queue: Indices,
+    crossed: Ints,
+    stamp: int,
+) -> None:
+    """Breadth-first levels of the sites in `part`, with an empty level between components."""
+    for row in part:
+        level[row] = -1
+    queued = done = unseen = 0
+    while queued < part.size:
+        queued = _enqueue(
+            origin, level[queue[queued - 1]] + 2 if queued else 0, twin, level, queue, queued
+        )
+        while done < queued:
+            row = queue[done]
+            done += 1
+            for k in range(first[row], first[row + 1]):
+                j = column[k]
+                if crossed[j] != stamp:
+                    crossed[j] = stamp
+                    for entry in range(columns.first[j], columns.first[j + 1]):
+                        other = columns.row[entry]
+                        queued = _enqueue(other, level[row] + 1, twin, level, queue, queued)
+        while unseen < part.size - 1 and level[part[unseen]] >= 0:
+            unseen += 1
+        origin = part[unseen]
+
+
+@inlined
+def _enqueue(row: int, at: int, twin: Indices, level: Ints, queue: Indices, queued: int) -> int:
+    while level[row] < 0:
+        level[row], queue[queued] = at, row
+        queued += 1
+        row = twin[row]
+    return queued
+
+
+@kernel
+def _thinnest_level(part: Indices, level: Ints) -> tuple[int, float]:
+    """The level with the least size per row on its smaller side, and that ratio."""
+    lowest = highest = level[part[0]]
+    for row in part:
+        lowest, highest = min(lowest, level[row]), max(highest, level[row])
+    size = np.zeros(highest - lowest + 1, np.int64)
+    for row in part:
+        size[level[row] - lowest] += 1
+    best, best_score, before = 0, np.inf, 0
+    for i in range(size.size):
+        score = (size[i] + 0.5) / min(before, part.size - before - size[i])
+        if score < best_score:
+            best, best_score = lowest + i, score
+        before += size[i]
+    return best, best_score
