@@ -1,7 +1,6 @@
 """The driver: runs the engines, has what they propose certified, and watches the deadline."""
 
 import math
-import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +14,7 @@ from phistar.solvers.flow.problem import SMALLEST, Proposal, pose
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.policies import uniform_policy
+from phistar.solvers.numerics import clock
 
 __all__ = ["Solver", "minimum_flow", "narrow_flow"]
 
@@ -29,7 +29,7 @@ def narrow_flow(
 ) -> Iterator[FlowBracket]:
     """A cheap bracket on φ*, then the best so far after each short step of work.
 
-    Ends when it is closed, at `deadline` on the monotonic clock, or when no engine is left.
+    Ends when it is closed, at `deadline` on `clock`, or when no engine is left.
     """
     uniform, free = uniform_policy(mdp), np.zeros(mdp.live_triples)
     if not target.weights.any():
@@ -37,7 +37,7 @@ def narrow_flow(
         return
     while target.proportional and not mdp.reachability.advance():
         yield FlowBracket(0.0, math.inf, uniform, free)
-        if time.monotonic() > deadline:
+        if clock.now() > deadline:
             return
     problem = pose(mdp, target)
     size = problem.demand.size
@@ -54,7 +54,7 @@ def narrow_flow(
                 whole = replace(bracket, policy=policy, prices=prices)
         yield whole
         too_rare = math.ldexp(bracket.lower * SMALLEST, -problem.exponent) > 1  # for any engine
-        if too_rare or time.monotonic() > deadline:
+        if too_rare or clock.now() > deadline:
             return
 
 

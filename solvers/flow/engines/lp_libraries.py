@@ -1,6 +1,5 @@
 """The scaled program handed to a general solver. Its status is ignored: the certificate judges."""
 
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,6 +11,7 @@ from phistar.solvers.flow.engines.program import Program, scaled_program
 from phistar.solvers.flow.problem import SMALLEST, FlowProblem, Proposal
 from phistar.solvers.mdp.dynamic import occupancy
 from phistar.solvers.mdp.policies import as_policy
+from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.arrays import Floats, frozen
 from phistar.solvers.numerics.highs import ACCURACY, highs_model, highs_solution
 
@@ -27,7 +27,7 @@ def solve_by(
 ) -> Iterator[Proposal]:
     """For a problem whose nodes are its sites, with their reachability."""
     program = scaled_program(problem, np.maximum(reach, SMALLEST))
-    solution = library(program, min(max(deadline - time.monotonic(), 1e-3), _LONGEST))
+    solution = library(program, min(max(deadline - clock.now(), 1e-3), _LONGEST))
     if solution is None:
         return
     proposal = program.proposal(*solution)
