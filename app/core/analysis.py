@@ -1,14 +1,15 @@
 """One path from an MDP and options to an answer, for the library, the command line and HTTP."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from phistar import __version__
+from phistar.app.core.analysis_inputs import read_inputs
+from phistar.app.core.analysis_inputs import read_target as read_target
 from phistar.app.core.answer_arrays import answer_arrays, check_room, proof_arrays
-from phistar.app.schema.analyze import NAMED_TARGETS, AnalyzeOptions, AnalyzeRequest
+from phistar.app.schema.analyze import AnalyzeOptions, AnalyzeRequest
 from phistar.app.schema.answer import (
     Analysis,
     Bottleneck,
@@ -21,20 +22,16 @@ from phistar.app.schema.answer import (
     Validation,
     finite,
 )
-from phistar.solvers.errors import InputError
 from phistar.solvers.flow.certificate import shares
 from phistar.solvers.flow.target import Target
-from phistar.solvers.inputs.cells import read_cells, read_policy
-from phistar.solvers.inputs.values import read_array, require
-from phistar.solvers.inputs.words import unknown
-from phistar.solvers.mdp.by_triple import on_live_triples
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluate import evaluate
-from phistar.solvers.measures.evaluation.inputs import Inputs, Triple
+from phistar.solvers.measures.evaluation.inputs import Triple
 from phistar.solvers.measures.evaluation.results import Evaluation, Measure
 from phistar.solvers.measures.evaluation.workspace import Workspace
 from phistar.solvers.measures.registry import QUANTITIES
+from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import Bracket, is_closed
 
@@ -53,7 +50,7 @@ def run_analysis(
     threads: int | None = None,
 ) -> Analysis:
     """A workspace stands for the request's MDP, and keeps what several requests can share."""
-    started = time.monotonic()
+    started = clock.now()
     workspace = workspace or Workspace(request.mdp.build(limits))
     return answer_analysis(workspace, request, limits, progress, threads, started)
 
@@ -64,43 +61,6 @@ def validate(request: AnalyzeRequest, limits: Limits = DEFAULT_LIMITS) -> Valida
     read_inputs(mdp, request)
     check_room(mdp, request, limits)
     return Validation(mdp=MDPSummary.of(mdp), warnings=list(mdp.table.warnings))
-
-
-def read_inputs(mdp: MDP, options: AnalyzeOptions) -> Inputs:
-    target, unreachable = read_target(mdp, options.target)
-    policy = options.behavior_policy
-    return Inputs(
-        target=target,
-        unreachable_target=unreachable,
-        epsilon=options.epsilon,
-        delta=options.delta,
-        sigma=options.sigma,
-        behavior_policy=None if policy is None else read_policy(mdp, policy, "behavior_policy"),
-        tolerance=options.tolerance,
-        exhaustive=options.exhaustive,
-        solver=options.solver,
-    )
-
-
-def read_target(mdp: MDP, spec: Any) -> tuple[Target, Triple | None]:
-    """The target on the live triples, and a triple that it asks for in vain, if there is one."""
-    if spec is None or isinstance(spec, str):
-        if spec not in (None, *NAMED_TARGETS):
-            raise InputError(unknown("target", spec, NAMED_TARGETS))
-        return Target(np.ones(mdp.live_triples), spec == "proportional"), None
-    array = read_array(spec, "target")
-    if array.ndim == 0:
-        require(
-            np.isfinite(array) & (array >= 0), array, "target", "must be finite and at least 0."
-        )
-        return Target(np.full(mdp.live_triples, array)), None
-    cells = read_cells(mdp, array, "target")
-    target = Target(on_live_triples(mdp, cells))
-    if cells.ndim == 2 or np.count_nonzero(cells) == np.count_nonzero(target.weights):
-        return target, None
-    unmet = cells > 0
-    unmet[mdp.triple_stage, mdp.triple_state, mdp.triple_action] = False
-    return target, Triple(*map(int, np.unravel_index(np.argmax(unmet), unmet.shape)))
 
 
 def present(mdp: MDP, name: str, measure: Measure, tolerance: float, **more: Any) -> QuantityAnswer:
@@ -118,6 +78,7 @@ def present(mdp: MDP, name: str, measure: Measure, tolerance: float, **more: Any
         unit=QUANTITIES[name].unit,
         reason=measure.reason,
         note=measure.note,
+        explanation=list(measure.explanation) or None,
         witness=measure.witness and Place(**_place(mdp, measure.witness)),
         terms={part: term(bracket) for part, bracket in measure.terms.items()} or None,
         lower_order=term(measure.lower_order) if measure.lower_order else None,
@@ -163,8 +124,9 @@ def answer_analysis(
         quantities = {}
         for name, measure in evaluation.measures.items():
             more: dict[str, Any] = {}
+            if final:
+                more = proof_arrays(mdp, measure, include)
             if final and (proof := measure.certificate):
-                more = proof_arrays(mdp, proof, include)
                 more["bottlenecks"] = find_bottlenecks(mdp, proof.target, proof.prices)
             quantities[name] = present(mdp, name, measure, options.tolerance, **more)
         arrays, omissions = (
@@ -180,14 +142,14 @@ def answer_analysis(
             **arrays,
             warnings=[*mdp.table.warnings, *evaluation.warnings, *omissions],
             version=__version__,
-            seconds=round(time.monotonic() - started, 6),
+            seconds=round(clock.now() - started, 6),
         )
 
     evaluation = evaluate(
         mdp,
         names,
         inputs,
-        time_limit=max(0.0, deadline - time.monotonic()),
+        time_limit=max(0.0, deadline - clock.now()),
         progress=progress and (lambda so_far: progress(answer(so_far, final=False))),
         workspace=workspace,
         threads=threads,

@@ -1,7 +1,6 @@
 """The arrays of an answer: the exploration policy, and what `include` asks for."""
 
 import math
-import time
 from collections.abc import Collection
 from typing import Any
 
@@ -14,7 +13,8 @@ from phistar.solvers.mdp.gaps import value_gaps
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.inputs import Inputs
-from phistar.solvers.measures.evaluation.results import Certificate, Evaluation
+from phistar.solvers.measures.evaluation.results import Evaluation, Measure
+from phistar.solvers.numerics import clock
 
 
 def check_room(mdp: MDP, options: AnalyzeOptions, limits: Limits) -> None:
@@ -22,14 +22,14 @@ def check_room(mdp: MDP, options: AnalyzeOptions, limits: Limits) -> None:
         raise LimitError(f"include cannot be served: {excess} Leave it out, or lower the horizon.")
 
 
-def proof_arrays(mdp: MDP, proof: Certificate, include: Collection[str]) -> dict[str, Any]:
-    """The arrays of a quantity that is one φ*."""
-    arrays = {}
-    if "policies" in include or "certificates" in include:
-        arrays["policy"] = dense_policy(mdp, proof.policy)
-    if "certificates" in include:
+def proof_arrays(mdp: MDP, measure: Measure, include: Collection[str]) -> dict[str, Any]:
+    """The arrays of one quantity."""
+    arrays, proof = {}, measure.certificate
+    if measure.policy is not None and ("policies" in include or "certificates" in include):
+        arrays["policy"] = dense_policy(mdp, measure.policy)
+    if proof and "certificates" in include:
         arrays["prices"] = to_dense(mdp, proof.prices)
-    if "targets" in include:
+    if proof and "targets" in include:
         arrays["target"] = to_dense(mdp, proof.target.visits(mdp))
     return arrays
 
@@ -88,6 +88,6 @@ def _excess(mdp: MDP, limits: Limits) -> str | None:
 
 def _reach_by(mdp: MDP, deadline: float) -> bool:
     while not mdp.reachability.advance():
-        if time.monotonic() > deadline:
+        if clock.now() > deadline:
             return False
     return True

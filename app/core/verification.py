@@ -11,13 +11,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from phistar.app.core.analysis import present, read_inputs
+from phistar.app.core.analysis import present
+from phistar.app.core.analysis_inputs import read_inputs
 from phistar.app.schema.analyze import AnalyzeOptions
 from phistar.app.schema.answer import Analysis, Comparison, MDPSummary, QuantityAnswer, Settings
 from phistar.solvers.flow.certificate import lower_bound, shares, upper_bound
 from phistar.solvers.mdp.by_triple import dense_policy, on_live_triples, to_dense
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.measures.evaluate import evaluate
+from phistar.solvers.measures.evaluate import DEFAULT_QUANTITIES, evaluate
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.workspace import Workspace
 from phistar.solvers.measures.recheck import rebuild_demand
@@ -84,7 +85,7 @@ def _mismatches(mdp: MDP, options: AnalyzeOptions, result: Analysis) -> Iterator
         if found[name] != value and not near:
             detail = f"The answer has {found[name]!s:.60}, but the request gives {value!s:.60}."
             yield Check(name, "FAILED", detail)
-    for name in options.quantities or QUANTITIES:
+    for name in options.quantities or DEFAULT_QUANTITIES:
         if name not in result.quantities:
             yield Check(name, "FAILED", "The request asks for it, but the answer lacks it.")
 

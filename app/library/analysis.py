@@ -1,6 +1,5 @@
 """`phistar.analyze`."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +12,7 @@ from phistar.solvers.errors import InputError
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.workspace import Workspace
+from phistar.solvers.numerics import clock
 
 
 def analyze(
@@ -28,7 +28,7 @@ def analyze(
     `behavior_policy`, `tolerance`, `time_limit`, `exhaustive`, `solver` and `include`.
     `progress` is called with the brackets so far. Bad input raises `phistar.InputError`.
     """
-    started = time.monotonic()
+    started = clock.now()
     check_call("analyze", mdp, options)
     checked = validated(AnalyzeOptions, options)
     report = Analysis.relay(progress)

@@ -33,7 +33,7 @@ TargetSpec = Annotated[
         "reachability W), a number or `[s][a]` hold on the live triples; `[h][s][a]` is literal."
     ),
 ]
-PolicySpec = Annotated[Any, WithJsonSchema({"anyOf": [*_CELLS, {"type": "null"}]})]
+CellsSpec = Annotated[Any, WithJsonSchema({"anyOf": [*_CELLS, {"type": "null"}]})]
 _Quantity = Annotated[str, *one_of("quantity", QUANTITIES)]
 _Includable = Annotated[str, *one_of("name", INCLUDABLE)]
 _Distinct = AfterValidator(lambda names: list(dict.fromkeys(names)))
@@ -60,14 +60,19 @@ EXAMPLES: list[Any] = [
 class AnalyzeOptions(Model):
     quantities: (
         Annotated[list[_Quantity], Field(min_length=1, fail_fast=True), OneOrMany, _Distinct] | None
-    ) = Field(None, description="What to compute. By default, everything.")
+    ) = Field(None, description="What to compute. Some come only when named.")
     target: TargetSpec = "uniform"
+    collected: CellsSpec = Field(
+        None,
+        description="Visits already made: `[h][s][a]`, or `[s][a]` for `coverage_pooled`. The "
+        "target becomes what is still missing.",
+    )
     epsilon: float = Field(Inputs.epsilon, gt=0, description="Accuracy, in the rewards' units.")
     delta: float = Field(Inputs.delta, gt=0, lt=1, description="Risk.")
     sigma: float = Field(
         Inputs.sigma, gt=0, description="Reward noise, for `deterministic_lower_bound`."
     )
-    behavior_policy: PolicySpec = Field(
+    behavior_policy: CellsSpec = Field(
         None, description="`[s][a]` or `[h][s][a]`, for the `behavior_` quantities. Else uniform."
     )
     tolerance: float = Field(
@@ -77,7 +82,7 @@ class AnalyzeOptions(Model):
         60.0, gt=0, description="Seconds, after which the answer holds the brackets so far."
     )
     exhaustive: bool = Field(
-        Inputs.exhaustive, description="Spend the remaining time on closing PEDEL's bracket."
+        Inputs.exhaustive, description="Spend the remaining time on PEDEL and the lower bounds."
     )
     solver: Solver = Field(
         Inputs.solver, description="`highs` or `cvxpy` give a second opinion on the flows."

@@ -116,7 +116,7 @@ class Term(Answer):
 class QuantityAnswer(Answer):
     status: Status
     value: float | None = Field(
-        description="If `optimal`: `lower` for a lower bound, otherwise `upper`."
+        description="If `optimal` or `proved`: `lower` for a lower bound, otherwise `upper`."
     )
     lower: float | None = Field(description="Null if unknown or beyond floating point.")
     upper: float | None = Field(description="Null if unknown or beyond floating point.")
@@ -124,6 +124,7 @@ class QuantityAnswer(Answer):
     unit: str = Field(description="What the number counts. Compare only numbers of one unit.")
     reason: str | None = optional("Why the status is not `optimal`.")
     note: str | None = optional("How to read the number.")
+    explanation: list[str] | None = optional("What makes the number what it is.")
     witness: Place | None = optional("If `infinite`, a triple whose target cannot be met.")
     terms: dict[str, Term] | None = optional("They add up to the quantity.")
     lower_order: Term | None = optional("What PRINCIPLE's theorem adds to its leading term.")

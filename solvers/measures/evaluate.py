@@ -2,7 +2,6 @@
 
 import math
 import sys
-import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from decimal import Context, localcontext
@@ -21,12 +20,15 @@ from phistar.solvers.measures.evaluation.plan import (
     check_inputs,
 )
 from phistar.solvers.measures.evaluation.question import Question
-from phistar.solvers.measures.evaluation.results import Evaluation, Measure
+from phistar.solvers.measures.evaluation.results import Evaluation, Measure, Status
 from phistar.solvers.measures.evaluation.scheduler import Scheduler, Track
 from phistar.solvers.measures.evaluation.workspace import Workspace
 from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.measures.relations import compare, tightened, warnings
+from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.bracket import Bracket, is_closed
+
+DEFAULT_QUANTITIES = tuple(name for name, declared in QUANTITIES.items() if declared.default)
 
 _DEFAULTS = Inputs()
 _SMALL = 20_000  # live triples, up to which work begins at once and with no thread
@@ -47,16 +49,16 @@ def evaluate(
     workspace: Workspace | None = None,
     threads: int | None = None,
 ) -> Evaluation:
-    """The named quantities, or all. The numbers depend on no timing unless the time runs out.
+    """The named quantities, or the defaults. No timing moves the numbers unless time runs out.
 
     `progress` is called on this thread with the brackets so far, unless the work ends at once.
     """
-    began = time.monotonic()
+    began = clock.now()
     workspace = workspace or Workspace(mdp)
     if workspace.mdp is not mdp:
         raise ValueError("The workspace belongs to another MDP.")
     question = Question(mdp, inputs, workspace, began + time_limit)
-    asked = QUANTITIES if names is None else dict.fromkeys(names)
+    asked = DEFAULT_QUANTITIES if names is None else dict.fromkeys(names)
     try:
         with localcontext(Context()), _blas_threads(mdp, asked):
             rows = [_Row(QUANTITIES[name], question) for name in asked]
@@ -95,7 +97,7 @@ class _Row:
         self._cutoff = question.deadline + _GRACE if large else math.inf
         try:
             check_inputs(quantity, question)
-            if time.monotonic() < self._cutoff:
+            if clock.now() < self._cutoff:
                 self.track = Track(quantity.function(question))
                 if large:
                     self.read()
@@ -103,13 +105,13 @@ class _Row:
             self.verdict, self.final = verdict.with_traceback(None), True
 
     def read(self) -> None:
-        track, began = self.track, time.monotonic()
+        track, began = self.track, clock.now()
         if track is None or self.final or began + self.reading_seconds > self._cutoff:
             return
         news = track.phase, sum(task.revision + task.done for task in track.phase.tasks)
         if news != self._news:
             self._news, self.estimate = news, track.phase.read()
-            self.reading_seconds = time.monotonic() - began
+            self.reading_seconds = clock.now() - began
         self.final = track.finished
 
 
@@ -122,7 +124,7 @@ def _run(
     tracks = [row.track for row in rows if row.track]
     scheduler = Scheduler(question.mdp, tracks, question.deadline)
     if question.mdp.live_triples <= _SMALL and question.inputs.solver == "auto":
-        scheduler.run_here(min(time.monotonic() + _QUICK, question.deadline))
+        scheduler.run_here(min(clock.now() + _QUICK, question.deadline))
     so_far = _snapshot(question, rows)
     if not so_far.pending:
         return so_far
@@ -130,11 +132,11 @@ def _run(
 
     def report() -> None:
         nonlocal due, so_far
-        now = time.monotonic()
+        now = clock.now()
         if progress and now >= due:
             so_far = _snapshot(question, rows) if due else so_far
             progress(so_far)
-            due = time.monotonic() + max(_REPORT_EVERY, 10 * (time.monotonic() - now))
+            due = clock.now() + max(_REPORT_EVERY, 10 * (clock.now() - now))
 
     report()
     # The last reading of the brackets must fit within the limit too.
@@ -169,18 +171,27 @@ def _measure(row: _Row, bracket: Bracket | None, inputs: Inputs) -> Measure:
         return Measure("not_applicable", kind, -math.inf, math.inf, None, str(row.verdict))
     lower, upper = float(bracket.lower), float(bracket.upper)
     closed = is_closed(lower, upper, inputs.tolerance)
+    status: Status = "optimal" if closed else "bounded"
+    reason = None if closed else _why_open(row, bracket)
+    from_below = kind.endswith("lower_bound")
+    if row.quantity.searched and (from_below or upper < math.inf):
+        lower, upper = (lower, math.inf) if from_below else (-math.inf, upper)
+        status, reason = "proved", estimate.why_open
     notes = f"This is {unit}." if unit in (RATE, PER_LOG) else None, estimate.note
     return Measure(
-        status="optimal" if closed else "bounded",
+        status=status,
         kind=kind,
         lower=lower,
         upper=upper,
-        value=(lower if kind.endswith("lower_bound") else upper) if closed else None,
-        reason=None if closed else _why_open(row, bracket),
+        value=None if status == "bounded" else lower if from_below else upper,
+        reason=reason,
         note=" ".join(filter(None, notes)) or None,
         terms=estimate.terms,
         lower_order=estimate.lower_order,
         certificate=estimate.certificate,
+        proofs=estimate.proofs,
+        policy=estimate.policy,
+        explanation=estimate.explanation,
     )
 
 
@@ -191,6 +202,8 @@ def _why_open(row: _Row, bracket: Bracket) -> str:
         return "The number is too close to 0 for floating point."
     if not row.final:
         return "The bracket was still narrowing; a larger time_limit gives it longer."
+    if row.estimate.why_open:
+        return row.estimate.why_open
     if bracket.upper == math.inf:
         return "The number is finite, but no upper bound was found within floating point."
-    return row.estimate.why_open or "The bracket cannot be narrowed further in floating point."
+    return "The bracket cannot be narrowed further in floating point."

@@ -53,6 +53,8 @@ def formulas(S, A, H, eps, delta):
 )
 def test_formulas_with_the_sizes_that_the_papers_count(mdp, counted):
     truths = formulas(*counted, 0.02)
+    unscaled = formulas(*counted[:3], 0.01, 0.02)
+    truths |= {name: unscaled[name] for name in truths if "rf" in name}
     found = measures(mdp, truths, epsilon=0.01, delta=0.02)
     for name, truth in truths.items():
         assert_exact(found[name], truth, 1e-12)

@@ -28,8 +28,10 @@ class Triple(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    target: Target | None = None  # None is 1 on every live triple
+    target: Target | None = None  # less what has been collected; None is 1 on every live triple
     unreachable_target: Triple | None = None  # a triple that is not live, yet has c > 0
+    pooled_target: Floats | None = None  # by live triple: what its (s,a) lacks over all stages
+    pooled_only: bool = False  # visits were collected, but at stages unknown
     epsilon: float = 0.1  # in the user's reward units
     delta: float = 0.05
     sigma: float = 1.0
@@ -37,3 +39,4 @@ class Inputs:
     tolerance: float = 1e-6
     exhaustive: bool = False
     solver: Solver = "auto"
+    certify: bool = False  # the proofs will be asked for

@@ -3,6 +3,9 @@
 A quantity's function is a generator of phases. A phase names the tasks that it waits for, and can
 read a true bracket off them at any moment. The generator resumes once they are done, and its last
 phase gives the result.
+
+A certificate is the proofs of an estimate, and the rule that combines them: the quantity's `check`,
+or else its own plan, run again with the proofs in the solvers' place.
 """
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -11,9 +14,11 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 from phistar.solvers.flow.target import Target
 from phistar.solvers.measures.evaluation.inputs import Triple
+from phistar.solvers.measures.evaluation.proofs import FLOW, Proof
 from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.results import Certificate, Kind
 from phistar.solvers.measures.evaluation.workspace import Task
+from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import ONE, Bracket
 
 EPISODES = "episodes"
@@ -36,6 +41,9 @@ class Estimate:
     certificate: Certificate | None = None
     note: str | None = None
     why_open: str | None = None  # the reason to give if the final bracket is not closed
+    proofs: Callable[[], Sequence[Proof]] = tuple  # of this very bracket, made only on request
+    policy: Floats | None = None  # by live triple; it achieves the upper end
+    explanation: tuple[str, ...] = ()  # sentences on what makes the number what it is
 
 
 class Phase(NamedTuple):
@@ -55,6 +63,7 @@ class Demand(NamedTuple):
 
 Plan = Iterator[Phase]
 DemandPlan = Generator[Phase, None, Demand]
+Check = Callable[[Question, Sequence[Proof]], Estimate]
 
 
 class NotApplicable(Exception):
@@ -87,6 +96,12 @@ class Quantity:
     at_most: Mapping[str, int] = field(default_factory=dict)  # it is ≤ H^power times each of these
     rival: bool = False  # the rivals' costs for one task are compared with each other
     rests_on_guarantee: bool = False  # it says nothing of a run that gave up being (ε,δ)-PAC
+    check: Check | None = None  # the estimate that proofs give, with no solver and no search
+    searched: bool = False  # a bound that a search found, with one end; a better one may exist
+    pooled: bool = False  # its target counts the visits of all stages together
+    default: bool = True  # it is computed when no quantity is named
+    headline: bool = False  # it leads the default table
+    worst_case: bool = False  # a formula in little more than the MDP's size
 
 
 class Description(TypedDict, total=False):
@@ -106,6 +121,12 @@ class Description(TypedDict, total=False):
     at_most: Mapping[str, int]
     rival: bool
     rests_on_guarantee: bool
+    check: Check
+    searched: bool
+    pooled: bool
+    default: bool
+    headline: bool
+    worst_case: bool
 
 
 def quantity(
@@ -130,14 +151,17 @@ def flow_quantity(
     return declare
 
 
-def solving(question: Question, demand: Demand) -> Phase:
-    flow, scale = question.flow(demand.target)
+def solving(question: Question, demand: Demand, kind: str = FLOW) -> Phase:
+    """Where the question brings proofs, those of this kind stand in for the solver."""
+    flow, scale = question.flow(demand.target, kind)
 
     def read() -> Estimate:
         found = flow.latest
         return Estimate(
             Bracket(found.lower, found.upper) * scale * demand.factor,
             certificate=Certificate(demand.target, demand.factor, found.policy, found.prices),
+            proofs=lambda: [Proof(kind, {"policy": found.policy, "prices": found.prices})],
+            policy=found.policy,
         )
 
     return Phase((flow,), read)
@@ -151,6 +175,10 @@ def check_inputs(declared: Quantity, question: Question) -> None:
     """Raises what follows from the inputs that a quantity depends on."""
     if "rewards" in declared.depends_on and question.mdp.table.reward is None:
         raise NotApplicable("It needs rewards, and the MDP has none.")
+    if declared.pooled and question.inputs.pooled_target is None:
+        raise NotApplicable("It needs a target that is a number or [s][a].")
+    if "target" in declared.depends_on and question.inputs.pooled_only and not declared.pooled:
+        raise NotApplicable("It counts visits stage by stage, so it needs collected as [h][s][a].")
     witness = question.inputs.unreachable_target
     if "target" in declared.depends_on and witness is not None:
         raise Infinite(

@@ -2,14 +2,14 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
 
-from phistar.solvers.flow.certificate import FlowBracket
+from phistar.solvers.flow.certificate import FlowBracket, lower_bound, upper_bound
 from phistar.solvers.flow.solve import narrow_flow
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.gaps import Gaps, value_gaps
@@ -18,6 +18,7 @@ from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import node_totals
 from phistar.solvers.mdp.policies import uniform_policy
 from phistar.solvers.measures.evaluation.inputs import Inputs
+from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
 from phistar.solvers.measures.evaluation.workspace import Task, Workspace
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import ONE, Bracket
@@ -33,11 +34,17 @@ class Question:
     inputs: Inputs
     workspace: Workspace
     deadline: float
+    proofs: Sequence[Proof] | None = None  # if given, they are checked, and nothing is solved
 
     @cached_property
     def epsilon(self) -> Decimal:
         """ε/σ_r."""
         return Decimal(self.inputs.epsilon) / Decimal(self.mdp.reward_scale)
+
+    @property
+    def reward_free_epsilon(self) -> Decimal:
+        """ε as given, as it is about all rewards in [0, 1] and not the MDP's."""
+        return Decimal(self.inputs.epsilon)
 
     @property
     def log_epsilon(self) -> float:
@@ -89,7 +96,7 @@ class Question:
         weights = LogRange.around(log(target.weights))
         return weights if target.proportional else weights.over(self.reach())
 
-    def flow(self, target: Target) -> tuple[Task[FlowBracket], Bracket]:
+    def flow(self, target: Target, kind: str = FLOW) -> tuple[Task[FlowBracket], Bracket]:
         """A task whose bracket, times the scale, holds φ*(target). Equal problems share one."""
         weights, scale = target.weights, ONE
         top = float(weights.max())
@@ -97,9 +104,12 @@ class Question:
             weights, scale = weights / top, Bracket(top, top)
         mdp = self.mdp
         proportional = target.proportional and not (mdp.deterministic and mdp.single_start)
+        posed = Target(weights, proportional)
+        if self.proofs is not None:
+            return Task(iter([_proved_flow(mdp, posed, of_kind(self.proofs, kind))])), scale
         task = self.workspace.shared(
             ("flow", proportional, *self.key(weights)),
-            lambda: Task(self.narrow(Target(weights, proportional)), factorises=True),
+            lambda: Task(self.narrow(posed), factorises=True),
         )
         return task, scale
 
@@ -113,6 +123,15 @@ class Question:
         """Identifies the solution of a problem with these data."""
         digest = hashlib.sha256(np.ascontiguousarray(values).data).digest()
         return digest, self.tolerance, self.inputs.solver
+
+
+def _proved_flow(mdp: MDP, target: Target, proofs: Sequence[Proof]) -> FlowBracket:
+    """Without a proof, what holds before any solver has run."""
+    if not proofs:
+        return next(narrow_flow(mdp, target))
+    policy, prices = (proofs[0].numbers(name, mdp.live_triples) for name in ("policy", "prices"))
+    ends = lower_bound(mdp, target, prices), upper_bound(mdp, target, policy)
+    return FlowBracket(*ends, policy, prices)
 
 
 def _advance_reachability(mdp: MDP) -> Iterator[None]:

@@ -1,15 +1,16 @@
 """What an evaluation returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from phistar.solvers.flow.target import Target
 from phistar.solvers.measures.evaluation.inputs import Triple
+from phistar.solvers.measures.evaluation.proofs import Proof
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import Bracket
 
-Status = Literal["optimal", "bounded", "infinite", "not_applicable"]
+Status = Literal["optimal", "proved", "bounded", "infinite", "not_applicable"]
 Kind = Literal["coefficient", "lower_bound", "upper_bound", "worst_case_lower_bound", "rate"]
 
 
@@ -31,13 +32,16 @@ class Measure:
     kind: Kind
     lower: float
     upper: float
-    value: float | None = None  # only if optimal
+    value: float | None = None  # only if optimal or proved
     reason: str | None = None  # unless optimal
     witness: Triple | None = None  # only if infinite
     note: str | None = None  # how to read the number
     terms: Mapping[str, Bracket] = field(default_factory=dict)  # they add up to the quantity
     lower_order: Bracket | None = None  # of `principle`
     certificate: Certificate | None = None
+    proofs: Callable[[], Sequence[Proof]] = tuple
+    policy: Floats | None = None  # by live triple
+    explanation: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Shares the time fairly among quantities, and the cores among their tasks."""
 
 import math
-import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -12,6 +11,7 @@ import numpy as np
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.plan import Phase, Plan
 from phistar.solvers.measures.evaluation.workspace import Task
+from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.machine import cores
 
 _SLICE = 0.05  # seconds that a task runs before another has its turn
@@ -53,7 +53,7 @@ class Scheduler:
         """On the caller's thread, one quantity after another."""
         for track in self._tracks:
             track.advance()
-            while track.waiting and time.monotonic() < until:
+            while track.waiting and clock.now() < until:
                 task = track.waiting[0]
                 task.run(until, self._deadline)
                 self._note(task)
@@ -67,9 +67,9 @@ class Scheduler:
         with ThreadPoolExecutor(threads, "phistar") as pool:
             while True:
                 for track in self._tracks:
-                    if time.monotonic() < until:
+                    if clock.now() < until:
                         track.advance()
-                while len(running) < threads and time.monotonic() < until:
+                while len(running) < threads and clock.now() < until:
                     turn = self._next_turn({task for _, task in running.values()}, room)
                     if turn is None:
                         break
@@ -104,9 +104,9 @@ class Scheduler:
             self._factorising.discard(task)
 
     def _slice(self, task: Task[Any], until: float) -> float:
-        began = time.monotonic()
+        began = clock.now()
         task.run(min(began + _SLICE, until), self._deadline)
-        return time.monotonic() - began
+        return clock.now() - began
 
 
 def complete(plan: Plan) -> None:

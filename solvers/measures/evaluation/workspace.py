@@ -1,10 +1,10 @@
 """Work that can be done a little at a time, and the store that lets quantities share it."""
 
-import time
 from collections.abc import Callable, Hashable, Iterator
 from typing import Generic, TypeVar, cast
 
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.numerics import clock
 
 _Result = TypeVar("_Result")
 
@@ -32,10 +32,10 @@ class Task(Generic[_Result]):
         for result in self._steps:
             self.latest = result
             self.revision += result is not None
-            if time.monotonic() >= until:
+            if clock.now() >= until:
                 return
         # One that ends after the deadline may have ended because of it.
-        self.done = time.monotonic() < deadline
+        self.done = clock.now() < deadline
 
 
 class Workspace:

@@ -6,7 +6,6 @@ policy and prices, which are checked here. Flows are in logarithms, as μ can be
 """
 
 import math
-import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,6 +18,7 @@ from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.mdp.policies import node_shares
 from phistar.solvers.measures.evaluation.question import Question
+from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
 from phistar.solvers.numerics.bracket import Bracket, is_closed
 from phistar.solvers.numerics.columns import Columns
@@ -143,7 +143,7 @@ def _by_highs(
     highs.setBasis(basis)
     for solver, seconds in ("simplex", math.inf), *(("ipm", 4.0**k) for k in range(12)):
         highs.setOptionValue("solver", solver)
-        left = min(seconds, max(deadline - time.monotonic(), 0.0))
+        left = min(seconds, max(deadline - clock.now(), 0.0))
         highs.setOptionValue("time_limit", highs.getRunTime() + left)
         highs.run()
         solution = highs_solution(highs)

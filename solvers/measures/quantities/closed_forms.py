@@ -65,22 +65,29 @@ class Sizes(NamedTuple):
         return (events * self.S * self.A * self.H / self.delta).ln()
 
 
-def _sizes(question: Question) -> Sizes:
+def _sizes(question: Question, reward_free: bool = False) -> Sizes:
     mdp = question.mdp
     random_start = not mdp.single_start
     states = mdp.states + mdp.can_end_early + random_start
     horizon = mdp.horizon + random_start
-    return Sizes(states, mdp.actions, horizon, question.epsilon, Decimal(question.inputs.delta))
+    epsilon = question.reward_free_epsilon if reward_free else question.epsilon
+    return Sizes(states, mdp.actions, horizon, epsilon, Decimal(question.inputs.delta))
 
 
-def _closed_form(**given: Unpack[Description]) -> Callable[[Callable[[Sizes], Decimal]], Quantity]:
-    description: Description = {"depends_on": ("epsilon", "delta"), "instant": True}
+def _closed_form(
+    reward_free: bool = False, **given: Unpack[Description]
+) -> Callable[[Callable[[Sizes], Decimal]], Quantity]:
+    description: Description = {
+        "depends_on": ("epsilon", "delta"),
+        "instant": True,
+        "worst_case": True,
+    }
     description["unit"] = RATE if given["kind"] == "rate" else EPISODES
     description.update(given)
 
     def declare(formula: Callable[[Sizes], Decimal]) -> Quantity:
         def function(question: Question) -> Plan:
-            yield settled(Bracket.of(formula(_sizes(question))))
+            yield settled(Bracket.of(formula(_sizes(question, reward_free))))
 
         return Quantity(name=formula.__name__, function=function, **description)
 
@@ -114,6 +121,7 @@ def minimax_bpi(n: Sizes) -> Decimal:
     formula="S·A·H³·(log(1/δ) + S)/ε²",
     meaning="The worst-case rate of reward-free exploration that RF-Express attains.",
     source=f"{_MENARD}, Table 1",
+    reward_free=True,
 )
 def minimax_rfe(n: Sizes) -> Decimal:
     return n.minimax * (n.L + n.S)
@@ -126,6 +134,7 @@ def minimax_rfe(n: Sizes) -> Decimal:
     formula="S·A·H³·log(1/δ)/ε² + S²·A·H²/ε²",
     meaning="The rate that no reward-free algorithm beats in the worst case.",
     source=f"{_MENARD}, Table 1",
+    reward_free=True,
 )
 def minimax_rfe_lower(n: Sizes) -> Decimal:
     return n.minimax * (n.L + Decimal(n.S) / n.H)
@@ -160,7 +169,9 @@ def minimax_bpi_lower(n: Sizes) -> Decimal:
     kind="rate",
     formula="S²·A·H⁵·log(1/δ)/ε² + S⁴·A·H⁷·log³(1/δ)/ε",
     meaning="The rate of RF-RL-Explore, for reward-free exploration.",
-    source=f"Jin et al., ICML 2020, as restated in section 1 of {_KAUFMANN}",
+    source="Jin, Krishnamurthy, Simchowitz and Yu, Reward-Free Exploration for Reinforcement "
+    "Learning, ICML 2020, Theorem 3.1",
+    reward_free=True,
 )
 def rf_rl_explore(n: Sizes) -> Decimal:
     return n.minimax * n.S * n.H**2 * n.L + n.S**4 * n.A * n.H**7 * n.L**3 / n.epsilon
@@ -172,7 +183,7 @@ def rf_rl_explore(n: Sizes) -> Decimal:
     kind="rate",
     formula="S·A·H³/(ε²·δ²)",
     meaning="The rate of running UCB-VI and recommending one of its policies at random.",
-    source=f"{_MENARD}, Table 1",
+    source=f"The talk on {_KAUFMANN}; Table 1 of {_MENARD}, has one more factor log(1/δ)",
 )
 def ucbvi_conversion(n: Sizes) -> Decimal:
     return n.minimax / n.delta**2
@@ -190,7 +201,7 @@ def ucbvi_conversion(n: Sizes) -> Decimal:
     needs_solver=True,
 )
 def pce(question: Question) -> Plan:
-    n = _sizes(question)
+    n = _sizes(question, reward_free=True)
     factor = Bracket.of(n.H**3 * n.L + n.S * n.H**4)
     burn_in = Bracket.of(n.S**3 * n.A**2 * n.H**5 * (n.L + n.S) / n.epsilon)
     for phase in reward_free.function(question):
@@ -281,6 +292,7 @@ _UCRL = (
     meaning="With probability 1−δ, RF-UCRL stops within this many episodes.",
     source=f"{_KAUFMANN}, Theorem 5",
     rests_on_guarantee=True,
+    reward_free=True,
 )
 def rf_ucrl(n: Sizes) -> Decimal:
     return _ucrl(n, 144)
@@ -313,6 +325,7 @@ def _squared_log(n: Sizes, power: int) -> Decimal:
     assumptions="ε ≤ 1.",
     source=f"{_MENARD}, Theorem 1",
     rests_on_guarantee=True,
+    reward_free=True,
 )
 def rf_express(n: Sizes) -> Decimal:
     _require(n.epsilon <= _LENIENT, "ε ≤ 1", n)

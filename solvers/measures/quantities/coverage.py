@@ -51,6 +51,7 @@ def demanding(question: Question, target: Target, factor: Bracket = ONE) -> Dema
     source=f"{ACTIVE_COVERAGE}, Theorem 2",
     depends_on=("target",),
     at_most={"coverage_stagewise": 0, "behavior_coverage": 0},
+    headline=True,
 )
 def coverage(question: Question) -> DemandPlan:
     return demanding(question, question.target)
@@ -123,6 +124,7 @@ def coverage_reachability(question: Question) -> Plan:
     unit=RATIO,
     source=ACTIVE_COVERAGE,
     at_most={"behavior_all_policy": 0},
+    headline=True,
 )
 def concentrability(question: Question) -> DemandPlan:
     return demanding(question, Target(question.ones, proportional=True))
@@ -150,11 +152,13 @@ def coverability(question: Question) -> Plan:
     unit=PER_LOG,
     source=f"{ACTIVE_COVERAGE}, Theorem 5",
     depends_on=("epsilon",),
+    headline=True,
 )
 def reward_free(question: Question) -> DemandPlan:
     mdp = question.mdp
-    factor = Bracket.of(question.epsilon**-2)
-    threshold = question.log_epsilon - math.log(32 * mdp.states * mdp.horizon**2) - EQUAL_WITHIN
+    factor = Bracket.of(question.reward_free_epsilon**-2)
+    threshold = math.log(question.inputs.epsilon) - math.log(32 * mdp.states * mdp.horizon**2)
+    threshold -= EQUAL_WITHIN
 
     def targets() -> list[Target]:
         return [Target((end >= threshold).astype(np.float64), True) for end in question.reach()]

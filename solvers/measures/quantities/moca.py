@@ -67,6 +67,7 @@ def gap_visitation(question: Question) -> Plan:
     depends_on=("rewards", "epsilon"),
     needs_solver=True,
     rival=True,
+    headline=True,
 )
 def moca(question: Question) -> Plan:
     factor = Bracket.of(question.mdp.horizon**2)
