@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import Protocol
 
 from phistar.app.render.text import printable
+from phistar.solvers.numerics import clock
 
 _DELAY = 0.5
 _COMPILING = "Compiling the solvers (only on their first use)"
@@ -51,7 +52,7 @@ def progress_bar(description: str, *, local: bool = True, shown: bool = True) ->
     timer = threading.Timer(_DELAY, bar.start)
     with ExitStack() as stack:
         if local:
-            stack.enter_context(_on_compilation(compiling))
+            stack.enter_context(clock.listening(compiling))
         timer.start()
         try:
             yield update
@@ -60,22 +61,3 @@ def progress_bar(description: str, *, local: bool = True, shown: bool = True) ->
             timer.join()
             if bar.live.is_started:
                 bar.stop()
-
-
-@contextmanager
-def _on_compilation(tell: Callable[[bool], None]) -> Iterator[None]:
-    from numba.core import event
-
-    class Listener(event.Listener):  # type: ignore[misc]
-        depth = 0  # kernels compile those that they call
-
-        def on_start(self, _: object) -> None:
-            self.depth += 1
-            tell(True)
-
-        def on_end(self, _: object) -> None:
-            self.depth -= 1
-            tell(self.depth > 0)
-
-    with event.install_listener("numba:compile", Listener()):
-        yield

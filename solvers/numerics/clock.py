@@ -3,6 +3,8 @@
 import math
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 
 class _Clock:
@@ -33,3 +35,25 @@ class _Clock:
 
 _CLOCK = _Clock()
 now, stop, resume = _CLOCK.now, _CLOCK.stop, _CLOCK.resume
+
+
+@contextmanager
+def listening(tell: Callable[[bool], None]) -> Iterator[None]:
+    """Tells whether a kernel is being compiled, not just loaded, whenever that changes."""
+    from numba.core import event
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        depth = 0  # kernels compile those that they call
+
+        def on_start(self, _: object) -> None:
+            self.depth += 1
+            if self.depth == 1:
+                tell(True)
+
+        def on_end(self, _: object) -> None:
+            self.depth -= 1
+            if self.depth == 0:
+                tell(False)
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
