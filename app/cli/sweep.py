@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from phistar.app.cli.tables import add_table_options
 from phistar.app.cli.terminal import FAILED, NOT_CLOSED, OK, read_input
 from phistar.app.render.progress import progress_bar
 from phistar.solvers.errors import InputError
@@ -38,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--json", action="store_const", const="json", dest="format", help="as --format json"
     )
     parser.add_argument("--output", "-o", metavar="FILE", type=Path, help="write there")
+    add_table_options(parser)
     parser.add_argument("--plot", metavar="FILE", help="draw a figure into a .pdf, .svg or .png")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--server", metavar="URL", help="run there, with PHISTAR_API_KEY as the key")
@@ -51,9 +53,14 @@ def run(args: argparse.Namespace) -> int:
         check_plot_path(args.plot)
     form = _format(args)
     with _on_server(args) if args.server else _here(args) as sweep:
-        text = f"{sweep}\n".encode() if form == "table" else sweep.render(form)
+        if form == "table":
+            text = f"{sweep.to_text(args.digits, args.full)}\n".encode()
+        else:
+            text = sweep.render(form, args.digits, args.full)
         if args.output:
             args.output.write_bytes(text)
+        elif form == "table":
+            print(text.decode(), end="", flush=True)
         else:
             sys.stdout.buffer.write(text)
             sys.stdout.buffer.flush()
@@ -125,9 +132,10 @@ def _axis(text: str) -> tuple[str, list[Any]]:
 
 
 def _value(word: str) -> Any:
-    for read in (int, float):
-        with suppress(ValueError, OverflowError):
-            if math.isfinite(number := read(word)):
+    """An integer past 64 bits is a float, as it would be in JSON."""
+    for read, limit in ((int, 2**63), (float, math.inf)):
+        with suppress(ValueError):
+            if abs(number := read(word)) < limit:
                 return number
     return {"true": True, "false": False}.get(word.lower(), word)
 

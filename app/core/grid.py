@@ -1,23 +1,33 @@
 """The points of a sweep: their requests, and which of them have the same MDP."""
 
 import itertools
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from phistar.app.schema.analyze import AnalyzeRequest
+from phistar.app.schema.mdp import MDPSpec
 from phistar.app.schema.parsing import validated
 from phistar.app.schema.simulate import SimulateRequest
 from phistar.app.schema.sweep import SweepRequest
 from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.description import Description
 from phistar.solvers.inputs.words import quote
+from phistar.solvers.mdp.limits import Limits
+from phistar.solvers.mdp.model import MDP
 
 
 class Grid:
-    """Points are numbered from 0, with the last field varying fastest."""
+    """Points are numbered from 0, with the last field varying fastest.
 
-    def __init__(self, sweep: SweepRequest) -> None:
-        self.axes = sweep.grid
+    `made` has the MDPs that exist already: by their names in the grid, or the request's under None.
+    """
+
+    def __init__(self, sweep: SweepRequest, made: Mapping[str | None, MDP] | None = None) -> None:
+        self.axes = {field: list(axis) for field, axis in sweep.grid.items()}  # values, or names
         self.simulates = "algorithm" in sweep.request or "algorithm" in sweep.grid
-        self._base = sweep.request
+        self._sweep = sweep
+        self._made = made or {}
         self._places = list(itertools.product(*(range(len(axis)) for axis in self.axes.values())))
 
     def __len__(self) -> int:
@@ -28,13 +38,27 @@ class Grid:
         return {field: self.axes[field][index] for field, index in place}
 
     def request(self, point: int) -> AnalyzeRequest | SimulateRequest:
-        document = self._base
+        document = self._sweep.request
         # Sorted, so that "mdp" is set before "mdp.horizon".
         for field, value in sorted(self.values(point).items()):
-            document = _replaced(document, field.split("."), value)
+            axis: Any = self._sweep.grid[field]
+            setting = axis[value] if isinstance(axis, dict) else value
+            document = _replaced(document, field.split("."), setting)
         if self.simulates:
             return validated(SimulateRequest, document)
         return validated(AnalyzeRequest, document)
+
+    def mdp(self, point: int, spec: MDPSpec, limits: Limits) -> MDP:
+        """`spec` is that of the point's request."""
+        made = self._made.get(self.values(point).get("mdp")) if self._made else None
+        if made is None:
+            return spec.build(limits)
+        if not edits_mdp(self.axes):
+            return made
+        # The fields say nothing of how the MDP was first read.
+        table = Description.of(dict(spec)).read(limits)
+        warnings = tuple(dict.fromkeys(made.table.warnings + table.warnings))
+        return made.from_table(replace(table, warnings=warnings, map=made.table.map), limits=limits)
 
     def groups(self) -> list[list[int]]:
         """Points that can share work. Simulations share none."""
@@ -43,6 +67,10 @@ class Grid:
         for point, place in enumerate(self._places):
             groups.setdefault(tuple(itertools.compress(place, shapes_mdp)), []).append(point)
         return list(groups.values())
+
+
+def edits_mdp(fields: Iterable[str]) -> bool:
+    return any(str(field).startswith("mdp.") for field in fields)
 
 
 def _replaced(document: dict[str, Any], path: list[str], value: Any) -> dict[str, Any]:

@@ -17,6 +17,8 @@ from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.workspace import Workspace
 
+NO_VALID_POINT = "No point of the sweep is valid."
+
 
 class PointSolver(Protocol):
     """One is made for each point, as its time begins."""
@@ -40,7 +42,7 @@ def check_grid(grid: Grid, limits: Limits) -> None:
             return check_request(grid.request(point), limits)
         except InputError as fault:
             first_fault = first_fault or fault
-    raise type(first_fault or InputError())(f"No point of the sweep is valid. {first_fault}")
+    raise type(first_fault or InputError())(f"{NO_VALID_POINT} {first_fault}")
 
 
 def solve_group(
@@ -48,15 +50,14 @@ def solve_group(
     points: Iterable[int],
     limits: Limits,
     begin: Callable[[], PointSolver],
-    mdp: MDP | None = None,
 ) -> Iterator[tuple[int, SweepPoint]]:
-    """The points share an MDP, which is read from the first unless it is given."""
-    workspace = mdp and Workspace(mdp)
+    """The points share an MDP, which is read once."""
+    workspace = None
     for point in points:
         solver, result, error = begin(), None, None
         try:
             request = grid.request(point)
-            workspace = workspace or Workspace(request.mdp.build(limits))
+            workspace = workspace or Workspace(grid.mdp(point, request.mdp, limits))
             result = _solve(solver, request, workspace)
         except InputError as fault:
             error = ProblemDetails(**Problem.from_input(fault).to_dict())

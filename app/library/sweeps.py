@@ -1,22 +1,23 @@
 """`phistar.sweep`: the points of a grid, one after another, in the caller's process."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from phistar.app.core.analysis import run_analysis
-from phistar.app.core.grid import Grid
+from phistar.app.core.grid import Grid, edits_mdp
 from phistar.app.core.simulation import run_simulation
-from phistar.app.core.sweeps import check_grid, solve_group
+from phistar.app.core.sweeps import NO_VALID_POINT, solve_group
+from phistar.app.library.sweep_arguments import read_sweep
 from phistar.app.render.results import Sweep
 from phistar.app.schema import sweep as schema
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.answer import Analysis
 from phistar.app.schema.parsing import validated
+from phistar.app.schema.problem import Cause
 from phistar.app.schema.simulate import SimulateRequest, Simulation
 from phistar.app.schema.sweep import SweepPoint, SweepRequest
-from phistar.solvers.errors import InputError
+from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.inputs.sparse_form import sparse_fields
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.model import MDP
@@ -25,7 +26,7 @@ from phistar.solvers.measures.evaluation.workspace import Workspace
 
 def sweep(
     mdp: MDP | Mapping[str, Any],
-    grid: Mapping[str, Iterable[Any]],
+    grid: Mapping[str, Iterable[Any]] | None = None,
     *,
     limits: Limits = DEFAULT_LIMITS,
     **options: Any,
@@ -33,17 +34,20 @@ def sweep(
     """`analyze(mdp, **options)` at each point of `grid`, or `simulate` if there is an `algorithm`.
 
     `grid` maps fields to values: `{"epsilon": [0.1, 0.01], "mdp.horizon": [10, 20]}`. To sweep a
-    catalogue entry's parameters, give `mdp` as a request has it: `{"catalog": "river_swim"}`.
+    catalogue entry's parameters, give `mdp` as a request has it: `{"catalog": "river_swim"}`. To
+    compare MDPs, name them: `{"lake": mdp, "river": {"catalog": "river_swim"}}`.
     """
-    request = {"mdp": sparse_fields(mdp.table) if isinstance(mdp, MDP) else dict(mdp), **options}
-    points = Grid(validated(SweepRequest, {"request": request, "grid": _plain(grid)}))
-    check_grid(points, limits)
-    unchanged = isinstance(mdp, MDP) and not any(field.startswith("mdp") for field in points.axes)
-    given = mdp if isinstance(mdp, MDP) and unchanged else None
+    edited = edits_mdp(grid or ())
+    given = read_sweep(mdp, grid, lambda made: sparse_fields(made.table) if edited else {})
+    document = {"request": {"mdp": given.mdp, **options}, "grid": given.grid}
+    points = Grid(validated(SweepRequest, document), given.made)
     solved: dict[int, SweepPoint] = {}
     for group in points.groups():
-        solved.update(solve_group(points, group, limits, lambda: _Here(limits), given))
+        solved.update(solve_group(points, group, limits, lambda: _Here(limits)))
     in_order = [solved[point] for point in range(len(points))]
+    if all(point.error for point in in_order) and (fault := in_order[0].error):
+        kind = LimitError if fault.status == Cause.TOO_LARGE.status else InputError
+        raise kind(f"{NO_VALID_POINT} {fault.detail}")
     return Sweep.holding(schema.Sweep(grid=points.axes, points=in_order))
 
 
@@ -56,15 +60,3 @@ class _Here:
 
     def simulate(self, request: SimulateRequest, *, mdp: MDP) -> Simulation:
         return run_simulation(request, limits=self.limits, mdp=mdp)
-
-
-def _plain(grid: Mapping[str, Iterable[Any]]) -> Any:
-    """As JSON would hold it, since the answer repeats it."""
-
-    def listed(value: Any) -> Any:
-        return value.tolist() if hasattr(value, "tolist") else list(value)
-
-    try:
-        return json.loads(json.dumps(dict(grid), default=listed, allow_nan=False))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"grid must map fields to lists of finite values: {error}.") from None

@@ -1,120 +1,92 @@
-"""Rows as CSV, LaTeX and HTML tables. In each, text stays text.
-
-A row maps column names to numbers, text, booleans or None. Rows may have different columns.
-"""
+"""A table as plain text, CSV and HTML. In each, a user's text stays text."""
 
 import csv
 import html
 import io
-import re
-import unicodedata
-from collections.abc import Mapping, Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from phistar.solvers.numerics.digits import show
+from phistar.app.render.table import Cell, Row, Table, mark
+from phistar.app.render.text import paragraph, table_lines, terminal_width
 
-Rows = Sequence[Mapping[str, Any]]
-
-_LATEX = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    **{character: f"${character}$" for character in "<>|"},
-    # After the \\ that ends a row, these would be read as its options.
-    **{character: f"{{{character}}}" for character in "[]*"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "≤": r"$\le$",
-    "≥": r"$\ge$",
-    "−": "$-$",
-    "∞": r"$\infty$",
-}
+_HOW_TO_UNFOLD = "To see that too, ask for the full table."
 
 
-def to_csv(rows: Rows) -> str:
+def to_csv(table: Table) -> str:
     """Numbers keep all their digits."""
-    columns, text = _columns(rows), io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_csv_cell, columns))
-    writer.writerows([_csv_cell(row.get(column)) for column in columns] for row in rows)
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_csv_cell, row) for row in [table.head, *table.rows])
     return text.getvalue()
 
 
-def to_latex(rows: Rows) -> str:
-    """A `tabular` that needs no package."""
-    columns = _columns(rows)
-    alignment = "".join("r" if _is_numeric(rows, column) else "l" for column in columns)
-    body = [[_latex_cell(row.get(column), column) for column in columns] for row in rows]
-    head, *lines = (" & ".join(cells) + r" \\" for cells in [map(_latex_text, columns), *body])
-    rule, begin, end = r"\hline", rf"\begin{{tabular}}{{{alignment}}}", r"\end{tabular}"
-    return "\n".join([begin, rule, head, rule, *lines, rule, end, ""])
+def to_text(table: Table) -> str:
+    marks = table.marks()
+
+    def words(row: Row) -> list[str]:
+        return [f"{cell.text} {mark(cell.notes, marks)}".rstrip() for cell in row]
+
+    cells = [words(row) for row in [table.head, *table.rows]]
+    widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)]
+    indent = "  " * any(section.title for section in table.sections)
+    parts = [[*map(paragraph, filter(None, [table.heading, *table.alerts]))]]
+    # A table in sections is narrow, but for its last column, which wraps.
+    for block in table.blocks(widths, sum(widths) if indent else terminal_width()):
+        lines = (indent + line for line in table_lines([row[c] for c in block] for row in cells))
+        parts.append([next(lines)])
+        for section in table.sections:
+            parts[-1] += [paragraph(f"{section.title}:")] * bool(section.title)
+            parts[-1] += [next(lines) for _ in section.rows]
+    folded = [f"Folded: {table.folded.heading}. {_HOW_TO_UNFOLD}"] if table.folded else []
+    parts.append([*map(paragraph, [*sentences_below(table, marks), *folded])])
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def to_html(rows: Rows) -> str:
-    columns = _columns(rows)
-    sides = ["right" if _is_numeric(rows, column) else "left" for column in columns]
+def to_html(table: Table | Any) -> str:
+    table = table if isinstance(table, Table) else Table.of(table)
+    # The classes keep a notebook from typesetting what stands between dollar signs.
+    inner = _paragraphs(table.heading, *table.alerts) + _html_table(table)
+    return f'<div class="tex2jax_ignore mathjax_ignore">\n{inner}</div>'
 
-    def line(tag: str, cells: Sequence[str]) -> str:
+
+def sentences_below(table: Table, marks: Mapping[str, str]) -> Iterator[str]:
+    yield from (f"{mark([note], marks)} {note}" for note in marks)
+    for unit, heads in table.units().items():
+        yield f"{unit}: {', '.join(head.text for head in heads)}."
+    yield from (*table.caveats, *table.remarks)
+
+
+def _csv_cell(cell: Cell) -> Any:
+    # A spreadsheet would run text that starts like a formula.
+    is_formula = isinstance(cell.value, str) and cell.text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell.value}" if is_formula else cell.value
+
+
+def _paragraphs(*sentences: str) -> str:
+    return "".join(f"<p>{html.escape(words)}</p>\n" for words in sentences if words)
+
+
+def _html_table(table: Table) -> str:
+    marks = table.marks()
+    sides = ["right" if table.is_numeric(column) else "left" for column in range(len(table.head))]
+
+    def line(tag: str, row: Row) -> str:
         inner = "".join(
-            f'<{tag} style="text-align: {side}">{html.escape(cell)}</{tag}>'
-            for side, cell in zip(sides, cells, strict=True)
+            f'<{tag} style="text-align: {side}">{html.escape(cell.text)}'
+            + f"<sup>{mark(cell.notes, marks)}</sup>" * bool(cell.notes)
+            + f"</{tag}>"
+            for side, cell in zip(sides, row, strict=True)
         )
         return f"<tr>{inner}</tr>\n"
 
-    body = "".join(line("td", [_plain(row.get(key), key) for key in columns]) for row in rows)
-    # The classes keep a notebook from typesetting what stands between dollar signs.
-    return (
-        '<table class="tex2jax_ignore mathjax_ignore">\n'
-        f"<thead>{line('th', columns)}</thead>\n<tbody>\n{body}</tbody>\n</table>"
-    )
-
-
-def _columns(rows: Rows) -> list[str]:
-    return list(dict.fromkeys(column for row in rows for column in row))
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def _is_numeric(rows: Rows, column: str) -> bool:
-    return any(_is_number(row.get(column)) for row in rows)
-
-
-def _plain(value: Any, column: str) -> str:
-    """Columns that hold the ends of brackets are rounded outwards, so that they stay true."""
-    if not isinstance(value, float):
-        return "" if value is None else str(value)
-    if column.endswith(("lower", "upper")):
-        return show(value, ROUND_FLOOR if column.endswith("lower") else ROUND_CEILING)
-    return show(value)
-
-
-def _csv_cell(value: Any) -> Any:
-    # A spreadsheet would run text that starts like a formula.
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else value
-
-
-def _latex_cell(value: Any, column: str) -> str:
-    text = _plain(value, column)
-    if not _is_number(value):
-        return _latex_text(text)
-    mantissa, _, exponent = text.replace("inf", r"\infty").partition("e")
-    return rf"${mantissa} \times 10^{{{int(exponent)}}}$" if exponent else f"${mantissa}$"
-
-
-def _latex_text(text: str) -> str:
-    return "".join(_LATEX.get(character) or _latex_letter(character) for character in text)
-
-
-def _latex_letter(character: str) -> str:
-    """pdfLaTeX reads no Greek in text, and a blank line would end the table."""
-    if not character.isprintable():
-        return " "
-    name = unicodedata.name(character, "").replace("LAMDA", "LAMBDA")
-    if small := re.fullmatch(r"GREEK SMALL LETTER (?!OMICRON)(\w+)", name):
-        return f"$\\{small[1].lower()}$"
-    if character in "ΓΔΘΛΞΠΣΦΨΩ":
-        return f"$\\{name.split()[-1].title()}$"
-    return character
+    text = f"<table>\n<thead>{line('th', table.head)}</thead>\n"
+    for section in table.sections:
+        title = html.escape(section.title)
+        title = (
+            title and f'<tr><th colspan="{len(sides)}" style="text-align: left">{title}</th></tr>'
+        )
+        text += f"<tbody>{title}\n{''.join(line('td', row) for row in section.rows)}</tbody>\n"
+    text += f"</table>\n{_paragraphs(*sentences_below(table, marks))}"
+    if folded := table.folded:
+        summary = f"<summary>{html.escape(folded.heading)}</summary>"
+        text += f"<details>{summary}\n{_html_table(folded)}</details>\n"
+    return text

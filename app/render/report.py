@@ -1,43 +1,55 @@
-"""An analysis for people to read: in a terminal, and in a notebook.
+"""An analysis as a table, grouped by unit, so that no rate stands beside a count of episodes."""
 
-Quantities are grouped by their unit, so that no rate stands beside a count of episodes.
-"""
+from collections.abc import Iterable, Iterator, Mapping
 
-import html
-from collections.abc import Iterator, Mapping
-from decimal import ROUND_CEILING, ROUND_FLOOR
+from phistar.app.render.heading import facts, heading
+from phistar.app.render.quantities import (
+    LOWER_ORDER,
+    folded_heading,
+    in_order,
+    name_cell,
+    value_cell,
+)
+from phistar.app.render.table import Cell, Row, Section, Table, sentence_case
+from phistar.app.schema.answer import Analysis, Place, QuantityAnswer
+from phistar.solvers.numerics.digits import DIGITS, show, show_bracket
 
-from phistar.app.render.export import to_html
-from phistar.app.render.text import paragraph, table_lines
-from phistar.app.schema.answer import Analysis, Place, QuantityAnswer, Term
-from phistar.solvers.numerics.digits import show, show_bracket
-
-_COLUMNS = ("quantity", "value", "bracket", "status")
-
-
-def as_text(result: Analysis) -> str:
-    groups = _groups(result)
-    lines = iter(table_lines([_COLUMNS, *(row for rows in groups.values() for row in rows)]))
-    parts = [paragraph(_heading(result)), ""]
-    if groups:
-        parts.append(f"  {next(lines)}")
-    for unit, rows in groups.items():
-        parts += [paragraph(f"{unit}:"), *(f"  {next(lines)}" for _ in rows)]
-    return "\n".join([*parts, "", *map(paragraph, _remarks(result))]).rstrip()
+_HEAD = Cell("quantity"), Cell("value"), Cell("status")
+_NAMED_BOTTLENECKS = 3
 
 
-def as_html(result: Analysis) -> str:
-    def text(words: str) -> str:
-        return f"<p>{html.escape(words)}</p>"
+def table(result: Analysis, digits: int = DIGITS, full: bool = False) -> Table:
+    shown = quantity_table(result.quantities, digits, full)
+    late = f"The work was cut short. Still being narrowed: {', '.join(result.unfinished or ())}."
+    return Table(
+        _HEAD,
+        shown.sections,
+        heading=f"{heading(facts(result))}; {result.mdp.live_triples:,} live triples",
+        alerts=[late] * result.ran_out_of_time,
+        caveats=[*caveats(result)],
+        remarks=[*_remarks(result)],
+        folded=shown.folded,
+    )
 
-    parts = [text(_heading(result))]
-    for unit, rows in _groups(result).items():
-        parts += [
-            text(f"{unit}:"),
-            to_html([dict(zip(_COLUMNS, row, strict=True)) for row in rows]),
-        ]
-    parts += map(text, _remarks(result))
-    return '<div class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(parts) + "\n</div>"
+
+def quantity_table(quantities: Mapping[str, QuantityAnswer], digits: int, full: bool) -> Table:
+    def sections(names: Iterable[str]) -> list[Section]:
+        by_unit: dict[str, list[Row]] = {}
+        for name in names:
+            rows = by_unit.setdefault(quantities[name].unit, [])
+            rows += _rows(name, quantities[name], digits)
+        return [Section(sentence_case(unit), rows) for unit, rows in by_unit.items()]
+
+    order = in_order(quantities, full)
+    folded = Table(_HEAD, sections(order.folded), folded_heading(order.folded))
+    shown = sections(order.headline) + sections(order.further)
+    return Table(_HEAD, shown, folded=folded if order.folded else None)
+
+
+def caveats(result: Analysis) -> Iterator[str]:
+    if result.comparison:
+        yield result.comparison.summary
+    yield from (f"Warning: {warning}" for warning in result.warnings)
 
 
 def progress_of(result: Analysis) -> tuple[str, int, int]:
@@ -57,67 +69,39 @@ def open_bracket(quantities: Mapping[str, QuantityAnswer]) -> str | None:
     return next(lines, None)
 
 
-def _heading(result: Analysis) -> str:
-    mdp, settings = result.mdp, result.settings
-    scale = f", reward scale {show(mdp.reward_scale)}" if mdp.reward_scale != 1 else ""
-    return (
-        f"S = {mdp.states}, A = {mdp.actions}, H = {mdp.horizon}, {mdp.live_triples:,} live "
-        f"triples{scale}; ε = {show(settings.epsilon)}, δ = {show(settings.delta)}"
+def bottlenecks(quantity: QuantityAnswer) -> str:
+    places = (
+        f"{name_place(place)} ({show(100 * place.share, digits=3)}%)"
+        for place in (quantity.bottlenecks or [])[:_NAMED_BOTTLENECKS]
     )
+    return "; ".join(places)
 
 
-def _groups(result: Analysis) -> dict[str, list[tuple[str, ...]]]:
-    groups: dict[str, list[tuple[str, ...]]] = {}
-    for name, quantity in result.quantities.items():
-        if quantity.status == "not_applicable":
-            continue
-        rows = groups.setdefault(quantity.unit[0].upper() + quantity.unit[1:], [])
-        kind = f", {quantity.kind.replace('_', ' ')}" if "bound" in quantity.kind else ""
-        shown = ("∞", "") if quantity.status == "infinite" else numbers(quantity)
-        rows.append((name, *shown, quantity.status + kind))
-        parts = dict(quantity.terms or {})
-        if quantity.lower_order:
-            parts["+ lower_order"] = quantity.lower_order
-        rows += [(f"  {part}", *numbers(term), "") for part, term in parts.items()]
-    return groups
-
-
-def numbers(entry: QuantityAnswer | Term) -> tuple[str, str]:
-    """The value, or "" if there is none, and the bracket."""
-    if entry.value is None:
-        return "", show_bracket(entry.lower, entry.upper)
-    # A bound must stay one when it is rounded.
-    kind = getattr(entry, "kind", "")
-    if kind.endswith("bound"):
-        value = show(entry.value, ROUND_CEILING if kind == "upper_bound" else ROUND_FLOOR)
-    else:
-        value = show(entry.value)
-    return value, show_bracket(entry.lower, entry.upper)
-
-
-def _remarks(result: Analysis) -> Iterator[str]:
-    if result.comparison:
-        yield result.comparison.summary
-    coverage = result.quantities.get("coverage")
-    if coverage and coverage.bottlenecks:
-        places = (
-            f"{_name(place)} ({100 * place.share:.3g}%)" for place in coverage.bottlenecks[:3]
-        )
-        yield f"Bottlenecks of coverage: {'; '.join(places)}."
-    names_by_remark: dict[tuple[str, str], list[str]] = {}
-    for name, quantity in result.quantities.items():
-        if quantity.reason:
-            key = quantity.status.replace("_", " ").capitalize(), quantity.reason
-            names_by_remark.setdefault(key, []).append(name)
-        # The heading of its group says the unit already.
-        if note := (quantity.note or "").removeprefix(f"This is {quantity.unit}.").strip():
-            names_by_remark.setdefault(("Note", note), []).append(name)
-    for (label, remark), names in names_by_remark.items():
-        yield f"{label} ({', '.join(names)}): {remark}"
-    yield from (f"Warning: {warning}" for warning in result.warnings)
-
-
-def _name(place: Place) -> str:
+def name_place(place: Place) -> str:
     state = place.state if place.state_name is None else repr(place.state_name)
     action = place.action if place.action_name is None else repr(place.action_name)
     return f"stage {place.stage}, state {state}, action {action}"
+
+
+def _rows(name: str, quantity: QuantityAnswer, digits: int) -> Iterator[Row]:
+    kind = f", {quantity.kind}" if "bound" in quantity.kind else ""
+    status = Cell((quantity.status + kind).replace("_", " "))
+    yield name_cell(name), value_cell(quantity, digits), status
+    for part, term in (quantity.terms or {}).items():
+        label = f"of which {part.replace('_', ' ')}"
+        yield Cell(f"  {part}", label=label), value_cell(term, digits), Cell()
+    if extra := quantity.lower_order:
+        yield Cell("  + lower_order", label=f"+ {LOWER_ORDER}"), value_cell(extra, digits), Cell()
+
+
+def _remarks(result: Analysis) -> Iterator[str]:
+    for name, quantity in result.quantities.items():
+        if quantity.explanation:
+            yield f"Why ({name}): {' '.join(quantity.explanation)}"
+    coverage = result.quantities.get("coverage")
+    if coverage and (places := bottlenecks(coverage)):
+        yield f"Bottlenecks of coverage: {places}."
+
+
+def numbers(entry: QuantityAnswer) -> tuple[str, str]:
+    return value_cell(entry, DIGITS).text, ""

@@ -1,58 +1,98 @@
 """Answers that can show themselves: what the library returns."""
 
-from collections.abc import Mapping, Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, Self
 
-import orjson
-
-from phistar.app.render import export, report, simulation_report
-from phistar.app.render.text import paragraph, table_lines
+from phistar.app.render import export, latex, report, simulation_report, sweep_report
+from phistar.app.render.table import Table
 from phistar.app.schema import answer, simulate, sweep
-from phistar.app.schema.answer import Answer, QuantityAnswer
+from phistar.app.schema.answer import Answer
 from phistar.app.schema.parsing import validated
 from phistar.app.schema.sweep import Format
 from phistar.solvers.errors import InputError
-from phistar.solvers.numerics.digits import show
+from phistar.solvers.numerics.digits import DIGITS, MOST_DIGITS
 
 
-class Analysis(answer.Analysis):
-    def rows(self) -> list[dict[str, Any]]:
-        """One flat dict for each quantity, as `pandas.DataFrame` takes them."""
-        columns = ("status", "value", "lower", "upper", "kind", "unit", "reason")
-        return [
-            {"quantity": name} | {column: getattr(quantity, column) for column in columns}
-            for name, quantity in self.quantities.items()
-        ]
+class _Tabular(ABC):
+    """`digits` are the significant ones. A `full` table has nothing folded."""
+
+    @abstractmethod
+    def rows(self) -> list[dict[str, Any]]: ...
+
+    @abstractmethod
+    def _table(self, digits: int, full: bool) -> Table: ...
+
+    def table(self, digits: int = DIGITS, full: bool = False) -> Table:
+        check_digits(digits)
+        return self._table(digits, full)
+
+    def to_csv(self) -> str:
+        """The rows, with all their digits."""
+        return export.to_csv(Table.of(self.rows()))
+
+    def to_latex(self, digits: int = DIGITS, full: bool = False) -> str:
+        return latex.to_latex(self.table(digits, full))
+
+    def to_text(self, digits: int = DIGITS, full: bool = False) -> str:
+        return export.to_text(self.table(digits, full))
+
+    def to_html(self, digits: int = DIGITS, full: bool = False) -> str:
+        return export.to_html(self.table(digits, full))
 
     def __str__(self) -> str:
-        return report.as_text(self)
+        return self.to_text()
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return report.as_html(self)
+        return self.to_html()
 
 
-class Simulation(simulate.Simulation):
+def check_digits(digits: int) -> None:
+    if type(digits) is not int or not 1 <= digits <= MOST_DIGITS:
+        raise InputError(f"digits must be a whole number from 1 to {MOST_DIGITS}.")
+
+
+class Analysis(_Tabular, answer.Analysis):
+    def rows(self) -> list[dict[str, Any]]:
+        """One flat dict for each quantity, as `pandas.DataFrame` takes them."""
+        columns = ("status", "value", "lower", "upper", "kind", "unit", "reason")
+        rows = [
+            {"quantity": name}
+            | {column: getattr(quantity, column) for column in columns}
+            | sweep_report.flat(quantity)
+            for name, quantity in self.quantities.items()
+        ]
+        return (
+            [row | {"warnings": " ".join(self.warnings)} for row in rows] if self.warnings else rows
+        )
+
+    def _table(self, digits: int, full: bool) -> Table:
+        return report.table(self, digits, full)
+
+
+class Simulation(_Tabular, simulate.Simulation):
     def rows(self) -> list[dict[str, Any]]:
         """One flat dict for each run, as `pandas.DataFrame` takes them."""
-        return [run.model_dump(exclude={"trace"}) for run in self.runs]
+        return [
+            run.model_dump(exclude={"trace", "checkpoints", "counts", "model"}) for run in self.runs
+        ]
+
+    def _table(self, digits: int, full: bool) -> Table:
+        return Table.of(self.rows(), digits)
 
     def __str__(self) -> str:
         return simulation_report.as_text(self)
 
     __repr__ = __str__
 
-    def _repr_html_(self) -> str:
-        return simulation_report.as_html(self)
-
 
 class SweepPoint(sweep.SweepPoint):
     result: Analysis | Simulation | None
 
 
-class Sweep(sweep.Sweep):
+class Sweep(_Tabular, sweep.Sweep):
     points: list[SweepPoint]  # type: ignore[assignment]
 
     @classmethod
@@ -68,99 +108,15 @@ class Sweep(sweep.Sweep):
 
     def rows(self) -> list[dict[str, Any]]:
         """One flat dict for each point, as `pandas.DataFrame` takes them."""
-        return self._rows(brief=False)
+        return sweep_report.rows(self)
 
-    def to_csv(self) -> str:
-        return export.to_csv(self.rows())
+    def _table(self, digits: int, full: bool) -> Table:
+        return sweep_report.table(self, digits, full)
 
-    def to_latex(self) -> str:
-        """A column for each quantity, or one for each end if its bracket is open at any point."""
-        return export.to_latex(self._rows(brief=True))
-
-    def render(self, form: Format) -> bytes:
+    def render(self, form: Format, digits: int = DIGITS, full: bool = False) -> bytes:
         if form == "json":
             return self.to_json()
-        return (self.to_csv() if form == "csv" else self.to_latex()).encode()
-
-    def __str__(self) -> str:
-        rows = self._rows(brief=True)
-        columns = list(dict.fromkeys(column for row in rows for column in row if column != "error"))
-        lines: list[Sequence[object]] = [
-            columns,
-            *([_text(row.get(column)) for column in columns] for row in rows),
-        ]
-        table = table_lines(zip(*lines, strict=True) if len(columns) > len(lines) else lines)
-        errors = (f"{point.values}: {point.error.detail}" for point in self.points if point.error)
-        return "\n".join([*table, *map(paragraph, errors)])
-
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        return export.to_html(self._rows(brief=True))
-
-    def _rows(self, *, brief: bool) -> list[dict[str, Any]]:
-        entries = (entry for point in self.points for entry in _quantities(point).items())
-        still_open = {name for name, quantity in entries if quantity.status == "bounded"}
-        rows = [_row(point) for point in self.points]
-        any_failed = any(point.error for point in self.points)
-        for row, point in zip(rows, self.points, strict=True):
-            for name, quantity in _quantities(point).items():
-                row |= (
-                    _brief(name, quantity, name in still_open) if brief else _full(name, quantity)
-                )
-            if any_failed:
-                row["error"] = point.error and point.error.detail
-        return rows
-
-
-def _quantities(point: SweepPoint) -> dict[str, QuantityAnswer]:
-    if isinstance(point.result, Simulation):
-        return point.result.bounds
-    return point.result.quantities if point.result else {}
-
-
-def _row(point: SweepPoint) -> dict[str, Any]:
-    row = {
-        field: orjson.dumps(value).decode() if isinstance(value, list | dict) else value
-        for field, value in point.values.items()
-    }
-    if isinstance(point.result, Simulation):
-        summary = point.result.summary
-        row |= {
-            "runs_stopped": summary.stopped,
-            "runs_cut_off": summary.cut_off,
-            "mean_episodes": summary.mean,
-            "failure_rate": summary.failure_rate,
-        }
-    return row
-
-
-def _full(name: str, quantity: QuantityAnswer) -> dict[str, Any]:
-    parts = {f"{name}.{part}": getattr(quantity, part) for part in ("status", "lower", "upper")}
-    return {name: quantity.value, **parts}
-
-
-def _brief(name: str, quantity: QuantityAnswer, both_ends: bool) -> dict[str, Any]:
-    """Bounds are rounded outwards, so that they stay bounds."""
-
-    def cell(number: float | None, rounding: str) -> float | str:
-        if number is None:
-            return {"infinite": "∞", "not_applicable": "n/a"}.get(quantity.status, "?")
-        return float(show(number, rounding))
-
-    if quantity.kind != "coefficient":
-        name += f" ({quantity.kind.replace('_', ' ')})"
-    if both_ends:
-        lower, upper = cell(quantity.lower, ROUND_FLOOR), cell(quantity.upper, ROUND_CEILING)
-        return {f"{name} ≥": lower, f"{name} ≤": upper}
-    if not quantity.kind.endswith("bound"):
-        return {name: cell(quantity.value, ROUND_HALF_EVEN)}
-    rounding = ROUND_CEILING if quantity.kind == "upper_bound" else ROUND_FLOOR
-    return {name: cell(quantity.value, rounding)}
-
-
-def _text(cell: object) -> object:
-    return show(cell) if isinstance(cell, float) else cell
+        return (self.to_csv() if form == "csv" else self.to_latex(digits, full)).encode()
 
 
 def read_answer(given: object) -> Analysis | Simulation | Sweep:

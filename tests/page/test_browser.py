@@ -91,7 +91,7 @@ def test_a_catalogue_entry_gives_its_table_figures_and_downloads(page, server):
         for row in csv.DictReader(downloaded(page, "CSV").decode().splitlines())
     }
     assert float(rows["coverage"]["upper"]) == coverage["upper"] == pytest.approx(8)
-    assert rb"coverage\_max\_stage & optimal & $8$" in downloaded(page, "LaTeX")
+    assert rb"largest stage & $8$" in downloaded(page, "LaTeX")
     assert downloaded(page, "Chain of bounds, as PDF").startswith(b"%PDF")
     assert all(address.removeprefix("blob:").startswith(server.url) for address in addresses)
 

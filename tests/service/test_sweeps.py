@@ -65,7 +65,7 @@ def test_a_bad_point_fails_alone_and_stays_text_in_tables(server):
     assert [row["target"] for row in rows] == ["2", "'=50%_{x}", "5"]
     assert float(rows[2]["coverage"]) == last["result"]["quantities"]["coverage"]["value"]
     assert rows[1]["error"] == bad["error"]["detail"]
-    assert r"=50\%\_\{x\} &" in tables["latex"]
+    assert r"=50\%\_\{x\}" in tables["latex"]
     assert "$5$ & $15$" in tables["latex"]
 
 
@@ -122,7 +122,7 @@ def test_tables_for_reading_keep_open_brackets_true():
     still_open = {"status": "bounded", "value": None, "lower": 2.99999999, "upper": 3.00000001}
     found["points"][0]["result"]["quantities"]["coverage"] |= still_open
     table = Sweep.model_validate(found)
-    assert "$1$ & $2.999999$ & $3.000001$" in table.to_latex()
+    assert "$1$ & $[2.999999, 3.000001]$" in table.to_latex()
     assert "2.999999" in str(table)
 
 
@@ -169,7 +169,7 @@ def test_the_command_writes_the_format_that_the_file_is_named_for(tmp_path):
 def test_the_command_prints_a_table_from_a_server(server, tmp_path):
     document = {"sweep": {"request": bandit(3), "grid": {"target": [1, 7]}}}
     table, _ = command(tmp_path, document, "--server", server.url).communicate(timeout=120)
-    assert table.split() == ["target", "coverage", "1", "3", "7", "21"]
+    assert table.split("\n\n")[1].split() == ["target", "coverage", "1", "3", "7", "21"]
 
 
 def test_the_command_resumes_after_ctrl_c(tmp_path):

@@ -8,9 +8,8 @@ from typing import Literal
 import orjson
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from phistar.app.render import export
 from phistar.app.render.figures import MEDIA_TYPES, plot
-from phistar.app.render.results import Sweep, read_answer
+from phistar.app.render.results import read_answer
 from phistar.app.schema.parsing import load_json
 from phistar.app.schema.sweep import Format
 from phistar.app.server.http.calls import in_worker
@@ -80,12 +79,4 @@ def _tabulate(body: bytes, form: Format) -> bytes:
     answer = read_answer(load_json(body))
     if form == "json":
         return orjson.dumps(answer.rows())
-    if isinstance(answer, Sweep):
-        return answer.render(form)
-    if form == "csv":
-        return export.to_csv(answer.rows()).encode()
-    # Sentences would make the table wider than a page.
-    rows = [
-        {key: row[key] for key in row if key not in ("unit", "reason")} for row in answer.rows()
-    ]
-    return export.to_latex(rows).encode()
+    return (answer.to_csv() if form == "csv" else answer.to_latex()).encode()

@@ -1,0 +1,77 @@
+"""From the arguments of a sweep, in the library or its client, to the fields of a request."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import orjson
+
+from phistar.app.schema.mdp import MDPSpec
+from phistar.solvers.errors import InputError
+from phistar.solvers.mdp.model import MDP
+
+
+class SweepArguments(NamedTuple):
+    mdp: dict[str, Any]
+    grid: dict[str, Any]
+    made: dict[str | None, MDP]  # by their names in the grid, or the request's own under None
+
+
+def read_sweep(
+    mdp: Any, grid: Mapping[str, Any] | None, fields_of: Callable[[MDP], dict[str, Any]]
+) -> SweepArguments:
+    """`fields_of` gives what stands in the request for an MDP that has been made."""
+    axes = dict(grid or {})
+    if are_several(mdp):
+        if "mdp" in axes:
+            raise InputError("Give the MDPs first or in the grid, but not in both places.")
+        mdp, axes = {}, {"mdp": mdp, **axes}
+    made: dict[str | None, MDP] = {}
+
+    def fields(name: str | None, given: Any) -> dict[str, Any]:
+        if isinstance(given, MDP):
+            made[name] = given
+            return fields_of(given)
+        if isinstance(given, Mapping):
+            return dict(given)
+        raise InputError(
+            f"{name or 'mdp'} is of the type {type(given).__name__}. Give a phistar.MDP, such as "
+            'MDP.from_gymnasium(env), or fields, such as {"catalog": "river_swim"}.'
+        )
+
+    several = axes.get("mdp")
+    if isinstance(several, list | tuple) and any(isinstance(one, MDP) for one in several):
+        several = {f"MDP {number}": one for number, one in enumerate(several, 1)}
+    named = isinstance(several, Mapping) and {
+        str(name): fields(str(name), one) for name, one in several.items()
+    }
+    plain = {
+        field: (field == "mdp" and named) or _plain(field, axis) for field, axis in axes.items()
+    }
+    return SweepArguments({} if "mdp" in axes else fields(None, mdp), plain, made)
+
+
+def are_several(given: Any) -> bool:
+    """Whether these are MDPs by name or in a list, and not the fields or the arrays of one."""
+    if isinstance(given, list | tuple):
+        return bool(given) and all(isinstance(one, MDP | Mapping) for one in given)
+    if not isinstance(given, Mapping):
+        return False
+    names = [name for name in given if isinstance(name, str) and not name.isdecimal()]
+    return any(isinstance(one, MDP) for one in given.values()) or (
+        bool(names)
+        and all(isinstance(one, Mapping) for one in given.values())
+        and not given.keys() <= MDPSpec.model_fields.keys()
+    )
+
+
+def _plain(field: str, axis: Any) -> Any:
+    """As JSON would hold it, since the answer repeats it. An integer past 64 bits turns float."""
+
+    def listed(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else list(value)
+
+    try:
+        return orjson.loads(json.dumps(axis, default=listed, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"grid must map {field} to a list of finite values: {error}.") from None

@@ -1,0 +1,104 @@
+"""The one model of a table, which text, CSV, LaTeX, HTML and the page are all written from."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, product
+from string import ascii_lowercase
+from typing import Any, Self
+
+from phistar.solvers.numerics.digits import DIGITS, show
+
+Rows = Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    is_number: bool = False  # or a bracket, as `digits` writes them
+    notes: tuple[str, ...] = ()  # caveats, which become footnotes
+    value: Any = None  # with all its digits, for CSV
+    # What the cell names. LaTeX sets the symbol, which is mathematics and never a user's text.
+    symbol: str = ""
+    label: str = ""
+    unit: str = ""
+
+    @classmethod
+    def of(cls, value: Any, digits: int = DIGITS) -> Self:
+        if isinstance(value, float):
+            return cls(show(value, digits=digits), True, value=value)
+        return cls("" if value is None else str(value), type(value) is int, value=value)
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=tuple(dict.fromkeys([*self.notes, *notes])))
+
+
+Row = Sequence[Cell]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    rows: Sequence[Row]
+
+
+@dataclass(frozen=True)
+class Table:
+    head: Row
+    sections: Sequence[Section]
+    heading: str = ""
+    alerts: Sequence[str] = ()  # why it is incomplete, which comes first
+    caveats: Sequence[str] = ()  # they go wherever the numbers go
+    remarks: Sequence[str] = ()  # more to read, which a paper's table leaves out
+    folded: "Table | None" = None  # shown on request, under its heading
+    labels: int = 1  # the first columns, which a table repeats if it is too wide and is split
+
+    @classmethod
+    def of(cls, rows: Rows, digits: int = DIGITS, **more: Any) -> Self:
+        """From flat dicts, which may have different keys."""
+        columns = dict.fromkeys(column for row in rows for column in row)
+        body = [[Cell.of(row.get(column), digits) for column in columns] for row in rows]
+        return cls([*map(Cell.of, columns)], [Section("", body)], **more)
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for section in self.sections for row in section.rows]
+
+    def is_numeric(self, column: int) -> bool:
+        return any(row[column].is_number for row in self.rows)
+
+    def marks(self) -> dict[str, str]:
+        """Each footnote's letter, in the order of reading."""
+        notes = (note for row in self.rows for cell in row for note in cell.notes)
+        return dict(zip(dict.fromkeys(notes), letters(), strict=False))
+
+    def units(self) -> dict[str, list[Cell]]:
+        """The heads of columns, by what the columns count."""
+        heads: dict[str, list[Cell]] = {}
+        for cell in self.head:
+            if cell.unit:
+                heads.setdefault(sentence_case(cell.unit), []).append(cell)
+        return heads
+
+    def blocks(self, widths: Sequence[float], room: float) -> list[list[int]]:
+        """The columns, split so that each part fits. The labels lead every part."""
+        labels = list(range(self.labels))
+        blocks = [labels.copy()]
+        for column in range(self.labels, len(self.head)):
+            if blocks[-1] != labels and sum(widths[c] for c in [*blocks[-1], column]) > room:
+                blocks.append(labels.copy())
+            blocks[-1].append(column)
+        return blocks
+
+
+def letters() -> Iterator[str]:
+    return ("".join(word) for size in count(1) for word in product(ascii_lowercase, repeat=size))
+
+
+def mark(notes: Iterable[str], marks: Mapping[str, str]) -> str:
+    """Such as (a,c). Without its brackets, a raised letter would read as a power."""
+    found = ",".join(sorted(marks[note] for note in notes))
+    return found and f"({found})"
+
+
+def sentence_case(words: str) -> str:
+    return words[:1].upper() + words[1:]
