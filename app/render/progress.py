@@ -2,15 +2,14 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from phistar.app.render.text import printable
-from phistar.solvers.numerics import clock
 
-_DELAY = 0.5
+_DELAY, _REFRESH = 0.5, 0.2  # seconds
 _COMPILING = "Compiling the solvers (only on their first use)"
 
 
@@ -20,14 +19,56 @@ class Update(Protocol):
     ) -> None: ...
 
 
+class _Status(NamedTuple):
+    text: str
+    done: float | None = None
+    total: float | None = None
+
+
 @contextmanager
 def progress_bar(description: str, *, local: bool = True, shown: bool = True) -> Iterator[Update]:
-    """Draws on standard error. For `local` work, it also says when kernels are being compiled."""
-    # rich draws in a notebook only through ipywidgets.
-    watched = find_spec("ipywidgets") if "ipykernel" in sys.modules else sys.stderr.isatty()
-    if not (shown and watched):
+    """Draws in a terminal or a notebook. For `local` work, it says when kernels are compiled."""
+    in_notebook = "ipykernel" in sys.modules
+    if not (shown and (in_notebook or sys.stderr.isatty())):
         yield lambda text, done=None, total=None: None
         return
+    status, compiling, ended = _Status(description), threading.Event(), threading.Event()
+
+    def update(text: str, done: float | None = None, total: float | None = None) -> None:
+        nonlocal status
+        status = _Status(printable(text), done, total)
+
+    def statuses() -> Iterator[_Status]:
+        ended.wait(_DELAY)
+        while not ended.is_set():
+            yield _Status(_COMPILING) if compiling.is_set() else status
+            ended.wait(_REFRESH)
+
+    drawing = threading.Thread(target=_write_line if in_notebook else _draw_bar, args=[statuses()])
+    with ExitStack() as stack:
+        if local:
+            stack.enter_context(_on_compilation(compiling.set, compiling.clear))
+        drawing.start()
+        try:
+            yield update
+        finally:
+            ended.set()
+            drawing.join()
+
+
+def _write_line(statuses: Iterator[_Status]) -> None:
+    """Every notebook rewrites a line after a carriage return; a bar would need ipywidgets."""
+    began, width = time.monotonic(), 0
+    for text, done, total in statuses:
+        share = f" {(done or 0) / total:.0%}" if total else ""
+        line = f"{time.monotonic() - began:.0f} s{share}  {text}"
+        width = max(width, len(line))
+        print(f"\r{line:{width}}", end="", flush=True)
+    if width:
+        print(f"\r{'':{width}}\r", end="", flush=True)
+
+
+def _draw_bar(statuses: Iterator[_Status]) -> None:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -39,25 +80,29 @@ def progress_bar(description: str, *, local: bool = True, shown: bool = True) ->
         transient=True,
         redirect_stdout=False,
     )
-    task = bar.add_task(description, total=None)
+    task = bar.add_task("", total=None)
+    for text, done, total in statuses:
+        bar.update(task, description=text, completed=done, total=total)
+        bar.start()
+    if bar.live.is_started:
+        bar.stop()
 
-    def update(text: str, done: float | None = None, total: float | None = None) -> None:
-        nonlocal description
-        description = printable(text)
-        bar.update(task, description=description, completed=done, total=total)
 
-    def compiling(now: bool) -> None:
-        bar.update(task, description=_COMPILING if now else description)
+@contextmanager
+def _on_compilation(begin: Callable[[], None], end: Callable[[], None]) -> Iterator[None]:
+    from numba.core import event
 
-    timer = threading.Timer(_DELAY, bar.start)
-    with ExitStack() as stack:
-        if local:
-            stack.enter_context(clock.listening(compiling))
-        timer.start()
-        try:
-            yield update
-        finally:
-            timer.cancel()
-            timer.join()
-            if bar.live.is_started:
-                bar.stop()
+    class Listener(event.Listener):  # type: ignore[misc]
+        depth = 0  # kernels compile those that they call
+
+        def on_start(self, _: object) -> None:
+            self.depth += 1
+            begin()
+
+        def on_end(self, _: object) -> None:
+            self.depth -= 1
+            if not self.depth:
+                end()
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

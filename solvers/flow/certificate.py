@@ -20,6 +20,7 @@ from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.numerics.arrays import Floats, frozen
 from phistar.solvers.numerics.bracket import is_closed
+from phistar.solvers.numerics.columns import times, transposed_times
 from phistar.solvers.numerics.compiled import kernel
 from phistar.solvers.numerics.machine import ROUNDOFF
 
@@ -44,14 +45,14 @@ def upper_bound(mdp: MDP, target: Target, policy: Floats) -> float:
     if not target.weights.any():
         return 0.0
     problem = pose(mdp, target)
-    return _certify_policy(problem, policy[: problem.demand.size])[0]
+    return certify_policy(problem, policy[: problem.demand.size])[0]
 
 
 def lower_bound(mdp: MDP, target: Target, prices: Floats) -> float:
     if not target.weights.any():
         return 0.0
     problem = pose(mdp, target)
-    return _certify_prices(problem, prices[: problem.demand.size])[0]
+    return certify_prices(problem, prices[: problem.demand.size])[0]
 
 
 def shares(mdp: MDP, target: Target, prices: Floats) -> Floats:
@@ -67,8 +68,8 @@ def certified(
     problem: FlowProblem, proposals: Iterator[Proposal], tolerance: float
 ) -> Iterator[FlowBracket]:
     """The best bracket that the proposals prove, after each of them, until it is closed."""
-    nothing = np.zeros(problem.demand.size)
-    bracket = FlowBracket(0.0, math.inf, nothing, nothing)
+    nothing = np.zeros(problem.network.first_triple[-1]), np.zeros(problem.demand.size)
+    bracket = FlowBracket(0.0, math.inf, *nothing)
     steps: Counter[str] = Counter()
     while not bracket.closed(tolerance):
         with np.errstate(all="ignore"):  # an engine may overflow; its proposal then proves nothing
@@ -78,26 +79,31 @@ def certified(
         steps[proposal.engine] += 1
         credit = proposal.engine, steps[proposal.engine]
         if proposal.policy is not None:
-            upper, policy = _certify_policy(problem, proposal.policy)
+            upper, policy = certify_policy(problem, proposal.policy)
             if upper <= bracket.upper:
                 bracket = FlowBracket(bracket.lower, upper, policy, bracket.prices, *credit)
         if proposal.prices is not None:
-            lower, prices = _certify_prices(problem, proposal.prices)
+            lower, prices = certify_prices(problem, proposal.prices)
             if lower > bracket.lower:
                 bracket = FlowBracket(lower, bracket.upper, bracket.policy, prices, *credit)
         yield bracket
 
 
-def _certify_policy(problem: FlowProblem, weights: Floats) -> tuple[float, Floats]:
+def certify_policy(problem: FlowProblem, weights: Floats) -> tuple[float, Floats]:
     policy = as_policy(problem.network, weights)
-    worst = _largest_ratio(problem.demand, occupancy(problem.network, policy))
+    visits = occupancy(problem.network, policy)
+    if problem.rows is not None:
+        visits = transposed_times(problem.rows, visits)
+    worst = _largest_ratio(problem.demand, visits)
     upper = _times_power_of_two(worst * (1 + problem.rounding), problem.exponent)
     return math.nextafter(upper, math.inf), policy
 
 
-def _certify_prices(problem: FlowProblem, proposed: Floats) -> tuple[float, Floats]:
+def certify_prices(problem: FlowProblem, proposed: Floats) -> tuple[float, Floats]:
     prices, paid = _payable(problem.demand, frozen(proposed, np.float64))
-    values, _ = optimal_values(problem.network, prices)
+    triples = int(problem.network.first_triple[-1])
+    reward = prices if problem.rows is None else times(problem.rows, prices, triples)
+    values, _ = optimal_values(problem.network, reward)
     most = start_value(problem.network, values) + _UNDERFLOW
     slack = problem.rounding + ROUNDOFF * (np.count_nonzero(prices) + 4)
     lower = _times_power_of_two(min(paid / most, sys.float_info.max), problem.exponent)

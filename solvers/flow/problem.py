@@ -10,6 +10,7 @@ from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, frozen_network, up_to_stage
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen
+from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import kernel
 
 SMALLEST = 1e-300
@@ -24,6 +25,8 @@ class FlowProblem(NamedTuple):
     exponent: int
     rounding: float  # bounds the relative error of the demand and of one pass over the network
     rescaled: bool = False  # flows are in units of 2^exponent of W, as W underflows
+    # With these, demands and prices are by row, and a row counts the triples in its column.
+    rows: Columns | None = None
 
 
 class Proposal(NamedTuple):

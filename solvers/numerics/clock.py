@@ -3,8 +3,9 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+
+watchers: list[Callable[[bool], None]] = []  # told whether it stands still, when that changes
 
 
 class _Clock:
@@ -24,6 +25,8 @@ class _Clock:
             self._holders += 1
             if self._holders == 1:
                 self._state = self._state[0], time.monotonic()
+                for tell in watchers:
+                    tell(True)
 
     def resume(self) -> None:
         with self._lock:
@@ -31,29 +34,9 @@ class _Clock:
             if self._holders == 0:
                 lost, since = self._state
                 self._state = lost + time.monotonic() - since, math.inf
+                for tell in watchers:
+                    tell(False)
 
 
 _CLOCK = _Clock()
 now, stop, resume = _CLOCK.now, _CLOCK.stop, _CLOCK.resume
-
-
-@contextmanager
-def listening(tell: Callable[[bool], None]) -> Iterator[None]:
-    """Tells whether a kernel is being compiled, not just loaded, whenever that changes."""
-    from numba.core import event
-
-    class Listener(event.Listener):  # type: ignore[misc]
-        depth = 0  # kernels compile those that they call
-
-        def on_start(self, _: object) -> None:
-            self.depth += 1
-            if self.depth == 1:
-                tell(True)
-
-        def on_end(self, _: object) -> None:
-            self.depth -= 1
-            if self.depth == 0:
-                tell(False)
-
-    with event.install_listener("numba:compile", Listener()):
-        yield

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
-
-from phistar.solvers.numerics.kernel_cache import KernelCache
+from phistar.solvers.numerics.dispatch import Kernel
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -33,6 +31,4 @@ def inlined(function: _Function) -> _Function:
 
 
 def _compiled(function: _Function, **options: bool) -> _Function:
-    dispatcher = numba.njit(**_OPTIONS, **options)(function)
-    dispatcher._cache = KernelCache(function)
-    return cast(_Function, dispatcher)
+    return cast(_Function, Kernel(function, _OPTIONS | options))

@@ -15,12 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import event, serialize
+from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.misc.appdirs import user_cache_dir
-
-from phistar.solvers.numerics import clock
 
 _SOLVERS = Path(__file__).resolve().parents[1]
 
@@ -80,14 +78,3 @@ class KernelCache(NullCache):  # type: ignore[misc]
         function, machine = self._function, context.codegen().magic_tuple()
         variant = _digest(function.__module__, str(signature), machine, sys.version_info[:2])
         return [folder / f"{function.__name__}-{variant}.nbc" for folder in folders()]
-
-
-class _StopsTheClock(event.Listener):  # type: ignore[misc]
-    def on_start(self, _: object) -> None:
-        clock.stop()
-
-    def on_end(self, _: object) -> None:
-        clock.resume()
-
-
-event.register("numba:compiler_lock", _StopsTheClock())

@@ -7,11 +7,11 @@ import numpy as np
 
 from phistar.solvers.flow.engines.program import Program
 from phistar.solvers.flow.problem import SMALLEST, FlowProblem, Proposal
-from phistar.solvers.mdp.dynamic import optimal_values, row_mean, row_spread, start_value
+from phistar.solvers.mdp.dynamic import optimal_values, start_value
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.cholesky.analysis import Elimination
 from phistar.solvers.numerics.cholesky.numeric import factor, new_store, solve
-from phistar.solvers.numerics.columns import Columns
+from phistar.solvers.numerics.columns import Columns, add_product, write_transposed_product
 from phistar.solvers.numerics.compiled import kernel
 
 _MOST_ITERATIONS = 200
@@ -40,32 +40,47 @@ def interior_point(
     problem: FlowProblem, plan: Elimination, program: Program, guess: Guess, tolerance: float
 ) -> Iterator[Proposal]:
     """A proposal is empty unless it is worth the price of a certificate."""
-    columns, point = program.columns, _starting_point(problem, program, guess)
+    point = _starting_point(problem, program, guess)
+    slow = plan.cost + _solve_cost(program.columns, plan) > _SLOW_ITERATION
+    progress_worth_showing, shown = 3 if slow else 1000, 1.0
+    for gap in central_path(program.columns, program.rhs, plan, point):
+        if gap is not None and gap <= max(2 * tolerance, shown / progress_worth_showing):
+            shown = gap
+            yield program.proposal(point.x, point.z)
+        else:
+            yield Proposal()
+    yield program.proposal(point.x, point.z)
+
+
+def central_path(
+    columns: Columns, b: Floats, plan: Elimination, point: Point
+) -> Iterator[float | None]:
+    """Move `point` towards the least x[-1] with A·x = b and x ≥ 0, until it can do no better.
+
+    Yields the relative gap after each iteration, and None after each slice of a factorisation.
+    """
     store, weight = new_store(plan), np.empty(point.x.size)
     rhs, direction, trial = (Point(*map(np.empty_like, point)) for _ in range(3))
     # Correctors save iterations, and pay where a factorisation costs several solves.
-    solve_cost = plan.size + 2 * columns.row.size + 6 * weight.size
-    correctors = min(_MOST_CORRECTORS, 1 + int(plan.cost / solve_cost / 1.5))
-    progress_worth_showing = 3 if plan.cost + solve_cost > _SLOW_ITERATION else 1000
-    shift, shown = _FIRST_SHIFT, 1.0
+    correctors = min(_MOST_CORRECTORS, 1 + int(plan.cost / _solve_cost(columns, plan) / 1.5))
+    shift = _FIRST_SHIFT
     for _ in range(_MOST_ITERATIONS):
         np.divide(point.x, point.z, out=weight)
         factored = False
         while not factored and shift < _LARGEST_SHIFT:
             for factored in factor(plan, columns, weight, shift, store):
                 shift *= 1 if factored else 100
-                yield Proposal()
+                yield None
         if not factored:
-            break
-        gap = _iterate(
-            columns, program.rhs, plan, store, weight, correctors, point, rhs, direction, trial
-        )
+            return
+        gap = _iterate(columns, b, plan, store, weight, correctors, point, rhs, direction, trial)
         if not gap > _SMALLEST_GAP:
-            break
-        if gap <= max(2 * tolerance, shown / progress_worth_showing):
-            shown = gap
-            yield program.proposal(point.x, point.z)
-    yield program.proposal(point.x, point.z)
+            return
+        yield gap
+
+
+def _solve_cost(columns: Columns, plan: Elimination) -> int:
+    return plan.size + 2 * columns.row.size + 6 * columns.first.size
 
 
 def _starting_point(problem: FlowProblem, program: Program, guess: Guess) -> Point:
@@ -97,8 +112,8 @@ def _iterate(
     x, y, z = point
     for i in range(y.size):
         rhs.y[i] = b[i]
-    _subtract_product(columns, x, rhs.y)
-    _transposed_product(columns, y, rhs.z)
+    add_product(columns, x, -1.0, rhs.y)
+    write_transposed_product(columns, y, rhs.z)
     products = 0.0
     for j in range(x.size):
         rhs.z[j] = -rhs.z[j] - z[j]
@@ -159,9 +174,9 @@ def _newton(
         dy[i] = rhs.y[i]
     for j in range(dx.size):
         dx[j] = rhs.x[j] / at.z[j] - weight[j] * rhs.z[j]
-    _subtract_product(columns, dx, dy)
+    add_product(columns, dx, -1.0, dy)
     solve(plan, store, dy)
-    _transposed_product(columns, dy, dz)
+    write_transposed_product(columns, dy, dz)
     for j in range(dx.size):
         dx[j] += weight[j] * dz[j]
         dz[j] = rhs.z[j] - dz[j]
@@ -175,19 +190,3 @@ def _longest_step(values: Floats, direction: Floats) -> float:
         if values[j] + step * direction[j] < 0:
             step = -values[j] / direction[j]
     return step
-
-
-@kernel
-def _subtract_product(columns: Columns, x: Floats, into: Floats) -> None:
-    first, row, value = columns
-    for j in range(x.size):
-        into[row[first[j]]] -= value[first[j]] * x[j]
-        row_spread(row, value, first[j] + 1, first[j + 1], -x[j], into)
-
-
-@kernel
-def _transposed_product(columns: Columns, y: Floats, into: Floats) -> None:
-    first, row, value = columns
-    for j in range(into.size):
-        own = value[first[j]] * y[row[first[j]]]
-        into[j] = own + row_mean(row, value, first[j] + 1, first[j + 1], y)
