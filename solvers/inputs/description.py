@@ -7,11 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from phistar.solvers.errors import InputError, LimitError
-from phistar.solvers.inputs.catalog import catalog_table
-from phistar.solvers.inputs.readers.dynamics import read_dense, read_next_state, read_sparse
-from phistar.solvers.inputs.readers.gymnasium import read_gymnasium
+from phistar.solvers.inputs.forms import FORMS
 from phistar.solvers.inputs.readers.labels import read_initial, read_terminal, with_labels
 from phistar.solvers.inputs.readers.rewards import REWARD_AXES, with_rewards, with_sparse_rewards
+from phistar.solvers.inputs.reading import Reading
 from phistar.solvers.inputs.values import (
     read_count,
     read_flags,
@@ -24,17 +23,13 @@ from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.table import DUST, ENDS, Table
 from phistar.solvers.numerics.arrays import Bools
 
-_FORMS = ("transitions", "sparse_transitions", "gymnasium", "next_state", "catalog")
 _CHOICES = {"layout": ("state_first", "action_first"), "reward_axes": REWARD_AXES}
 
 
 @dataclass(frozen=True, eq=False)
 class Description:
-    transitions: Any = None
-    sparse_transitions: Any = None
-    gymnasium: Any = None
-    next_state: Any = None
-    catalog: Any = None
+    form: str  # a key of FORMS
+    dynamics: Any  # the value of that field
     parameters: Any = None
     layout: Any = "state_first"
     horizon: Any = None
@@ -52,11 +47,16 @@ class Description:
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
         """None stands for the default."""
-        known = [field.name for field in fields(cls)]
+        known = [*FORMS, *(field.name for field in fields(cls)[2:])]
         for name in given:
             if name not in known:
                 raise InputError(unknown("field", name, known))
-        return cls(**{name: value for name, value in given.items() if value is not None})
+        values = {name: value for name, value in given.items() if value is not None}
+        forms = [name for name in FORMS if name in values]
+        if len(forms) != 1:
+            found = " and ".join(forms) or "none"
+            raise InputError(f"Give exactly one of {', '.join(FORMS)}; found {found}.")
+        return cls(forms[0], values.pop(forms[0]), **values)
 
     def read(self, limits: Limits) -> Table:
         """The table shares no memory with the description."""
@@ -64,9 +64,12 @@ class Description:
         zero_below = read_number(self.zero_below, "zero_below")
         if not 0 <= zero_below < 1:
             raise InputError(f"zero_below is {quote(zero_below)}, but must be from 0 to below 1.")
-        table = replace(self._dynamics(zero_below, limits), normalize=bool(self.normalize))
-        may_grow = self.sparse_transitions is not None or self.gymnasium is not None
-        table = with_labels(table, self.states, self.actions, may_grow, limits)
+        form, horizon = FORMS[self.form], self.horizon
+        if horizon is not None:
+            horizon = read_count(horizon, "horizon", limits.horizon)
+        reading = Reading(horizon, self.layout, zero_below, self.parameters or {}, limits)
+        table = replace(form.read(self.dynamics, reading), normalize=bool(self.normalize))
+        table = with_labels(table, self.states, self.actions, form.may_grow, limits)
         terminal = read_terminal(table, self.terminal_states)
         if self.available is not None:
             table = _masked(table, self.available, limits)
@@ -92,21 +95,18 @@ class Description:
         return [name for name in names if getattr(self, name) is not None]
 
     def _check_fields(self) -> None:
-        forms = self._given(*_FORMS)
-        if len(forms) != 1:
-            found = " and ".join(forms) or "none"
-            raise InputError(f"Give exactly one of {', '.join(_FORMS)}; found {found}.")
-        if len(sources := self._given("rewards", "sparse_rewards", "gymnasium")) > 1:
+        form = FORMS[self.form]
+        sources = self._given("rewards", "sparse_rewards") + [self.form] * form.brings_rewards
+        if len(sources) > 1:
             raise InputError(f"{sources[0]} and {sources[1]} both give rewards. Keep one of them.")
-        if self.horizon is None and self.catalog is None:
-            raise InputError("horizon is required: the number of decisions in an episode.")
-        if self.gymnasium is not None and self.initial is None:
+        if form.needs_initial and self.initial is None:
             raise InputError(
-                "initial is required with gymnasium, whose table has no start. Give a state, or "
-                "env.unwrapped.initial_state_distrib."
+                f"initial is required with {self.form}, which has no start. {form.needs_initial}"
             )
-        if self.parameters is not None and self.catalog is None:
+        if self.parameters is not None and not form.has_parameters:
             raise InputError("parameters belong to catalog. Name an entry, or leave them out.")
+        if not isinstance(self.parameters, Mapping | None):
+            raise InputError(f"parameters is {quote(self.parameters)}, but must be an object.")
         if not isinstance(self.normalize, bool | np.bool_):
             raise InputError(f"normalize is {quote(self.normalize)}, but must be true or false.")
         for name in self._given(*_CHOICES):
@@ -114,32 +114,10 @@ class Description:
             if not (isinstance(value, str) and value in _CHOICES[name]):
                 raise InputError(unknown(name, value, _CHOICES[name]))
 
-    def _dynamics(self, zero_below: float, limits: Limits) -> Table:
-        if self.catalog is not None:
-            return self._catalog_entry(limits)
-        horizon = read_count(self.horizon, "horizon", limits.horizon)
-        if self.transitions is not None:
-            return read_dense(self.transitions, horizon, self.layout == "action_first")
-        if self.sparse_transitions is not None:
-            return read_sparse(self.sparse_transitions, horizon, limits)
-        if self.gymnasium is not None:
-            return read_gymnasium(self.gymnasium, horizon, zero_below, limits)
-        return read_next_state(self.next_state, horizon)
-
-    def _catalog_entry(self, limits: Limits) -> Table:
-        if not isinstance(self.catalog, str):
-            raise InputError(f"catalog is {quote(self.catalog)}, but must be an entry's name.")
-        if not isinstance(self.parameters, Mapping | None):
-            raise InputError(f"parameters is {quote(self.parameters)}, but must be an object.")
-        horizon = self.horizon
-        if horizon is not None:
-            horizon = read_count(horizon, "horizon", limits.horizon)
-        return catalog_table(self.catalog, self.parameters or {}, horizon, limits)
-
     def _rewarded(self, table: Table, terminal: Bools, limits: Limits) -> Table:
         rewards = None if self.rewards is None else read_tensor(self.rewards, "rewards")
         action_first = self.layout == "action_first"
-        if action_first and self.transitions is None and not (rewards and rewards.shape[2:]):
+        if action_first and not FORMS[self.form].has_layout and not (rewards and rewards.shape[2:]):
             raise InputError(
                 "layout only orders `transitions`, and rewards with an s' axis. Everything else "
                 "has the state before the action. Reorder it if need be, and leave layout out."

@@ -6,7 +6,8 @@ from typing import Any
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.catalog import chains, constructions, drawn, grids
 from phistar.solvers.inputs.catalog.entry import Entry, Frame
-from phistar.solvers.inputs.words import unknown
+from phistar.solvers.inputs.reading import Reading
+from phistar.solvers.inputs.words import quote, unknown
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.table import Table
 
@@ -32,6 +33,12 @@ def find_entry(name: str) -> Entry:
     if name not in CATALOG:
         raise InputError(unknown("catalogue entry", name, CATALOG))
     return CATALOG[name]
+
+
+def read_catalog(name: Any, reading: Reading) -> Table:
+    if not isinstance(name, str):
+        raise InputError(f"catalog is {quote(name)}, but must be an entry's name.")
+    return catalog_table(name, reading.parameters, reading.given_horizon, reading.limits)
 
 
 def catalog_table(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.reading import Reading
 from phistar.solvers.inputs.values import (
     Tensor,
     as_indices,
@@ -13,7 +14,6 @@ from phistar.solvers.inputs.values import (
     wrong_shape,
 )
 from phistar.solvers.inputs.words import brackets
-from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.table import ENDS, Table, run_starts
 from phistar.solvers.numerics.arrays import Floats, Ints
 
@@ -23,7 +23,8 @@ _LAYOUTS = {
 }
 
 
-def read_dense(value: Any, horizon: int, action_first: bool) -> Table:
+def read_dense(value: Any, reading: Reading) -> Table:
+    horizon, action_first = reading.horizon, reading.layout == "action_first"
     tensor = read_tensor(value, "transitions")
     states, actions = _dense_sizes(tensor.shape, horizon, action_first)
     pairs = states * actions
@@ -43,8 +44,8 @@ def read_dense(value: Any, horizon: int, action_first: bool) -> Table:
     return bare_table(horizon, states, actions, rows, first_outcome, next_state, probability)
 
 
-def read_sparse(value: Any, horizon: int, limits: Limits) -> Table:
-    name = "sparse_transitions"
+def read_sparse(value: Any, reading: Reading) -> Table:
+    name, horizon, limits = "sparse_transitions", reading.horizon, reading.limits
     array = read_array(value, name)
     if array.ndim != 2 or array.shape[1] not in (4, 5):
         raise InputError(
@@ -72,7 +73,8 @@ def read_keys(columns: Floats, name: str, counts: tuple[int, int, int]) -> list[
     ]
 
 
-def read_next_state(value: Any, horizon: int) -> Table:
+def read_next_state(value: Any, reading: Reading) -> Table:
+    horizon = reading.horizon
     array = read_array(value, "next_state")
     if array.ndim != 2:
         raise wrong_shape("next_state", array.shape, sa=())

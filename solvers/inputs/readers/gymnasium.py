@@ -10,6 +10,7 @@ import numpy as np
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.readers.dynamics import bare_table
 from phistar.solvers.inputs.readers.rewards import LARGEST_REWARD, is_reward, row_means
+from phistar.solvers.inputs.reading import Reading
 from phistar.solvers.inputs.values import is_index, is_number, read_array
 from phistar.solvers.inputs.words import quote
 from phistar.solvers.mdp.limits import Limits
@@ -38,7 +39,8 @@ def environment_fields(env: Any) -> dict[str, Any]:
     }
 
 
-def read_gymnasium(value: Any, horizon: int, zero_below: float, limits: Limits) -> Table:
+def read_gymnasium(value: Any, reading: Reading) -> Table:
+    horizon, limits = reading.horizon, reading.limits
     by_state = _numbered(value, "gymnasium", limits.states)
     rows = []
     outcomes: list[Any] = []
@@ -69,7 +71,7 @@ def read_gymnasium(value: Any, horizon: int, zero_below: float, limits: Limits) 
         np.where(terminated, ENDS, next_state).astype(np.int64),
         probability,
     )
-    weights = np.where(probability > zero_below, probability, 0)
+    weights = np.where(probability > reading.zero_below, probability, 0)
     return replace(table, reward=row_means(table.first_outcome, weights, reward))
 
 

@@ -1,0 +1,35 @@
+"""The ways to give an MDP's dynamics. A new one is a reader, an entry here, and its JSON schema."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from phistar.solvers.inputs.catalog import read_catalog
+from phistar.solvers.inputs.readers.dynamics import read_dense, read_next_state, read_sparse
+from phistar.solvers.inputs.readers.gymnasium import read_gymnasium
+from phistar.solvers.inputs.reading import Reading
+from phistar.solvers.mdp.table import Table
+
+
+@dataclass(frozen=True)
+class Form:
+    read: Callable[[Any, Reading], Table]  # all its rows, with probabilities unchecked
+    brings_rewards: bool = False  # which no other field may replace
+    needs_initial: str | None = None  # what to say if there is none
+    may_grow: bool = False  # it shows only a least number of states and actions
+    has_layout: bool = False
+    has_parameters: bool = False
+
+
+FORMS = {
+    "transitions": Form(read_dense, has_layout=True),
+    "sparse_transitions": Form(read_sparse, may_grow=True),
+    "gymnasium": Form(
+        read_gymnasium,
+        brings_rewards=True,
+        needs_initial="Give a state, or env.unwrapped.initial_state_distrib.",
+        may_grow=True,
+    ),
+    "next_state": Form(read_next_state),
+    "catalog": Form(read_catalog, has_parameters=True),
+}
