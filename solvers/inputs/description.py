@@ -1,5 +1,6 @@
 """An MDP's description: the fields of a request's `mdp`, which are also the library's keywords."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
@@ -196,4 +197,5 @@ def _ended(table: Table, terminal: Bools) -> Table:
         next_state=np.where(terminal[table.next_state], ENDS, table.next_state),
         start_state=table.start_state[starts],
         start_mass=table.start_mass[starts],
+        start_lost=math.fsum(table.start_mass[~starts]),
     )

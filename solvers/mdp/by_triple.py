@@ -3,6 +3,7 @@
 import numpy as np
 
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.mdp.rewards import counted_rewards
 from phistar.solvers.mdp.table import run_starts
 from phistar.solvers.numerics.arrays import Floats
 
@@ -23,6 +24,17 @@ def nodes_to_dense(mdp: MDP, by_node: Floats) -> Floats:
     first = mdp.network.first_triple[:-1]
     dense = np.zeros((mdp.horizon, mdp.states))
     dense[mdp.triple_stage[first], mdp.triple_state[first]] = by_node
+    return dense
+
+
+def dense_rewards(mdp: MDP) -> Floats:
+    """`mdp.rewards` as `[h][s][a]`, at every available triple, live or not. The rest is 0."""
+    table = mdp.table
+    dense = np.zeros((mdp.horizon, mdp.states, mdp.actions))
+    if table.reward is not None:
+        stage = np.arange(mdp.horizon)[:, None] if table.stage is None else table.stage
+        rewards = counted_rewards(table, stage, np.arange(table.state.size))
+        dense[stage, table.state, table.action] = rewards
     return dense
 
 

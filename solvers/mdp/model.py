@@ -13,6 +13,7 @@ import numpy as np
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.mdp.reachability import Reachability
+from phistar.solvers.mdp.rewards import counted_rewards, reward_errors, stage_weights
 from phistar.solvers.mdp.table import Table
 from phistar.solvers.mdp.unroll import unroll
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen
@@ -99,13 +100,22 @@ class MDP:
 
     @cached_property
     def rewards(self) -> Floats | None:
-        """Mean rewards by triple, in the user's units."""
-        reward = self.table.reward
-        if reward is None:
+        """By triple, as they count in values: discounted, with terminal rewards in the last stage."""
+        if self.table.reward is None:
             return None
         row = self.table_row[self.triple_row]
-        by_triple = reward[row] if reward.ndim == 1 else reward[self.triple_stage, row]
-        return frozen(by_triple, np.float64)
+        return frozen(counted_rewards(self.table, self.triple_stage, row), np.float64)
+
+    @cached_property
+    def reward_error(self) -> Floats:
+        """By triple, how far `rewards` may be off. It is 0 where they are the numbers given."""
+        row = self.table_row[self.triple_row]
+        return frozen(reward_errors(self.table, self.triple_stage, row), np.float64)
+
+    @cached_property
+    def stage_weights(self) -> Floats:
+        """γ^h by stage."""
+        return frozen(stage_weights(self.table)[:-1], np.float64)
 
     @cached_property
     def _followed_rows(self) -> Bools:
@@ -123,13 +133,11 @@ class MDP:
 
     @cached_property
     def single_start(self) -> bool:
-        return self.network.start.size == 1 and bool(self.network.start[0] == 1)
+        return self.network.start.size == 1 and not self.table.start_lost
 
     @cached_property
     def can_end_early(self) -> bool:
-        start = self.network.start
-        lost_at_start = start.sum() < 1 - 4 * ROUNDOFF * (start.size + 1)
-        return bool(lost_at_start or (self.ending[self._followed_rows] > 0).any())
+        return bool(self.table.start_lost or (self.ending[self._followed_rows] > 0).any())
 
     @cached_property
     def reward_scale(self) -> float:

@@ -1,7 +1,8 @@
 """An MDP as its author wrote it, before anyone knows which parts are live. Readers make these."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,7 +18,8 @@ class Table:
     """One row for each available (state, action), or (stage, state, action), in sorted order.
 
     Terminal states have no outcomes, and outcomes that enter them are `ENDS`. Probabilities are
-    positive and finite. A row may repeat a next state and need not sum to 1.
+    positive and finite. A row may repeat a next state and need not sum to 1. Indices start at 0,
+    and rewards are as given: `rewards.py` says how they count.
     """
 
     horizon: int
@@ -37,6 +39,15 @@ class Table:
     warnings: tuple[str, ...] = ()
     normalize: bool = False  # whether a live row may sum to anything positive, and is rescaled
     map: tuple[str, ...] | None = None  # of a grid: states number its cells but "#", row by row
+    index_base: int = 0  # what the author calls the first stage, state and action
+    discount: float = 1.0
+    terminal_reward: Floats | None = None  # by state; only beside `reward`
+    outcome_reward: Floats | None = None  # what `reward` is the mean of, if it varies within a row
+    terminal: Bools | None = None  # by state, if there are terminal states
+    entered: Ints | None = None  # `next_state`, but with the state that an ending outcome enters
+    start_lost: float = 0.0  # the start mass on terminal states
+    catalog: str | None = None  # the entry that it was built from
+    parameters: Mapping[str, Any] | None = None  # all of that entry's, as JSON holds them
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -49,47 +60,77 @@ class Table:
         first_outcome = np.append(0, np.cumsum(sizes))
         shift = np.repeat(self.first_outcome[row] - first_outcome[:-1], sizes)
         outcome = np.arange(first_outcome[-1]) + shift
-        reward = self.reward
-        if reward is not None:
-            reward = reward[..., row] if stage is None or reward.ndim == 1 else reward[stage, row]
-        return replace(
+        rows = replace(
             self,
             stage=stage if self.stage is None else self.stage[row],
             state=self.state[row],
             action=self.action[row],
-            first_outcome=first_outcome,
-            next_state=self.next_state[outcome],
-            probability=self.probability[outcome],
-            reward=reward,
+            reward=_taken(self.reward, row, stage),
         )
+        staged = None if stage is None else np.repeat(stage, sizes)
+        return rows._with(first_outcome, outcome, staged)
 
     def with_outcomes(self, keep: Bools) -> Self:
         if keep.all():
             return self
         dropped = np.searchsorted(np.flatnonzero(~keep), self.first_outcome)
+        return self._with(self.first_outcome - dropped, keep)
+
+    def _with(self, first_outcome: Ints, outcome: Ints | Bools, stage: Ints | None = None) -> Self:
         return replace(
             self,
-            first_outcome=self.first_outcome - dropped,
-            next_state=self.next_state[keep],
-            probability=self.probability[keep],
+            first_outcome=first_outcome,
+            next_state=self.next_state[outcome],
+            probability=self.probability[outcome],
+            outcome_reward=_taken(self.outcome_reward, outcome, stage),
+            entered=None if self.entered is None else self.entered[outcome],
         )
 
     def with_warning(self, warning: str) -> Self:
-        return replace(self, warnings=(*self.warnings, warning))
+        return replace(self, warnings=tuple(dict.fromkeys((*self.warnings, warning))))
 
     def by_outcome(self, by_row: Ints) -> Ints:
         return np.repeat(by_row, np.diff(self.first_outcome))
 
+    def row_of(self, outcome: int) -> int:
+        return int(np.searchsorted(self.first_outcome, outcome, side="right")) - 1
+
+    def final_states(self) -> Ints:
+        """By outcome: `next_state`, but with terminal states in place of `ENDS`."""
+        if self.entered is None or self.terminal is None:
+            return self.next_state
+        return np.where(self.terminal[self.entered], self.entered, self.next_state)
+
     def name_row(self, row: int) -> str:
-        stage = "" if self.stage is None else f"stage {self.stage[row]}, "
+        stage = "" if self.stage is None else f"{self.name_stage(self.stage[row])}, "
         return f"{stage}{self.name_state(self.state[row])}, {self.name_action(self.action[row])}"
 
+    def name_stage(self, stage: int) -> str:
+        return f"stage {stage + self.index_base}"
+
     def name_state(self, state: int) -> str:
-        return f"state {state}" + (f" ({self.state_names[state]!r})" if self.state_names else "")
+        return self._name("state", state, self.state_names)
 
     def name_action(self, action: int) -> str:
-        names = self.action_names
-        return f"action {action}" + (f" ({names[action]!r})" if names else "")
+        return self._name("action", action, self.action_names)
+
+    def _name(self, what: str, index: int, names: tuple[str, ...] | None) -> str:
+        return f"{what} {index + self.index_base}" + (f" ({names[index]!r})" if names else "")
+
+
+def _taken(rewards: Floats | None, index: Ints | Bools, stage: Ints | None) -> Floats | None:
+    if rewards is None:
+        return None
+    return rewards[..., index] if stage is None or rewards.ndim == 1 else rewards[stage, index]
+
+
+def row_sums(first: Ints, values: Floats) -> Floats:
+    """Over the last axis, between the offsets `first`; 0 for an empty row."""
+    filled = np.flatnonzero(np.diff(first))
+    sums = np.zeros((*values.shape[:-1], first.size - 1))
+    with np.errstate(over="ignore", invalid="ignore"):  # such sums are refused later
+        sums[..., filled] = np.add.reduceat(values, first[filled], axis=-1)
+    return sums
 
 
 def run_starts(*keys: Ints) -> Ints:

@@ -41,15 +41,16 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
         frozen(table.start_state, np.int64),
         limits.live_triples,
     )
+    last = table.name_stage(first_node.size - 1)
     if dead_end != _NO_DEAD_END:
         raise InputError(
-            f"{table.name_state(dead_end)} is reachable at stage {first_node.size - 1} but has no "
-            "available action. Give it one, or list it in terminal_states if it ends the episode."
+            f"{table.name_state(dead_end)} is reachable at {last} but has no available "
+            "action. Give it one, or list it in terminal_states if it ends the episode."
         )
     if first_node.size <= table.horizon:
         raise LimitError(
             f"The MDP has more than {limits.live_triples:,} live (stage, state, action) triples, "
-            f"which is the limit; it is passed at stage {first_node.size - 1}. Lower the horizon."
+            f"which is the limit; it is passed at {last}. Lower the horizon."
         )
 
     is_live = np.zeros(group_state.size, np.bool_)

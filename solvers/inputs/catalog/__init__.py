@@ -1,7 +1,10 @@
 """The field's standard MDPs, as parametrised families."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.catalog import chains, constructions, drawn, grids
@@ -57,4 +60,5 @@ def catalog_table(
             raise InputError(unknown(f"{name} parameter", key, entry.parameters))
         values[key] = entry.parameters[key].read(value, f"{name}'s {key}")
     frame = Frame(name, entry.horizon(values) if horizon is None else horizon, limits)
-    return entry.build(frame, **values)
+    plain = {key: np.asarray(value).tolist() for key, value in values.items()}
+    return replace(entry.build(frame, **values), catalog=name, parameters=plain)
