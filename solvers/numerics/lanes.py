@@ -54,7 +54,33 @@ def _larger(_: Any, left: Any, right: Any) -> Any:
     return _LANES(_LANES, _LANES), emit
 
 
+def _add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        product = builder.fmul(arguments[1], arguments[2], flags=("contract",))
+        return builder.fadd(arguments[0], product, flags=("contract",))
+
+    return _LANES(_LANES, _LANES, _LANES), emit
+
+
+def _exceeds(_: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(builder.fcmp_ordered(">", *arguments), ir.IntType(LANES))
+
+    return types.uint32(_LANES, _LANES), emit
+
+
+def _either(_: Any, mask: Any, where_set: Any, elsewhere: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(1), LANES))
+        return builder.select(bits, *arguments[1:])
+
+    return _LANES(types.uint32, _LANES, _LANES), emit
+
+
 load: Callable[..., Any] = intrinsic(_load)  # (array, i): entries LANES·i and the next
 store: Callable[..., None] = intrinsic(_store)  # (array, i, lanes)
 add_scaled: Callable[..., Any] = intrinsic(_add_scaled)  # (total, factor, lanes)
 larger: Callable[..., Any] = intrinsic(_larger)
+add_product: Callable[..., Any] = intrinsic(_add_product)  # (total, lanes, lanes)
+exceeds: Callable[..., Any] = intrinsic(_exceeds)  # (left, right): a mask, with a bit for each lane
+either: Callable[..., Any] = intrinsic(_either)  # (mask, where it is set, elsewhere)
