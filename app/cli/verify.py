@@ -1,43 +1,39 @@
-"""Check an answer's certificates against its request, without a solver."""
+"""Check every claim of an answer against its request."""
 
 import argparse
 
-from phistar.app.cli.terminal import FAILED, OK, print_table, read_input
+from phistar.app.cli.terminal import FAILED, OK, read_input, write_json
 from phistar.app.render.progress import progress_bar
-from phistar.app.render.text import paragraph
 from phistar.solvers.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("request", help='the request, as a JSON file or "-" for stdin')
     parser.add_argument("result", help="its answer, as from `analyze --certificates --json`")
+    parser.add_argument("--json", action="store_true", help="print the verdicts as JSON")
 
 
 def run(args: argparse.Namespace) -> int:
-    from phistar.app.core.verification import verify
+    from phistar.app.core.verification import read_result, verify
+    from phistar.app.render.verification_report import Verification
     from phistar.app.schema.analyze import AnalyzeRequest
-    from phistar.app.schema.answer import Analysis
-    from phistar.app.schema.parsing import parse
+    from phistar.app.schema.parsing import load_json, parse
+    from phistar.app.schema.verify import TIME_LIMIT
 
     path = args.request
     documents = read_input(args.request), read_input(args.result)
     try:
         request = parse(AnalyzeRequest, documents[0])
         path = args.result
-        result = parse(Analysis, documents[1])
+        result = read_result(load_json(documents[1]))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    stated = {name: value for name, value in request if name != "mdp"}
+    seconds = max(TIME_LIMIT, 2 * request.time_limit)
     with progress_bar("Checking"):
-        verification = verify(request.mdp.build(), request, result)
-    print_table(("what", "verdict", "detail"), verification.checks)
-    if failed := verification.subjects("FAILED"):
-        summary = f"NOT VERIFIED. Failed: {', '.join(failed)}."
-    elif verification.passed:
-        summary = f"Verified: {len(verification.subjects('proved'))} proved by certificates, "
-        summary += f"{len(verification.subjects('recomputed'))} recomputed."
+        found = verify(request.mdp.build(), result, stated, time_limit=seconds)
+    if args.json:
+        write_json(found.to_json())
     else:
-        summary = "NOT VERIFIED. Nothing in this answer can be checked without a solver."
-    print(f"\n{paragraph(summary)}")
-    if unchecked := verification.subjects("not checked"):
-        print(paragraph(f"Not checked: {', '.join(unchecked)}."))
-    return OK if verification.passed else FAILED
+        print(Verification.holding(found))
+    return OK if found.passed else FAILED

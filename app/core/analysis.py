@@ -1,14 +1,14 @@
 """One path from an MDP and options to an answer, for the library, the command line and HTTP."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from phistar import __version__
-from phistar.app.core.analysis_inputs import read_inputs
+from phistar.app.core.analysis_inputs import read_inputs, with_arrays
 from phistar.app.core.analysis_inputs import read_target as read_target
-from phistar.app.core.answer_arrays import answer_arrays, check_room, proof_arrays
+from phistar.app.core.answer_arrays import answer_arrays, check_room, live_states, quantity_arrays
+from phistar.app.core.bottlenecks import find_bottlenecks
 from phistar.app.schema.analyze import AnalyzeOptions, AnalyzeRequest
 from phistar.app.schema.answer import (
     Analysis,
@@ -22,23 +22,18 @@ from phistar.app.schema.answer import (
     Validation,
     finite,
 )
-from phistar.solvers.flow.certificate import shares
-from phistar.solvers.flow.target import Target
+from phistar.solvers.mdp.fingerprint import fingerprint
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluate import evaluate
-from phistar.solvers.measures.evaluation.inputs import Triple
+from phistar.solvers.measures.evaluation.inputs import Inputs, Triple
 from phistar.solvers.measures.evaluation.results import Evaluation, Measure
 from phistar.solvers.measures.evaluation.workspace import Workspace
 from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.numerics import clock
-from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import Bracket, is_closed
 
 Progress = Callable[[Analysis], None]
-
-_MOST_BOTTLENECKS = 5
-_NEGLIGIBLE = 1e-4  # of the largest share: what interior-point prices leave on slack triples
 
 
 def run_analysis(
@@ -61,6 +56,86 @@ def validate(request: AnalyzeRequest, limits: Limits = DEFAULT_LIMITS) -> Valida
     read_inputs(mdp, request)
     check_room(mdp, request, limits)
     return Validation(mdp=MDPSummary.of(mdp), warnings=list(mdp.table.warnings))
+
+
+def answer_analysis(
+    workspace: Workspace,
+    options: AnalyzeOptions,
+    limits: Limits,
+    progress: Progress | None,
+    threads: int | None,
+    started: float,
+) -> Analysis:
+    """`threads` is the most that the options may ask for."""
+    mdp, options = workspace.mdp, with_arrays(options)
+    inputs = read_inputs(mdp, options)
+    check_room(mdp, options, limits)
+    names = options.quantities
+    if names and "visits" in (options.include or ()) and "coverage" not in names:
+        names = [*names, "coverage"]
+    digest = workspace.shared("fingerprint", lambda: fingerprint(mdp))
+    writer = AnswerWriter(mdp, digest, options, inputs, limits, started)
+    evaluation = evaluate(
+        mdp,
+        names,
+        inputs,
+        time_limit=max(0.0, started + options.time_limit - clock.now()),
+        progress=progress and (lambda so_far: progress(writer.brief(so_far))),
+        workspace=workspace,
+        threads=min(filter(None, (threads, options.threads)), default=None),
+    )
+    return writer.whole(evaluation)
+
+
+@dataclass(frozen=True)
+class AnswerWriter:
+    mdp: MDP
+    fingerprint: str
+    options: AnalyzeOptions  # with arrays, not lists
+    inputs: Inputs
+    limits: Limits
+    started: float
+
+    def brief(self, evaluation: Evaluation) -> Analysis:
+        """The brackets, and nothing that grows with the MDP."""
+        return self._answer(evaluation, {}, [], brief=True)
+
+    def whole(self, evaluation: Evaluation) -> Analysis:
+        mdp, options, limits = self.mdp, self.options, self.limits
+        more = quantity_arrays(mdp, evaluation.measures.items(), options.include or (), limits)
+        for name, measure in evaluation.measures.items():
+            if name not in evaluation.pending:
+                more[name] |= _bottlenecks(mdp, measure)
+        deadline = self.started + options.time_limit
+        arrays, omissions = answer_arrays(mdp, options, self.inputs, evaluation, limits, deadline)
+        if any(name.endswith("policy") for fields in (arrays, *more.values()) for name in fields):
+            arrays["live_states"] = live_states(mdp)
+        return self._answer(evaluation, more, omissions, brief=False, **arrays)
+
+    def _answer(
+        self,
+        evaluation: Evaluation,
+        more: dict[str, dict[str, Any]],
+        omissions: list[str],
+        brief: bool,
+        **arrays: Any,
+    ) -> Analysis:
+        mdp, tolerance = self.mdp, self.options.tolerance
+        return Analysis(
+            mdp=MDPSummary.of(mdp, names=not brief, fingerprint=self.fingerprint),
+            settings=Settings.of(self.options, arrays=not brief),
+            scaled_epsilon=evaluation.scaled_epsilon,
+            quantities={
+                name: present(mdp, name, measure, tolerance, **more.get(name, {}))
+                for name, measure in evaluation.measures.items()
+            },
+            comparison=Comparison.of(evaluation.comparison),
+            unfinished=list(evaluation.pending) or None,
+            **arrays,
+            warnings=[*mdp.table.warnings, *evaluation.warnings, *omissions],
+            version=__version__,
+            seconds=round(clock.now() - self.started, 6),
+        )
 
 
 def present(mdp: MDP, name: str, measure: Measure, tolerance: float, **more: Any) -> QuantityAnswer:
@@ -86,72 +161,21 @@ def present(mdp: MDP, name: str, measure: Measure, tolerance: float, **more: Any
     )
 
 
-def find_bottlenecks(mdp: MDP, target: Target, prices: Floats) -> list[Bottleneck]:
-    share = shares(mdp, target, prices)
-    large = np.flatnonzero(share > _NEGLIGIBLE * share.max())
-    return [
-        Bottleneck(**_place(mdp, Triple.live(mdp, triple)), share=share[triple])
-        for triple in large[np.argsort(-share[large], kind="stable")[:_MOST_BOTTLENECKS]]
+def _bottlenecks(mdp: MDP, measure: Measure) -> dict[str, Any]:
+    if not measure.certificate:
+        return {}
+    shares, tied = find_bottlenecks(mdp, measure.certificate, measure.lower)
+    listed = [
+        Bottleneck(**_place(mdp, Triple.live(mdp, triple)), share=share)
+        for triple, share in shares.items()
     ]
+    return {"bottlenecks": listed, "tied_bottlenecks": tied or None}
 
 
 def _place(mdp: MDP, triple: Triple) -> dict[str, Any]:
-    states, actions = mdp.table.state_names, mdp.table.action_names
-    return triple._asdict() | {
+    table = mdp.table
+    states, actions = table.state_names, table.action_names
+    return {axis: index + table.index_base for axis, index in triple._asdict().items()} | {
         "state_name": states and states[triple.state],
         "action_name": actions and actions[triple.action],
     }
-
-
-def answer_analysis(
-    workspace: Workspace,
-    options: AnalyzeOptions,
-    limits: Limits,
-    progress: Progress | None,
-    threads: int | None,
-    started: float,
-) -> Analysis:
-    mdp = workspace.mdp
-    inputs = read_inputs(mdp, options)
-    check_room(mdp, options, limits)
-    include = options.include or []
-    names = options.quantities
-    if names and "visits" in include and "coverage" not in names:
-        names = [*names, "coverage"]
-    deadline = started + options.time_limit
-
-    def answer(evaluation: Evaluation, final: bool) -> Analysis:
-        quantities = {}
-        for name, measure in evaluation.measures.items():
-            more: dict[str, Any] = {}
-            if final:
-                more = proof_arrays(mdp, measure, include)
-            if final and (proof := measure.certificate):
-                more["bottlenecks"] = find_bottlenecks(mdp, proof.target, proof.prices)
-            quantities[name] = present(mdp, name, measure, options.tolerance, **more)
-        arrays, omissions = (
-            answer_arrays(mdp, options, inputs, evaluation, limits, deadline) if final else ({}, [])
-        )
-        return Analysis(
-            mdp=MDPSummary.of(mdp, names=final),
-            settings=Settings.model_validate(options, from_attributes=True),
-            scaled_epsilon=evaluation.scaled_epsilon,
-            quantities=quantities,
-            comparison=Comparison.of(evaluation.comparison),
-            unfinished=list(evaluation.pending) or None,
-            **arrays,
-            warnings=[*mdp.table.warnings, *evaluation.warnings, *omissions],
-            version=__version__,
-            seconds=round(clock.now() - started, 6),
-        )
-
-    evaluation = evaluate(
-        mdp,
-        names,
-        inputs,
-        time_limit=max(0.0, deadline - clock.now()),
-        progress=progress and (lambda so_far: progress(answer(so_far, final=False))),
-        workspace=workspace,
-        threads=threads,
-    )
-    return answer(evaluation, final=True)

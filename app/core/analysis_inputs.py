@@ -17,6 +17,16 @@ from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.numerics.arrays import Floats
 
 
+def with_arrays(options: AnalyzeOptions) -> AnalyzeOptions:
+    """The same options with their lists read, once, into arrays that no caller holds."""
+    arrays = {
+        name: np.array(read_array(value, name), order="C")
+        for name in ("target", "collected", "behavior_policy")
+        if not isinstance(value := getattr(options, name), str | None)
+    }
+    return options.model_copy(update=arrays)
+
+
 def read_inputs(mdp: MDP, options: AnalyzeOptions) -> Inputs:
     policy = options.behavior_policy
     counts = None if options.collected is None else read_cells(mdp, options.collected, "collected")

@@ -1,36 +1,69 @@
-"""The arrays of an answer: the exploration policy, and what `include` asks for."""
+"""The arrays of an answer: the exploration policy, what `include` asks for, and their limits."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
+import numpy as np
+
+from phistar.app.core.analysis_inputs import read_amounts
+from phistar.app.core.answer_proofs import shown_proofs
 from phistar.app.schema.analyze import AnalyzeOptions
 from phistar.solvers.errors import LimitError
-from phistar.solvers.inputs.cells import read_cells
+from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.by_triple import dense_policy, nodes_to_dense, to_dense
 from phistar.solvers.mdp.dynamic import occupancy
 from phistar.solvers.mdp.gaps import value_gaps
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.measures.evaluate import DEFAULT_QUANTITIES
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.results import Evaluation, Measure
+from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.numerics import clock
+
+LEFT_OUT = "{} is left out: {}"
+
+_ARRAYS_AT_THE_LIMIT = 5  # all arrays together hold at most this many times `dense_cells`
+_SPARSEST = 1000  # cells for each live triple, in arrays that are not small
+_SMALL = 1_000_000  # cells in all
 
 
 def check_room(mdp: MDP, options: AnalyzeOptions, limits: Limits) -> None:
-    if options.include and (excess := _excess(mdp, limits)):
-        raise LimitError(f"include cannot be served: {excess} Leave it out, or lower the horizon.")
+    include = set(options.include or ())
+    names = options.quantities or DEFAULT_QUANTITIES
+    flows = sum(QUANTITIES[name].demand is not None for name in names)
+    each = bool(include & {"policies", "certificates"}) + len(include & {"certificates", "targets"})
+    arrays = 1 + flows * each + len(include - {"policies", "certificates"})
+    if include and (excess := _excess(mdp, arrays, limits)):
+        raise LimitError(
+            f"include cannot be served: {excess} Leave it out, name fewer quantities, or declare a "
+            "smaller MDP."
+        )
 
 
-def proof_arrays(mdp: MDP, measure: Measure, include: Collection[str]) -> dict[str, Any]:
-    """The arrays of one quantity."""
-    arrays, proof = {}, measure.certificate
-    if measure.policy is not None and ("policies" in include or "certificates" in include):
-        arrays["policy"] = dense_policy(mdp, measure.policy)
-    if proof and "certificates" in include:
-        arrays["prices"] = to_dense(mdp, proof.prices)
-    if proof and "targets" in include:
-        arrays["target"] = to_dense(mdp, proof.target.visits(mdp))
+def quantity_arrays(
+    mdp: MDP, measures: Iterable[tuple[str, Measure]], include: Collection[str], limits: Limits
+) -> dict[str, dict[str, Any]]:
+    """Each quantity's policy, proofs and target, as far as they are asked for."""
+    arrays: dict[str, dict[str, Any]] = {}
+    numbers = 0
+    for name, measure in measures:
+        own = arrays[name] = {}
+        if measure.policy is not None and ("policies" in include or "certificates" in include):
+            own["policy"] = dense_policy(mdp, measure.policy)
+        if measure.certificate and "targets" in include:
+            own["target"] = to_dense(mdp, measure.certificate.target.visits(mdp))
+        if "certificates" in include:
+            own |= shown_proofs(mdp, measure.proofs())
+        proofs = own.get("proofs", ())
+        numbers += sum(np.size(array) for proof in proofs for array in proof.arrays.values())
+        if numbers > limits.dense_cells:
+            raise LimitError(
+                f"certificates cannot be served: with those of {name}, the proofs hold {numbers:,} "
+                f"numbers, and the limit is {limits.dense_cells:,}. Name fewer quantities, or "
+                "lower the horizon."
+            )
     return arrays
 
 
@@ -47,17 +80,18 @@ def answer_arrays(
     arrays: dict[str, Any] = {}
     missing: dict[str, str] = {}
     coverage = evaluation.measures.get("coverage")
-    proof = coverage.certificate if coverage else None
-    if proof and (excess := _excess(mdp, limits)):
-        missing["exploration_policy"] = excess
-    elif proof:
-        arrays["exploration_policy"] = dense_policy(mdp, proof.policy)
-    if "visits" in include:
-        if coverage and proof and math.isfinite(coverage.upper):
-            arrays["visits"] = to_dense(mdp, coverage.upper * occupancy(mdp.network, proof.policy))
-            arrays["map"] = mdp.table.map
-        else:
-            missing["visits"] = "no policy is known to meet the target."
+    policy = coverage.policy if coverage else None
+    unusable = _why_unusable(coverage, "coverage" in evaluation.pending)
+    if coverage and coverage.status in ("optimal", "bounded"):
+        if why := unusable or _excess(mdp, 1, limits):
+            missing["exploration_policy"] = why
+        elif policy is not None:
+            arrays["exploration_policy"] = dense_policy(mdp, policy)
+    if "visits" in include and unusable:
+        missing["visits"] = unusable
+    elif "visits" in include and coverage and policy is not None:
+        arrays["visits"] = to_dense(mdp, coverage.upper * occupancy(mdp.network, policy))
+        arrays["map"] = mdp.table.map
     for name in [name for name in include if name in ("gaps", "optimal_policy")]:
         if mdp.rewards is None:
             missing[name] = "the MDP has no rewards."
@@ -72,18 +106,42 @@ def answer_arrays(
             missing[name] = "the time limit passed before the reachability was known."
         elif name == "reachability":
             arrays[name] = nodes_to_dense(mdp, mdp.reachability.values)
-        elif inputs.unreachable_target:
-            arrays[name] = read_cells(mdp, options.target, "target")
         else:
-            arrays[name] = to_dense(mdp, target.visits(mdp))
-    return arrays, [f"{name} is left out: {why}" for name, why in missing.items()]
+            arrays[name] = _dense_target(mdp, options, target, inputs.unreachable_target is None)
+    return arrays, [LEFT_OUT.format(*reason) for reason in missing.items()]
 
 
-def _excess(mdp: MDP, limits: Limits) -> str | None:
+def live_states(mdp: MDP) -> list[list[int]]:
+    network = mdp.network
+    states = mdp.triple_state[network.first_triple[:-1]]
+    return [part.tolist() for part in np.split(states, network.first_node[1:-1])]
+
+
+def _why_unusable(coverage: Measure | None, pending: bool) -> str | None:
+    if coverage and pending and coverage.status != "optimal":
+        return "time ran out before coverage was solved."
+    if not coverage or not math.isfinite(coverage.upper):
+        return "no policy is known to meet the target."
+    return None
+
+
+def _dense_target(mdp: MDP, options: AnalyzeOptions, target: Target, reachable: bool) -> Any:
+    if reachable:
+        return to_dense(mdp, target.visits(mdp))
+    collected = 0.0 if options.collected is None else options.collected
+    return np.maximum(read_amounts(mdp, options.target)[0] - collected, 0.0)
+
+
+def _excess(mdp: MDP, arrays: int, limits: Limits) -> str | None:
     cells = mdp.horizon * mdp.states * mdp.actions
-    if cells <= limits.dense_cells:
-        return None
-    return f"an [h][s][a] array has {cells:,} cells, and the limit is {limits.dense_cells:,}."
+    has, most = f"an [h][s][a] array has {cells:,} cells", _ARRAYS_AT_THE_LIMIT * limits.dense_cells
+    if cells > limits.dense_cells:
+        return f"{has}, and the limit is {limits.dense_cells:,}."
+    if arrays * cells > most:
+        return f"{has}, and {arrays} of them pass the limit of {most:,} in all."
+    if arrays * cells > _SMALL and cells > _SPARSEST * mdp.live_triples:
+        return f"{has}, of which only {mdp.live_triples:,} can be reached."
+    return None
 
 
 def _reach_by(mdp: MDP, deadline: float) -> bool:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema
 
-from phistar.app.schema.base import Model, OneOrMany, one_of
+from phistar.app.schema.base import Integer, Model, OneOrMany, one_of
 from phistar.app.schema.mdp import MDPSpec, nested
 from phistar.solvers.flow.solve import Solver
 from phistar.solvers.measures.evaluation.inputs import Inputs
@@ -87,9 +87,13 @@ class AnalyzeOptions(Model):
     solver: Solver = Field(
         Inputs.solver, description="`highs` or `cvxpy` give a second opinion on the flows."
     )
+    threads: Annotated[Integer, Field(ge=1, le=1024)] | None = Field(
+        None, description="The most cores to use. By default, all that are allowed."
+    )
     include: Annotated[list[_Includable], Field(fail_fast=True), OneOrMany, _Distinct] | None = (
         Field(
-            None, description="Arrays to add to the answer. `phistar verify` needs `certificates`."
+            None,
+            description="Arrays to add to the answer. `certificates` lets `verify` use no solver.",
         )
     )
 

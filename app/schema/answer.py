@@ -9,12 +9,14 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, WithJsonSchema
 
 from phistar.app.schema.mdp import NUMBER, nested
+from phistar.solvers.flow.solve import Solver
 from phistar.solvers.inputs.values import read_array
 from phistar.solvers.measures.evaluation import results
 from phistar.solvers.measures.evaluation.results import Kind, Status
 from phistar.solvers.numerics.arrays import Floats
 
 if TYPE_CHECKING:
+    from phistar.app.schema.analyze import AnalyzeOptions
     from phistar.solvers.mdp.model import MDP
 
 _Array = Annotated[
@@ -24,6 +26,35 @@ _Array = Annotated[
 ]
 Array = Annotated[_Array, WithJsonSchema(nested(NUMBER, 3))]  # [h][s][a]
 Matrix = Annotated[_Array, WithJsonSchema(nested(NUMBER, 2))]
+
+
+def _as_it_was_given(value: Any) -> Any:
+    """A word, a number or an array, whose whole numbers stay whole."""
+    if isinstance(value, str):
+        return value
+    array = read_array(value, "the array")
+    if np.asarray(value).dtype.kind in "iu" and np.abs(array).max(initial=0) < 2**53:
+        array = array.astype(np.int64)
+    return np.ascontiguousarray(array) if array.ndim else array.item()
+
+
+def _only_numbers(value: Any) -> Any:
+    if isinstance(value, str):
+        raise ValueError("A proof holds only numbers.")
+    return _as_it_was_given(value + 0 if isinstance(value, np.ndarray) else value)
+
+
+_AS_LISTS = PlainSerializer(
+    lambda value: value.tolist() if isinstance(value, np.ndarray) else value, when_used="json"
+)
+_ANY_ARRAY = {"anyOf": [NUMBER, {"type": "array"}]}
+Numbers = Annotated[Any, PlainValidator(_only_numbers), _AS_LISTS, WithJsonSchema(_ANY_ARRAY)]
+Setting = Annotated[
+    Any,
+    PlainValidator(lambda value: None if value is None else _as_it_was_given(value)),
+    _AS_LISTS,
+    WithJsonSchema({"anyOf": [{"type": "string"}, NUMBER, *nested(NUMBER, 2, 3)["anyOf"]]}),
+]
 
 
 def optional(description: str | None = None) -> Any:
@@ -69,11 +100,16 @@ class MDPSummary(Answer):
     live_triples: int = Field(description="Reachable (stage, state, available action) triples.")
     deterministic: bool = Field(description="Every live transition before the last is certain.")
     reward_scale: float = Field(description="Gaps and ε are divided by it, for rewards in [0, 1].")
+    discount: float = 1.0
+    index_base: int = Field(0, description="The first number of a stage, a state or an action.")
+    catalog: str | None = optional("The catalogue entry that it was made from.")
+    parameters: dict[str, Any] | None = optional("All the parameters of that entry.")
+    fingerprint: str | None = optional("A hash of its start and its live transitions and rewards.")
     state_names: tuple[str, ...] | None = optional()
     action_names: tuple[str, ...] | None = optional()
 
     @classmethod
-    def of(cls, mdp: "MDP", *, names: bool = True) -> Self:
+    def of(cls, mdp: "MDP", *, names: bool = True, fingerprint: str | None = None) -> Self:
         return cls(
             states=mdp.states,
             actions=mdp.actions,
@@ -81,6 +117,11 @@ class MDPSummary(Answer):
             live_triples=mdp.live_triples,
             deterministic=mdp.deterministic,
             reward_scale=mdp.reward_scale,
+            discount=mdp.table.discount,
+            index_base=mdp.table.index_base,
+            catalog=mdp.table.catalog,
+            parameters=mdp.table.parameters and dict(mdp.table.parameters) if names else None,
+            fingerprint=fingerprint,
             state_names=mdp.table.state_names if names else None,
             action_names=mdp.table.action_names if names else None,
         )
@@ -113,6 +154,39 @@ class Term(Answer):
     upper: float | None
 
 
+class Proof(Answer):
+    """One step of a certificate. Its arrays go by live triple or node, and count from 0."""
+
+    kind: str
+    arrays: dict[str, Numbers]
+
+
+_Index = Annotated[int, Field(ge=-1, lt=2**53)]
+_Rewards = list[tuple[_Index, _Index, _Index, float]]
+
+
+class Changes(Answer):
+    """What another MDP has in place of this one's."""
+
+    transitions: list[tuple[_Index, _Index, _Index, _Index, float]] = Field(
+        description="Rows `[h, s, a, s', p]`, which replace all of each triple's. −1 is the end."
+    )
+    rewards: _Rewards = Field(description="Rows `[h, s, a, r]`, with the new mean.")
+
+
+class Confusion(Answer):
+    """Two MDPs that an algorithm must tell apart."""
+
+    weight: float
+    order: float
+    mix: float
+    first: Changes
+    second: Changes
+    rewards: _Rewards | None = Field(
+        None, description="For the reward-free bound: rows `[h, s, a, r]`, and 0 elsewhere."
+    )
+
+
 class QuantityAnswer(Answer):
     status: Status
     value: float | None = Field(
@@ -129,9 +203,12 @@ class QuantityAnswer(Answer):
     terms: dict[str, Term] | None = optional("They add up to the quantity.")
     lower_order: Term | None = optional("What PRINCIPLE's theorem adds to its leading term.")
     bottlenecks: list[Bottleneck] | None = optional("The triples that most force the number up.")
+    tied_bottlenecks: int | None = optional("How many more tie for the next place.")
     policy: Array | None = optional("`[h][s][a]`; proves `upper`.")
     prices: Array | None = optional("λ as `[h][s][a]`; proves `lower`.")
     target: Array | None = optional("`[h][s][a]`: the quantity is a multiple of φ* of this.")
+    confusions: list[Confusion] | None = optional("They prove a lower bound on episodes.")
+    proofs: list[Proof] | None = optional("The rest of its certificate.")
 
 
 class Comparison(Answer):
@@ -141,6 +218,7 @@ class Comparison(Answer):
     smallest: str | None = Field(description="Null if the brackets cannot tell.")
     candidates: list[str] = Field(description="Those that may be the smallest.")
     summary: str
+    caveat: str | None = optional("If PRINCIPLE's lower-order term bears on the winner.")
 
     @classmethod
     def of(cls, comparison: results.Comparison | None) -> Self | None:
@@ -148,12 +226,24 @@ class Comparison(Answer):
 
 
 class Settings(Answer):
-    """The request's numbers, with their defaults filled in."""
+    """The options that define the numbers, with their defaults filled in."""
 
     epsilon: float
     delta: float
     sigma: float
     tolerance: float
+    target: Setting = optional('As it was given. In a report of progress, an array is `"array"`.')
+    collected: Setting = optional()
+    behavior_policy: Setting = optional()
+    exhaustive: bool | None = optional()
+    solver: Solver | None = optional()
+
+    @classmethod
+    def of(cls, options: "AnalyzeOptions", *, arrays: bool = True) -> Self:
+        given = {name: getattr(options, name) for name in cls.model_fields}
+        given["target"] = "uniform" if options.target is None else options.target
+        long = [name for name, value in given.items() if np.ndim(value) and not arrays]
+        return cls(**given | dict.fromkeys(long, "array"))
 
 
 class Analysis(Answer):
@@ -173,6 +263,9 @@ class Analysis(Answer):
     gaps: Array | None = optional("Value gaps as `[h][s][a]`, in the rewards' units.")
     optimal_policy: Array | None = optional("`[h][s][a]`; earns `optimal_value`.")
     reachability: Matrix | None = optional("W as `[h][s]`.")
+    live_states: list[list[int]] | None = optional(
+        "Beside any policy: by stage, the positions in `[s]` of the states that can be reached."
+    )
     map: tuple[str, ...] | None = optional("With `visits`, the rows of a catalogue grid.")
     warnings: list[str]
     version: str

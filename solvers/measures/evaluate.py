@@ -1,18 +1,15 @@
 """The one way to compute quantities: cheap brackets for all, narrowed while time lasts."""
 
 import math
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from decimal import Context, localcontext
-from functools import cache
-from typing import Any
 
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.measures.conclusions import Finding, conclude
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.plan import (
-    PER_LOG,
-    RATE,
     Estimate,
     Infinite,
     NotApplicable,
@@ -20,13 +17,15 @@ from phistar.solvers.measures.evaluation.plan import (
     check_inputs,
 )
 from phistar.solvers.measures.evaluation.question import Question
-from phistar.solvers.measures.evaluation.results import Evaluation, Measure, Status
+from phistar.solvers.measures.evaluation.results import Evaluation
 from phistar.solvers.measures.evaluation.scheduler import Scheduler, Track
 from phistar.solvers.measures.evaluation.workspace import Workspace
 from phistar.solvers.measures.registry import QUANTITIES
-from phistar.solvers.measures.relations import compare, tightened, warnings
+from phistar.solvers.measures.relations import tightened
 from phistar.solvers.numerics import clock
-from phistar.solvers.numerics.bracket import Bracket, is_closed
+from phistar.solvers.numerics.blas import one_blas_thread
+from phistar.solvers.numerics.bracket import Bracket
+from phistar.solvers.numerics.machine import cores
 
 DEFAULT_QUANTITIES = tuple(name for name, declared in QUANTITIES.items() if declared.default)
 
@@ -60,26 +59,21 @@ def evaluate(
     question = Question(mdp, inputs, workspace, began + time_limit)
     asked = DEFAULT_QUANTITIES if names is None else dict.fromkeys(names)
     try:
-        with localcontext(Context()), _blas_threads(mdp, asked):
+        with localcontext(Context()), _blas_threads(mdp, asked, threads):
             rows = [_Row(QUANTITIES[name], question) for name in asked]
             return _run(question, rows, progress, threads)
     finally:
         workspace.tidy()
 
 
-def _blas_threads(mdp: MDP, names: Iterable[str]) -> AbstractContextManager[object]:
+def _blas_threads(
+    mdp: MDP, names: Iterable[str], threads: int | None
+) -> AbstractContextManager[object]:
     """BLAS's threads slow small blocks down, and spin against other tasks. One wide flow gains."""
     solved = [QUANTITIES[name] for name in names if QUANTITIES[name].needs_solver]
     alone = len(solved) <= 1 and all(declared.demand for declared in solved)
     wide = mdp.network.site.size >= _WIDE * mdp.horizon
-    return nullcontext() if alone and wide else _blas().limit(limits=1, user_api="blas")
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
+    return nullcontext() if alone and wide and threads in (None, cores()) else one_blas_thread()
 
 
 class _Row:
@@ -148,62 +142,14 @@ def _run(
 def _snapshot(question: Question, rows: Sequence[_Row]) -> Evaluation:
     for row in rows:
         row.read()
-    estimates = {row.quantity.name: row.estimate for row in rows if not row.verdict}
-    brackets = tightened(question.mdp, {name: found.bracket for name, found in estimates.items()})
-    return Evaluation(
-        measures={
-            row.quantity.name: _measure(row, brackets.get(row.quantity.name), question.inputs)
-            for row in rows
-        },
-        scaled_epsilon=question.inputs.epsilon / question.mdp.reward_scale,
-        comparison=compare(brackets),
-        warnings=warnings(estimates),
-        pending=tuple(row.quantity.name for row in rows if not row.final),
-    )
-
-
-def _measure(row: _Row, bracket: Bracket | None, inputs: Inputs) -> Measure:
-    kind, estimate, unit = row.quantity.kind, row.estimate, row.quantity.unit
-    if isinstance(row.verdict, Infinite):
-        witness = row.verdict.witness
-        return Measure("infinite", kind, math.inf, math.inf, None, str(row.verdict), witness)
-    if bracket is None:
-        return Measure("not_applicable", kind, -math.inf, math.inf, None, str(row.verdict))
-    lower, upper = float(bracket.lower), float(bracket.upper)
-    closed = is_closed(lower, upper, inputs.tolerance)
-    status: Status = "optimal" if closed else "bounded"
-    reason = None if closed else _why_open(row, bracket)
-    from_below = kind.endswith("lower_bound")
-    if row.quantity.searched and (from_below or upper < math.inf):
-        lower, upper = (lower, math.inf) if from_below else (-math.inf, upper)
-        status, reason = "proved", estimate.why_open
-    notes = f"This is {unit}." if unit in (RATE, PER_LOG) else None, estimate.note
-    return Measure(
-        status=status,
-        kind=kind,
-        lower=lower,
-        upper=upper,
-        value=None if status == "bounded" else lower if from_below else upper,
-        reason=reason,
-        note=" ".join(filter(None, notes)) or None,
-        terms=estimate.terms,
-        lower_order=estimate.lower_order,
-        certificate=estimate.certificate,
-        proofs=estimate.proofs,
-        policy=estimate.policy,
-        explanation=estimate.explanation,
-    )
-
-
-def _why_open(row: _Row, bracket: Bracket) -> str:
-    if bracket.lower > sys.float_info.max / 4 or bracket.upper < -sys.float_info.max / 4:
-        return "The number is finite, but too large for floating point."
-    if max(-bracket.lower, bracket.upper) < sys.float_info.min:
-        return "The number is too close to 0 for floating point."
-    if not row.final:
-        return "The bracket was still narrowing; a larger time_limit gives it longer."
-    if row.estimate.why_open:
-        return row.estimate.why_open
-    if bracket.upper == math.inf:
-        return "The number is finite, but no upper bound was found within floating point."
-    return "The bracket cannot be narrowed further in floating point."
+    brackets = {row.quantity.name: row.estimate.bracket for row in rows if not row.verdict}
+    brackets = tightened(question.mdp, brackets)
+    findings = [
+        Finding(
+            row.quantity,
+            row.verdict or replace(row.estimate, bracket=brackets[row.quantity.name]),
+            row.final,
+        )
+        for row in rows
+    ]
+    return conclude(question.mdp, question.inputs, findings)

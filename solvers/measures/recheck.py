@@ -1,39 +1,29 @@
-"""What a certificate is a certificate of, rebuilt with no flow solver."""
+"""What proofs establish of a quantity, with no solver and no search."""
 
-import math
+from dataclasses import replace
 from decimal import Context, localcontext
 
-from phistar.solvers.errors import InputError
-from phistar.solvers.mdp.model import MDP
-from phistar.solvers.measures.evaluation.inputs import Inputs
+from phistar.solvers.measures.conclusions import Outcome
 from phistar.solvers.measures.evaluation.plan import (
-    Demand,
     Infinite,
     NotApplicable,
-    Plan,
+    Quantity,
     check_inputs,
 )
 from phistar.solvers.measures.evaluation.question import Question
-from phistar.solvers.measures.evaluation.scheduler import complete
-from phistar.solvers.measures.evaluation.workspace import Workspace
-from phistar.solvers.measures.registry import QUANTITIES
+from phistar.solvers.measures.evaluation.scheduler import follow
 
 
-def rebuild_demand(mdp: MDP, name: str, inputs: Inputs) -> Demand:
-    """The target and factor of a quantity that is one φ*."""
-    declared = QUANTITIES[name]
-    question = Question(mdp, inputs, Workspace(mdp), math.inf)
-    demands = []
-
-    def plan() -> Plan:
-        if declared.demand is None:
-            raise NotApplicable("It is not one φ*.")
-        check_inputs(declared, question)
-        demands.append((yield from declared.demand(question)))
-
+def recheck(declared: Quantity, question: Question) -> Outcome:
+    """From the question's proofs. Raises `Refuted` if one of them is malformed."""
+    assert question.proofs is not None
     try:
         with localcontext(Context()):
-            complete(plan())
+            check_inputs(declared, question)
+            if declared.check is None:
+                return follow(declared.function(question), question.deadline)
+            # A plan says before its first phase if the quantity is infinite or does not apply.
+            next(declared.function(replace(question, proofs=None)))
+            return declared.check(question, question.proofs)
     except (Infinite, NotApplicable) as verdict:
-        raise InputError(f"{name} has no certificate. {verdict}") from None
-    return demands[0]
+        return verdict.with_traceback(None)

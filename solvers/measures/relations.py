@@ -7,7 +7,7 @@ from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.plan import Estimate
 from phistar.solvers.measures.evaluation.results import Comparison
 from phistar.solvers.measures.registry import QUANTITIES
-from phistar.solvers.numerics.bracket import ONE, Bracket
+from phistar.solvers.numerics.bracket import ONE, ZERO, Bracket
 
 _RIVALS = tuple(name for name, declared in QUANTITIES.items() if declared.rival)
 _ASCENDING = tuple(
@@ -30,32 +30,50 @@ def tightened(mdp: MDP, brackets: Mapping[str, Bracket]) -> dict[str, Bracket]:
     return result
 
 
-def compare(brackets: Mapping[str, Bracket]) -> Comparison | None:
-    compared = tuple(name for name in _RIVALS if name in brackets)
-    if len(compared) < 2:
+def compare(estimates: Mapping[str, Estimate]) -> Comparison | None:
+    rivals = {name: estimates[name] for name in _RIVALS if name in estimates}
+    if len(rivals) < 2:
         return None
-    ceiling = min(brackets[name].upper for name in compared)
-    candidates = tuple(name for name in compared if brackets[name].lower <= ceiling)
-    among = f"Of {_listed(compared, 'and')}"
-    if len(candidates) > 1:
-        summary = (
-            f"{among}, the brackets cannot tell whether {_listed(candidates, 'or')} is smallest."
-        )
-        return Comparison(compared, None, candidates, summary)
-    summary = f"{among}, {QUANTITIES[candidates[0]].label} has the smallest factor of log(1/δ)."
-    return Comparison(compared, candidates[0], candidates, summary)
+    candidates = _may_be_least({name: found.bracket for name, found in rivals.items()})
+    among = f"Of {_listed(tuple(rivals), 'and')}"
+    smallest = None if candidates[1:] else candidates[0]
+    summary = (
+        f"{among}, {_listed(candidates, '')} has the smallest factor of log(1/δ)."
+        if smallest
+        else f"{among}, the brackets cannot tell whether {_listed(candidates, 'or')} is smallest."
+    )
+    caveat = _lower_order_caveat(rivals, candidates)
+    summary = f"{summary} {caveat}" if caveat else summary
+    return Comparison(tuple(rivals), smallest, candidates, summary, caveat)
 
 
 def warnings(estimates: Mapping[str, Estimate]) -> tuple[str, ...]:
     return tuple(
-        f"The lower-order term of {name}, at least {found.lower_order.lower:.3g}, is larger than "
-        f"its leading term, at most {found.bracket.upper:.3g}: at this ε the leading term "
-        "understates the theorem's bound."
+        f"The lower-order term of {name} is larger than its leading term: at this ε the leading "
+        "term understates the theorem's bound."
         for name, found in estimates.items()
         if found.lower_order and found.lower_order.lower > found.bracket.upper
     )
 
 
+def _may_be_least(brackets: Mapping[str, Bracket]) -> tuple[str, ...]:
+    ceiling = min(bracket.upper for bracket in brackets.values())
+    return tuple(name for name, bracket in brackets.items() if bracket.lower <= ceiling)
+
+
+def _lower_order_caveat(rivals: Mapping[str, Estimate], candidates: tuple[str, ...]) -> str | None:
+    whole = {name: found.bracket + (found.lower_order or ZERO) for name, found in rivals.items()}
+    then = _may_be_least(whole)
+    if then == candidates:
+        return None
+    burdened = _listed(tuple(name for name, found in rivals.items() if found.lower_order), "and")
+    change = "may change" if set(then) & set(candidates) else "changes"
+    return (
+        f"The lower-order term of {burdened} {change} the winner: with it, "
+        f"{_listed(then, 'or')} is smallest."
+    )
+
+
 def _listed(names: tuple[str, ...], conjunction: str) -> str:
     *others, last = (QUANTITIES[name].label for name in names)
-    return f"{', '.join(others)} {conjunction} {last}"
+    return f"{', '.join(others)} {conjunction} {last}" if others else last

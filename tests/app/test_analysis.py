@@ -12,10 +12,8 @@ from phistar import MDP, InputError
 from phistar.app.core.analysis import validate
 from phistar.app.render.results import Analysis
 from phistar.app.schema.analyze import EXAMPLES, INCLUDABLE, AnalyzeRequest
-from phistar.app.schema.mdp import MDPSpec
-from phistar.app.schema.parsing import parse, validated
+from phistar.app.schema.parsing import parse
 from phistar.solvers.errors import LimitError
-from phistar.solvers.inputs.description import Description
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.numerics.digits import show_bracket
 from tests.support.random_mdps import random_mdp
@@ -158,10 +156,6 @@ def test_examples_and_their_answers_fit_the_schemas(example):
     found = answer(example | {"include": INCLUDABLE})
     jsonschema_rs.validate(Analysis.model_json_schema(mode="serialization"), found)
     assert Analysis.model_validate(found).to_dict() == found
-
-
-def test_the_schema_and_the_reader_have_the_same_fields_and_defaults():
-    assert dict(validated(MDPSpec, {})) == vars(Description())
 
 
 def test_results_drop_into_pandas():

@@ -3,10 +3,9 @@ import copy
 import numpy as np
 import pytest
 
-from phistar.app.core.verification import verify
-from phistar.app.schema.analyze import AnalyzeRequest
-from phistar.app.schema.answer import Analysis
+from phistar.app.core.verification import run_verification
 from phistar.app.schema.parsing import parse
+from phistar.app.schema.verify import VerifyRequest
 from phistar.solvers.flow import solve
 from tests.support.random_mdps import random_mdp
 from tests.support.requests import TWO_STATES, answer, as_json
@@ -20,8 +19,7 @@ REQUEST = {"mdp": MDP, "include": ["certificates"]}
 
 
 def check(request, result):
-    parsed = parse(AnalyzeRequest, as_json(request))
-    return verify(parsed.mdp.build(), parsed, parse(Analysis, as_json(result)))
+    return run_verification(parse(VerifyRequest, as_json({"request": request, "result": result})))
 
 
 @pytest.fixture(scope="module")

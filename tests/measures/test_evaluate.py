@@ -7,8 +7,6 @@ from itertools import count, pairwise
 import numpy as np
 import pytest
 
-from phistar import InputError
-from phistar.solvers.flow.certificate import lower_bound, upper_bound
 from phistar.solvers.flow.target import Target
 from phistar.solvers.measures.evaluate import evaluate
 from phistar.solvers.measures.evaluation import question as problem
@@ -16,8 +14,6 @@ from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.plan import Estimate, Phase
 from phistar.solvers.measures.evaluation.scheduler import Scheduler, Track
 from phistar.solvers.measures.evaluation.workspace import Task, Workspace
-from phistar.solvers.measures.recheck import rebuild_demand
-from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.measures.relations import compare
 from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 from tests.measures.support import assert_overlap, catalogued, measures
@@ -135,21 +131,6 @@ def test_exhaustive_narrows_pedel_beyond_the_default():
     assert all(a <= b for a, b in pairwise([default.lower, closed.upper, default.upper]))
 
 
-@pytest.mark.parametrize("seed", [1, 3])
-def test_certificates_prove_their_brackets_for_a_rebuilt_target(seed):
-    mdp = random_mdp(seed, deterministic=seed == 3).build()
-    for name, found in measures(mdp, epsilon=0.03).items():
-        if QUANTITIES[name].demand is None or found.status == "not_applicable":
-            assert found.certificate is None
-            with pytest.raises(InputError, match="no certificate"):
-                rebuild_demand(mdp, name, Inputs())
-            continue
-        target, factor = rebuild_demand(mdp, name, Inputs(epsilon=0.03))
-        lower = lower_bound(mdp, target, found.certificate.prices) * factor.lower
-        upper = upper_bound(mdp, target, found.certificate.policy) * factor.upper
-        assert (lower, upper) == pytest.approx((found.lower, found.upper), rel=1e-11)
-
-
 @pytest.mark.parametrize(
     ("moca", "pedel", "smallest", "words"),
     [
@@ -159,9 +140,25 @@ def test_certificates_prove_their_brackets_for_a_rebuilt_target(seed):
     ],
 )
 def test_the_comparison_claims_only_what_the_brackets_prove(moca, pedel, smallest, words):
-    found = compare({"moca": Bracket(*moca), "pedel": Bracket(*pedel), "principle": Bracket(4, 5)})
-    assert found.smallest == smallest
+    brackets = {"moca": moca, "pedel": pedel, "principle": (4, 5)}
+    found = compare({name: Estimate(Bracket(*ends)) for name, ends in brackets.items()})
+    assert (found.smallest, found.caveat) == (smallest, None)
     assert words in found.summary
+
+
+@pytest.mark.parametrize(
+    ("lower_order", "words"),
+    [
+        ((1, 1), None),
+        ((2, 3), "may change the winner"),
+        ((9, 9), "changes the winner: with it, MOCA"),
+    ],
+)
+def test_the_comparison_says_where_the_lower_order_term_bears_on_it(lower_order, words):
+    principle = Estimate(Bracket(4, 5), lower_order=Bracket(*lower_order))
+    found = compare({"moca": Estimate(Bracket(7, 7)), "principle": principle})
+    assert found.smallest == "principle"
+    assert words in found.caveat and found.caveat in found.summary if words else not found.caveat
 
 
 def test_principle_warns_where_its_lower_order_term_is_the_larger():

@@ -21,9 +21,8 @@ class Triple(NamedTuple):
 
     def name(self, mdp: MDP) -> str:
         table = mdp.table
-        return (
-            f"stage {self.stage}, {table.name_state(self.state)}, {table.name_action(self.action)}"
-        )
+        state, action = table.name_state(self.state), table.name_action(self.action)
+        return f"{table.name_stage(self.stage)}, {state}, {action}"
 
 
 @dataclass(frozen=True, eq=False)

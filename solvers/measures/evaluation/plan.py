@@ -142,13 +142,19 @@ def flow_quantity(
     """Declares a quantity that is one φ*, under the name of the function that gives its demand."""
 
     def declare(demand: Callable[[Question], DemandPlan]) -> Quantity:
-        def function(question: Question) -> Plan:
-            yield solving(question, (yield from demand(question)))
-
-        declared = Quantity(name=demand.__name__, function=function, **description)
+        declared = Quantity(name=demand.__name__, function=flow_plan(demand), **description)
         return replace(declared, demand=demand, needs_solver=True)
 
     return declare
+
+
+def flow_plan(
+    demand: Callable[[Question], DemandPlan], kind: str = FLOW
+) -> Callable[[Question], Plan]:
+    def function(question: Question) -> Plan:
+        yield solving(question, (yield from demand(question)), kind)
+
+    return function
 
 
 def solving(question: Question, demand: Demand, kind: str = FLOW) -> Phase:
@@ -169,6 +175,18 @@ def solving(question: Question, demand: Demand, kind: str = FLOW) -> Phase:
 
 def settled(bracket: Bracket, note: str | None = None) -> Phase:
     return Phase((), lambda: Estimate(bracket, note=note))
+
+
+def sizes_note(
+    states: int | None = None, horizon: int | None = None, epsilon: float | None = None
+) -> str | None:
+    """For a formula that uses these in place of the request's."""
+    used = [
+        states and f"S = {states}, with a state for an early end or a random start",
+        horizon and f"H = {horizon}, with a stage for the random start",
+        None if epsilon is None else f"ε = {epsilon:.6g}, for rewards scaled to [0, 1]",
+    ]
+    return f"The formula uses {'; '.join(map(str, filter(None, used)))}." if any(used) else None
 
 
 def check_inputs(declared: Quantity, question: Question) -> None:

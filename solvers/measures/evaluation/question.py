@@ -20,6 +20,7 @@ from phistar.solvers.mdp.policies import uniform_policy
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
 from phistar.solvers.measures.evaluation.workspace import Task, Workspace
+from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import ONE, Bracket
 from phistar.solvers.numerics.logs import LogRange, log
@@ -82,6 +83,8 @@ class Question:
 
     def reach(self) -> LogRange:
         """W by triple, as far as it is known."""
+        if self.proofs is not None and clock.now() < self.deadline:
+            self.reaching.run(self.deadline, self.deadline)
         if self.reaching.done:
             return self.workspace.shared("reach", lambda: log_reachability(self.mdp))
         return self.workspace.shared("rough reach", lambda: _rough_reachability(self.mdp))
@@ -129,7 +132,9 @@ def _proved_flow(mdp: MDP, target: Target, proofs: Sequence[Proof]) -> FlowBrack
     """Without a proof, what holds before any solver has run."""
     if not proofs:
         return next(narrow_flow(mdp, target))
-    policy, prices = (proofs[0].numbers(name, mdp.live_triples) for name in ("policy", "prices"))
+    policy, prices = uniform_policy(mdp), np.zeros(mdp.live_triples)
+    proof = Proof(proofs[0].kind, {"policy": policy, "prices": prices, **proofs[0].arrays})
+    policy, prices = (proof.numbers(name, mdp.live_triples) for name in ("policy", "prices"))
     ends = lower_bound(mdp, target, prices), upper_bound(mdp, target, policy)
     return FlowBracket(*ends, policy, prices)
 

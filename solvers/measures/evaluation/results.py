@@ -52,6 +52,7 @@ class Comparison:
     smallest: str | None  # None if the brackets cannot tell
     candidates: tuple[str, ...]  # those that may be the smallest
     summary: str
+    caveat: str | None = None  # if a lower-order term bears on the winner; it ends the summary too
 
 
 @dataclass(frozen=True, eq=False)

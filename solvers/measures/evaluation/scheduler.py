@@ -1,6 +1,5 @@
 """Shares the time fairly among quantities, and the cores among their tasks."""
 
-import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.measures.evaluation.plan import Phase, Plan
+from phistar.solvers.measures.evaluation.plan import Estimate, Phase, Plan
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.machine import cores
@@ -109,11 +108,14 @@ class Scheduler:
         return clock.now() - began
 
 
-def complete(plan: Plan) -> None:
-    """Run a plan to its end on this thread."""
-    for phase in plan:
-        for task in phase.tasks:
-            task.run(math.inf, math.inf)
+def follow(plan: Plan, deadline: float) -> Estimate:
+    """Run a plan on this thread, to its end or to the deadline."""
+    track = Track(plan)
+    track.advance()
+    while track.waiting and clock.now() < deadline:
+        track.waiting[0].run(deadline, deadline)
+        track.advance()
+    return track.phase.read()
 
 
 def _factorisation_bytes(mdp: MDP) -> int:

@@ -22,8 +22,10 @@ from phistar.solvers.measures.evaluation.plan import (
     Phase,
     Plan,
     Quantity,
+    flow_plan,
     quantity,
     settled,
+    sizes_note,
     solving,
 )
 from phistar.solvers.measures.evaluation.question import Question
@@ -74,6 +76,17 @@ def _sizes(question: Question, reward_free: bool = False) -> Sizes:
     return Sizes(states, mdp.actions, horizon, epsilon, Decimal(question.inputs.delta))
 
 
+def _note(question: Question, n: Sizes) -> str | None:
+    mdp = question.mdp
+    return sizes_note(
+        None if mdp.states == n.S else n.S,
+        None if mdp.horizon == n.H else n.H,
+        None
+        if question.reward_free_epsilon == n.epsilon or mdp.reward_scale == 1
+        else float(n.epsilon),
+    )
+
+
 def _closed_form(
     reward_free: bool = False, **given: Unpack[Description]
 ) -> Callable[[Callable[[Sizes], Decimal]], Quantity]:
@@ -87,7 +100,8 @@ def _closed_form(
 
     def declare(formula: Callable[[Sizes], Decimal]) -> Quantity:
         def function(question: Question) -> Plan:
-            yield settled(Bracket.of(formula(_sizes(question, reward_free))))
+            n = _sizes(question, reward_free)
+            yield settled(Bracket.of(formula(n)), _note(question, n))
 
         return Quantity(name=formula.__name__, function=function, **description)
 
@@ -204,8 +218,13 @@ def pce(question: Question) -> Plan:
     n = _sizes(question, reward_free=True)
     factor = Bracket.of(n.H**3 * n.L + n.S * n.H**4)
     burn_in = Bracket.of(n.S**3 * n.A**2 * n.H**5 * (n.L + n.S) / n.epsilon)
-    for phase in reward_free.function(question):
-        yield phase.mapped(lambda found: Estimate(found.bracket * factor + burn_in))
+    assert reward_free.demand
+    for phase in flow_plan(reward_free.demand, "reward_free")(question):
+        yield phase.mapped(
+            lambda found: Estimate(
+                found.bracket * factor + burn_in, note=_note(question, n), proofs=found.proofs
+            )
+        )
 
 
 @quantity(
@@ -224,22 +243,29 @@ def pce(question: Question) -> Plan:
     rests_on_guarantee=True,
 )
 def covgame(question: Question) -> Plan:
-    n, target = _sizes(question), question.target
+    n, target = _sizes(question, reward_free=True), question.target
     asked = target.weights > 0
     if not asked.any():
         yield Phase((), lambda: Estimate(ZERO, {"leading": ZERO, "burn_in": ZERO}))
         return
-    once = solving(question, Demand(Target(asked.astype(np.float64))))
+    once = solving(question, Demand(Target(asked.astype(np.float64))), "support")
 
     def with_burn_in(found: Estimate) -> Estimate:
         low, high = (end[asked] for end in question.visits(target))
         fewest, most = _groups(low.max(), high.min()), _groups(high.max(), low.min())
         groups = Bracket(fewest, most)
         leading = found.bracket * groups * Bracket.of(64)
-        burn_in = _burn_in(n, once.read().bracket * groups)
-        return Estimate(leading + burn_in, {"leading": leading, "burn_in": burn_in})
+        support = once.read()
+        burn_in = _burn_in(n, support.bracket * groups)
+        return Estimate(
+            leading + burn_in,
+            {"leading": leading, "burn_in": burn_in},
+            note=_note(question, n),
+            proofs=lambda: [*found.proofs(), *support.proofs()],
+        )
 
-    for phase in coverage.function(question):
+    assert coverage.demand
+    for phase in flow_plan(coverage.demand, "coverage")(question):
         yield phase.mapped(with_burn_in)._replace(tasks=(*once.tasks, *phase.tasks))
 
 

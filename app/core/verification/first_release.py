@@ -1,0 +1,108 @@
+"""Answers that version 0.1.0 saved: they have no fingerprint, fewer proofs, and other words."""
+
+from typing import Any
+
+import numpy as np
+
+from phistar.app.schema.answer import Analysis, Bottleneck, QuantityAnswer
+from phistar.app.schema.verify import Check
+from phistar.solvers.flow.certificate import shares
+from phistar.solvers.mdp.by_triple import to_dense
+from phistar.solvers.mdp.dynamic import occupancy
+from phistar.solvers.mdp.model import MDP
+from phistar.solvers.measures.evaluation.proofs import Refuted
+from phistar.solvers.measures.evaluation.results import Certificate
+
+_REDEFINED = (
+    "reward_free",
+    "pce",
+    "minimax_rfe",
+    "minimax_rfe_lower",
+    "rf_rl_explore",
+    "rf_ucrl",
+    "rf_express",
+)
+_SHARE_SLACK = 1e-9
+_TARGET_SLACK = 1e-4  # PRINCIPLE's target was only as tight as the tolerance made it
+
+
+def wrote(result: Analysis) -> bool:
+    return result.mdp.fingerprint is None
+
+
+def explained(mdp: MDP, check: Check) -> Check:
+    if check.verdict != "FAILED":
+        return check
+    if check.subject in _REDEFINED and mdp.reward_scale != 1:
+        why = (
+            "It has been redefined: reward-free quantities no longer divide ε by the reward scale."
+        )
+    else:
+        why = "If version 0.1.0 gave this, it was wrong: the changelog lists what has been mended."
+    return check.model_copy(update={"detail": f"{check.detail} {why} Analyze again."})
+
+
+def check_bottlenecks(
+    mdp: MDP, listed: list[Bottleneck], proof: Certificate, priced: bool, tolerance: float
+) -> None:
+    """They are the five largest shares, ties or not. Unless `priced`, `proof` is a later one."""
+    places = [(place.stage, place.state, place.action) for place in listed]
+    claimed = np.array([place.share for place in listed])
+    share = to_dense(mdp, shares(mdp, proof.target, proof.prices))
+    inside = all(0 <= i < n for place in places for i, n in zip(place, share.shape, strict=True))
+    names = (mdp.table.state_names, mdp.table.action_names)
+    holds = (
+        inside
+        and len(set(places)) == len(places)
+        and bool((claimed > 0).all() and claimed.sum() <= 1 + _SHARE_SLACK)
+        and all(
+            (names[0] and names[0][place.state], names[1] and names[1][place.action])
+            == (place.state_name, place.action_name)
+            for place in listed
+        )
+    )
+    if holds and priced:
+        largest = np.sort(share, axis=None)[::-1][: len(places)]
+        found = np.array([[share[place] for place in places], largest])
+        holds = np.allclose(claimed, found, rtol=0, atol=_SHARE_SLACK)
+    elif holds:
+        # Other prices may be optimal too, but none rest on a triple that has visits to spare.
+        visits = np.maximum(occupancy(mdp.network, proof.policy), np.finfo(np.float64).tiny)
+        load = to_dense(mdp, proof.target.visits(mdp) / visits)
+        spare = 1 - np.array([load[place] for place in places]) / load.max()
+        holds = claimed @ spare <= 2 * tolerance
+    if not holds:
+        raise Refuted("Its bottlenecks do not follow from its prices.")
+
+
+def reworded(result: Analysis, again: Analysis) -> Analysis:
+    """Without what has been checked in other ways, or only says the same in other words."""
+
+    def today(name: str, claim: QuantityAnswer) -> QuantityAnswer:
+        update: dict[str, Any] = {"reason": None, "bottlenecks": None}
+        true = again[name]
+        if (true.note or "").startswith(claim.note or ""):
+            update["note"] = None
+        if claim.target is not None and true.target is not None and name == "principle":
+            alike = claim.target.shape == true.target.shape
+            if alike and np.allclose(claim.target, true.target, rtol=_TARGET_SLACK, atol=0):
+                update["target"] = None
+        return claim.model_copy(update=update)
+
+    comparison, true = result.comparison, again.comparison
+    if comparison and true and true.summary == " ".join((comparison.summary, true.caveat or "")):
+        comparison = comparison.model_copy(update={"summary": true.summary})
+    quantities = {
+        name: today(name, claim)
+        for name, claim in result.quantities.items()
+        if name in again.quantities
+    }
+    unknown = [name for name in result.unfinished or () if name not in quantities]
+    return result.model_copy(
+        update={
+            "quantities": quantities,
+            "comparison": comparison,
+            "unfinished": unknown or None,
+            "warnings": [],
+        }
+    )

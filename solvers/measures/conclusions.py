@@ -1,0 +1,92 @@
+"""From what is known of each quantity to its status, and to what they show together."""
+
+import math
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from phistar.solvers.mdp.model import MDP
+from phistar.solvers.measures.evaluation.inputs import Inputs
+from phistar.solvers.measures.evaluation.plan import (
+    PER_LOG,
+    RATE,
+    Estimate,
+    Infinite,
+    NotApplicable,
+    Quantity,
+    sizes_note,
+)
+from phistar.solvers.measures.evaluation.results import Evaluation, Measure, Status
+from phistar.solvers.measures.relations import compare, warnings
+from phistar.solvers.numerics.bracket import is_closed
+
+Outcome = Estimate | Infinite | NotApplicable
+
+
+class Finding(NamedTuple):
+    quantity: Quantity
+    outcome: Outcome
+    final: bool
+
+
+def conclude(mdp: MDP, inputs: Inputs, findings: Sequence[Finding]) -> Evaluation:
+    estimates = {
+        quantity.name: outcome for quantity, outcome, _ in findings if isinstance(outcome, Estimate)
+    }
+    return Evaluation(
+        measures={finding.quantity.name: _measure(mdp, inputs, finding) for finding in findings},
+        scaled_epsilon=inputs.epsilon / mdp.reward_scale,
+        comparison=compare(estimates),
+        warnings=warnings(estimates),
+        pending=tuple(finding.quantity.name for finding in findings if not finding.final),
+    )
+
+
+def _measure(mdp: MDP, inputs: Inputs, finding: Finding) -> Measure:
+    quantity, found, final = finding
+    kind, unit = quantity.kind, quantity.unit
+    if isinstance(found, Infinite):
+        return Measure("infinite", kind, math.inf, math.inf, None, str(found), found.witness)
+    if isinstance(found, NotApplicable):
+        return Measure("not_applicable", kind, -math.inf, math.inf, None, str(found))
+    lower, upper = float(found.bracket.lower), float(found.bracket.upper)
+    closed = is_closed(lower, upper, inputs.tolerance)
+    status: Status = "optimal" if closed else "bounded"
+    reason = None if closed else _why_open(found, final)
+    from_below = kind.endswith("lower_bound")
+    if quantity.searched and (from_below or upper < math.inf):
+        lower, upper = (lower, math.inf) if from_below else (-math.inf, upper)
+        status, reason = "proved", found.why_open
+    notes = [f"This is {unit}." if unit in (RATE, PER_LOG) else None, found.note]
+    if unit == PER_LOG and "rewards" in quantity.depends_on and mdp.reward_scale != 1:
+        notes.append(sizes_note(epsilon=inputs.epsilon / mdp.reward_scale))
+    return Measure(
+        status=status,
+        kind=kind,
+        lower=lower,
+        upper=upper,
+        value=None if status == "bounded" else lower if from_below else upper,
+        reason=reason,
+        note=" ".join(filter(None, notes)) or None,
+        terms=found.terms,
+        lower_order=found.lower_order,
+        certificate=found.certificate,
+        proofs=found.proofs,
+        policy=found.policy,
+        explanation=found.explanation,
+    )
+
+
+def _why_open(found: Estimate, final: bool) -> str:
+    bracket = found.bracket
+    if bracket.lower > sys.float_info.max / 4 or bracket.upper < -sys.float_info.max / 4:
+        return "The number is finite, but too large for floating point."
+    if max(-bracket.lower, bracket.upper) < sys.float_info.min:
+        return "The number is too close to 0 for floating point."
+    if not final:
+        return "The bracket was still narrowing; a larger time_limit gives it longer."
+    if found.why_open:
+        return found.why_open
+    if bracket.upper == math.inf:
+        return "The number is finite, but no upper bound was found within floating point."
+    return "The bracket cannot be narrowed further in floating point."
