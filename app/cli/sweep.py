@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from phistar.app.cli.tables import add_table_options
+from phistar.app.cli.tables import FORMATS, add_table_options, check_outputs
 from phistar.app.cli.terminal import FAILED, NOT_CLOSED, OK, read_input
 from phistar.app.render.progress import progress_bar
 from phistar.solvers.errors import InputError
@@ -16,8 +16,6 @@ from phistar.solvers.errors import InputError
 if TYPE_CHECKING:
     from phistar.app.render.results import Sweep
     from phistar.app.schema.sweep import SweepRequest
-
-_FORMATS = {".json": "json", ".csv": "csv", ".tex": "latex", ".txt": "table"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="such as epsilon=0.1,0.01 or mdp.horizon=10,20; may be repeated",
     )
     parser.add_argument(
-        "--format", choices=list(_FORMATS.values()), help="default: by --output's name, or table"
+        "--format", choices=list(FORMATS.values()), help="default: by --output's name, or table"
     )
     parser.add_argument(
         "--json", action="store_const", const="json", dest="format", help="as --format json"
@@ -51,12 +49,9 @@ def run(args: argparse.Namespace) -> int:
 
     if args.plot:
         check_plot_path(args.plot)
-    form = _format(args)
+    form = check_outputs(args.output, form=args.format)
     with _on_server(args) if args.server else _here(args) as sweep:
-        if form == "table":
-            text = f"{sweep.to_text(args.digits, args.full)}\n".encode()
-        else:
-            text = sweep.render(form, args.digits, args.full)
+        text = sweep.render(form, args.digits, args.full)
         if args.output:
             args.output.write_bytes(text)
         elif form == "table":
@@ -93,16 +88,6 @@ def _on_server(args: argparse.Namespace) -> Iterator["Sweep"]:
     asked = _read(args.request, args.grid)
     with Client(args.server) as client:
         yield client.sweep(grid=asked.grid, **{"mdp": {}, **asked.request})
-
-
-def _format(args: argparse.Namespace) -> Any:
-    if not args.output:
-        return args.format or "table"
-    if not args.output.parent.is_dir():
-        raise InputError(f"There is no folder {args.output.parent} for the output. Make it first.")
-    if form := args.format or _FORMATS.get(args.output.suffix.lower()):
-        return form
-    raise InputError(f"Give --format, or end the output's name in one of {', '.join(_FORMATS)}.")
 
 
 def _read(path: str, axes: list[str]) -> "SweepRequest":

@@ -1,8 +1,16 @@
-"""The options of every command that prints a table."""
+"""The options of the commands that print a table, and the files that they write."""
 
 import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from phistar.solvers.errors import InputError
 from phistar.solvers.numerics.digits import DIGITS, MOST_DIGITS
+
+if TYPE_CHECKING:
+    from phistar.app.render.results import Analysis
+
+FORMATS = {".json": "json", ".csv": "csv", ".tex": "latex", ".txt": "table"}
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
@@ -15,3 +23,20 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
         help=f"significant digits of a table for reading (default {DIGITS})",
     )
     parser.add_argument("--full", action="store_true", help="unfold the worst-case formulas")
+
+
+def check_outputs(table: Path | None, policy: Path | None = None, form: str | None = None) -> str:
+    """To call before a long solve. Returns the table's format: `form`, or that of its file."""
+    for file in filter(None, [table, policy]):
+        if not file.parent.is_dir():
+            raise InputError(f"There is no folder {file.parent} for the output. Make it first.")
+    if form := form or (FORMATS.get(table.suffix.lower()) if table else "table"):
+        return form
+    raise InputError(f"End the output's name in one of {', '.join(FORMATS)}.")
+
+
+def write_outputs(result: "Analysis", args: argparse.Namespace) -> None:
+    if args.output:
+        args.output.write_bytes(result.render(check_outputs(args.output), args.digits, args.full))
+    if args.policy:
+        args.policy.write_bytes(result.policy_csv().encode())

@@ -37,7 +37,9 @@ def to_text(table: Table) -> str:
             parts[-1] += [paragraph(f"{section.title}:")] * bool(section.title)
             parts[-1] += [next(lines) for _ in section.rows]
     folded = [f"Folded: {table.folded.heading}. {_HOW_TO_UNFOLD}"] if table.folded else []
-    parts.append([*map(paragraph, [*sentences_below(table, marks), *folded])])
+    parts.append(
+        [*map(paragraph, [*footnotes(table, marks), *table.caveats, *table.remarks, *folded])]
+    )
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
@@ -48,11 +50,10 @@ def to_html(table: Table | Any) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">\n{inner}</div>'
 
 
-def sentences_below(table: Table, marks: Mapping[str, str]) -> Iterator[str]:
+def footnotes(table: Table, marks: Mapping[str, str]) -> Iterator[str]:
     yield from (f"{mark([note], marks)} {note}" for note in marks)
     for unit, heads in table.units().items():
         yield f"{unit}: {', '.join(head.text for head in heads)}."
-    yield from (*table.caveats, *table.remarks)
 
 
 def _csv_cell(cell: Cell) -> Any:
@@ -85,7 +86,7 @@ def _html_table(table: Table) -> str:
             title and f'<tr><th colspan="{len(sides)}" style="text-align: left">{title}</th></tr>'
         )
         text += f"<tbody>{title}\n{''.join(line('td', row) for row in section.rows)}</tbody>\n"
-    text += f"</table>\n{_paragraphs(*sentences_below(table, marks))}"
+    text += f"</table>\n{_paragraphs(*footnotes(table, marks), *table.caveats, *table.remarks)}"
     if folded := table.folded:
         summary = f"<summary>{html.escape(folded.heading)}</summary>"
         text += f"<details>{summary}\n{_html_table(folded)}</details>\n"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import orjson
 
 from phistar.app.schema.answer import Analysis
@@ -18,16 +19,18 @@ Facts = dict[str, str]  # an empty name is that of the MDP
 
 def facts(result: Analysis | Simulation) -> Facts:
     mdp = result.mdp
-    found: dict[str, Any] = {"S": mdp.states, "A": mdp.actions, "H": mdp.horizon}
-    if mdp.reward_scale != 1:
-        found["reward scale"] = show(mdp.reward_scale)
+    found: dict[str, Any] = {"": mdp.catalog, **(mdp.parameters or {})}
+    found |= {"S": mdp.states, "A": mdp.actions, "H": mdp.horizon}
+    unusual = {"γ": mdp.discount, "reward scale": float(show(mdp.reward_scale))}
     if isinstance(result, Simulation):
-        found |= {"ε": result.epsilon, "δ": result.delta, "algorithm": result.algorithm}
-        found["seed of the runs"] = result.seed
+        settings = {"ε": result.epsilon, "δ": result.delta, "algorithm": result.algorithm}
+        settings["seed of the runs"] = result.seed
     else:
-        found |= {"ε": result.settings.epsilon, "δ": result.settings.delta}
-        if result.settings.sigma != 1:
-            found["σ"] = result.settings.sigma
+        given = result.settings
+        settings = {"ε": given.epsilon, "δ": given.delta, "target": given.target}
+        settings["collected"] = given.collected
+        unusual["σ"] = given.sigma
+    found |= {name: value for name, value in unusual.items() if value != 1} | settings
     return {name: brief(value) or "custom" for name, value in found.items() if value is not None}
 
 
@@ -46,5 +49,7 @@ def brief(value: Any) -> str | None:
     """None if it is too long for a label, as a table of transitions is."""
     if isinstance(value, float):
         return show(value, digits=MOST_DIGITS)
-    text = value if isinstance(value, str) else orjson.dumps(value).decode()
+    if isinstance(value, np.ndarray):
+        return None
+    text = "/".join(value.split()) if isinstance(value, str) else orjson.dumps(value).decode()
     return text if len(text) <= _LONGEST_VALUE else None

@@ -4,17 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Self
 
-from phistar.app.render import export, latex, report, simulation_report, sweep_report
+from phistar.app.render import export, latex, policy, report, simulation_report, sweep_report
 from phistar.app.render.table import Table
 from phistar.app.schema import answer, simulate, sweep
 from phistar.app.schema.answer import Answer
 from phistar.app.schema.parsing import validated
-from phistar.app.schema.sweep import Format
 from phistar.solvers.errors import InputError
 from phistar.solvers.numerics.digits import DIGITS, MOST_DIGITS
 
 
-class _Tabular(ABC):
+class _Tabular(Answer, ABC):
     """`digits` are the significant ones. A `full` table has nothing folded."""
 
     @abstractmethod
@@ -39,6 +38,14 @@ class _Tabular(ABC):
 
     def to_html(self, digits: int = DIGITS, full: bool = False) -> str:
         return export.to_html(self.table(digits, full))
+
+    def render(self, form: str, digits: int = DIGITS, full: bool = False) -> bytes:
+        """The file of a format: json, csv, latex or table, which is plain text."""
+        if form == "json":
+            return self.to_json()
+        if form == "table":
+            return f"{self.to_text(digits, full)}\n".encode()
+        return (self.to_csv() if form == "csv" else self.to_latex(digits, full)).encode()
 
     def __str__(self) -> str:
         return self.to_text()
@@ -70,6 +77,16 @@ class Analysis(_Tabular, answer.Analysis):
 
     def _table(self, digits: int, full: bool) -> Table:
         return report.table(self, digits, full)
+
+    def policy_rows(self, name: str = policy.EXPLORATION) -> list[dict[str, Any]]:
+        """Stage, state, action and probability, as `pandas.DataFrame` takes them.
+
+        `name` may also be "optimal_policy", or a quantity whose policy the answer includes.
+        """
+        return policy.rows(self, name)
+
+    def policy_csv(self, name: str = policy.EXPLORATION) -> str:
+        return export.to_csv(policy.table(self.policy_rows(name)))
 
 
 class Simulation(_Tabular, simulate.Simulation):
@@ -112,11 +129,6 @@ class Sweep(_Tabular, sweep.Sweep):
 
     def _table(self, digits: int, full: bool) -> Table:
         return sweep_report.table(self, digits, full)
-
-    def render(self, form: Format, digits: int = DIGITS, full: bool = False) -> bytes:
-        if form == "json":
-            return self.to_json()
-        return (self.to_csv() if form == "csv" else self.to_latex(digits, full)).encode()
 
 
 def read_answer(given: object) -> Analysis | Simulation | Sweep:
