@@ -7,6 +7,7 @@ from phistar.solvers.measures.evaluation.plan import Quantity
 from phistar.solvers.measures.quantities import (
     behavior,
     closed_forms,
+    confident,
     coverage,
     moca,
     pedel,
@@ -29,5 +30,5 @@ def declared_in(families: Iterable[ModuleType]) -> dict[str, Quantity]:
 
 
 QUANTITIES = declared_in(
-    [value, coverage, behavior, moca, pedel, principle, policy_gaps, closed_forms]
+    [value, coverage, confident, behavior, moca, pedel, principle, policy_gaps, closed_forms]
 )
