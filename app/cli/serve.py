@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from phistar.app.server.settings import read_settings
-    from phistar.app.server.workers.supervisor import start_template
+    from phistar.app.server.workers.processes import start_template
 
     settings = read_settings(
         host=args.host, port=args.port, data_dir=args.data_dir, dask_scheduler=args.dask_scheduler

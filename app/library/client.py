@@ -15,6 +15,7 @@ import numpy as np
 import orjson
 
 from phistar.app.errors import ServerError
+from phistar.app.library.sweep_arguments import are_several, read_sweep
 from phistar.app.render.progress import progress_bar
 from phistar.app.render.report import open_bracket
 from phistar.app.render.results import Analysis, Simulation, Sweep
@@ -103,25 +104,26 @@ class Client:
         request, local = _request(mdp, {"algorithm": algorithm, **options})
         return _with_warnings(self._run(Simulation, {"simulate": request}), local)
 
-    def sweep(self, mdp: Any, grid: Mapping[str, Iterable[Any]], **options: Any) -> Sweep:
+    def sweep(
+        self, mdp: Any, grid: Mapping[str, Iterable[Any]] | None = None, **options: Any
+    ) -> Sweep:
         """As `phistar.sweep`."""
-        request, local = _request(mdp, options)
-        sweep = self._run(Sweep, {"sweep": {"request": request, "grid": dict(grid)}})
-        points = [
-            point.model_copy(
-                update={"result": point.result and _with_warnings(point.result, local)}
-            )
-            for point in sweep.points
-        ]
+        request, made = _sweep(mdp, grid, options)
+        sweep = self._run(Sweep, {"sweep": request})
+        points = []
+        for point in sweep.points:
+            local = made.get(point.values.get("mdp")) if made else None
+            result = point.result and _with_warnings(point.result, local)
+            points.append(point.model_copy(update={"result": result}))
         return sweep.model_copy(update={"points": points})
 
     def submit(self, mdp: Any, *, idempotency_key: str | None = None, **options: Any) -> Job:
         """Starts a job and returns at once: a sweep if there is a `grid`, a simulation if there is
         an `algorithm`, and otherwise an analysis. The same key and request give the same job."""
         grid = options.pop("grid", None)
+        if grid is not None or are_several(mdp):
+            return self._submit({"sweep": _sweep(mdp, grid, options)[0]}, idempotency_key)
         request, _ = _request(mdp, options)
-        if grid is not None:
-            return self._submit({"sweep": {"request": request, "grid": grid}}, idempotency_key)
         kind = "simulate" if "algorithm" in options else "analyze"
         return self._submit({kind: request}, idempotency_key)
 
@@ -238,6 +240,21 @@ def _request(source: Any, options: Mapping[str, Any]) -> tuple[dict[str, Any], M
     else:
         mdp = MDP.from_arrays(source, **fields)
     return request | {"mdp": sparse_fields(mdp.table)}, mdp
+
+
+def _sweep(
+    source: Any, grid: Any, options: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str | None, Any]]:
+    """The sweep's request, and the MDPs that were read here, by name."""
+    several = are_several(source)
+    if several and (fields := [name for name in options if name in MDPSpec.model_fields]):
+        raise InputError(f"{', '.join(fields)} must be given with each MDP.")
+    request, local = _request({} if several else source, options)
+    given = read_sweep(
+        source if several else request["mdp"], grid, lambda m: sparse_fields(m.table)
+    )
+    made = given.made | ({None: local} if local and "mdp" not in given.grid else {})
+    return {"request": request, "grid": given.grid}, made
 
 
 def _encode(body: Any) -> bytes:

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import psutil
 import pytest
@@ -53,10 +53,13 @@ class Cluster:
         options = ["--nthreads", 1, "--local-directory", self._folder]
         self.workers.append(self._stack.enter_context(dask("worker", self.address, *options)))
 
-    def busy_solvers(self):
+    def solvers(self):
         """Below each nanny are Dask's worker, the template, and the solvers."""
-        below = (child for nanny in self.workers for child in nanny.children(recursive=True))
-        return computing([process for process in below if process.nice() > os.nice(0)])
+        for nanny in self.workers:
+            for process in nanny.children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    if process.nice() > os.nice(0):
+                        yield process
 
 
 @pytest.fixture(scope="module")
@@ -100,37 +103,37 @@ def test_the_same_limits(remote):
     assert failed["error"]["type"].endswith("memory-limit")
     # Eight shares on two workers draw on one time limit.
     job = remote.finished(remote.submit({"simulate": ENDLESS | {"runs": 8, "time_limit": 1}}))
-    assert [run["ended_by"] for run in job["result"]["runs"]] == ["time_limit"] * 8
-    assert job["result"]["seconds"] < 3
+    assert job["state"] == "succeeded"
+    assert [run["episodes"] for run in job["result"]["runs"][2:]] == [0] * 6
 
 
 def test_runs_spread_and_cancel_stops_them_all(cluster, remote):
     job = remote.submit({"simulate": ENDLESS | {"runs": 2}})
-    solvers = wait_for(lambda: len(busy := cluster.busy_solvers()) == 2 and busy)
-    cancelled = remote.job(job, params={"wait": 0.5}) and remote.http.post(f"/v1/jobs/{job}/cancel")
-    wait_for(lambda: all(map(is_gone, solvers)), seconds=1)
+    solvers = computing(cluster.solvers, count=2, seconds=1)
+    cancelled = remote.http.post(f"/v1/jobs/{job}/cancel")
+    wait_for(lambda: all(map(is_gone, solvers)))
     assert [run["run"] for run in cancelled.json()["result"]["runs"]] == [0, 1]
 
 
 def test_solvers_stop_when_their_server_is_killed(cluster, remote):
     with running_server(dask_scheduler=cluster.address) as server:
         solving(server, server.submit({"simulate": ENDLESS}))
-        (solver,) = wait_for(cluster.busy_solvers)
+        (solver,) = computing(cluster.solvers)
         server.process.kill()
-        wait_for(lambda: is_gone(solver), seconds=5)
+        wait_for(lambda: is_gone(solver))
 
 
 def test_a_worker_killed_in_mid_sweep_costs_no_point(server, cluster, remote):
     request = ENDLESS | {"max_episodes": 150_000}
     sweep = {"sweep": {"request": request, "grid": {"seed": list(range(8))}}}
     job = remote.submit(sweep)
-    solver = wait_for(cluster.busy_solvers)[0]
+    solver = computing(cluster.solvers, seconds=0.03)[0]
     solver.suspend()  # so that the sweep cannot end first
     wait_for(lambda: solving(remote, job)["progress"]["done"] >= 1)
-    worker = solver.parent().parent()
-    cluster.workers.remove(nanny := worker.parent())
-    nanny.kill()
-    worker.kill()
+    (nanny,) = set(cluster.workers) & set(solver.parents())
+    cluster.workers.remove(nanny)
+    for process in (nanny, *nanny.children()):
+        process.kill()
     assert remote.job(job)["state"] == "running"
     here, there = server.finished(server.submit(sweep)), remote.finished(job)
     assert is_gone(solver)
@@ -139,12 +142,13 @@ def test_a_worker_killed_in_mid_sweep_costs_no_point(server, cluster, remote):
 
 
 def test_a_job_waits_for_a_lost_scheduler_to_return(cluster, remote):
-    grid = {"time_limit": [0.1, 1.5]}
-    job = remote.submit({"sweep": {"request": ENDLESS, "grid": grid}})
+    job = remote.submit({"sweep": {"request": ENDLESS, "grid": {"max_episodes": [1, 10**12]}}})
     wait_for(lambda: solving(remote, job)["progress"]["done"] == 1)
     cluster.scheduler.kill()
-    wait_for(lambda: remote.http.get("/readyz").status_code == 503, seconds=3)
+    wait_for(lambda: remote.http.get("/readyz").status_code == 503)
     assert remote.http.post("/v1/analyze", json=bandit(2)).status_code == 200
     cluster.start_scheduler(port=cluster.address.rpartition(":")[2])
     cluster.add_worker()
-    assert [point["error"] for point in remote.finished(job)["result"]["points"]] == [None, None]
+    computing(cluster.solvers)
+    points = remote.http.post(f"/v1/jobs/{job}/cancel").json()["result"]["points"]
+    assert [point["error"] for point in points] == [None, None]

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.service.work import ENDLESS, bandit, is_coverage, problem, solving, the_busy_worker
-from tests.support.server import running_server, wait_for
+from tests.support.server import PATIENCE, running_server, wait_for
 
 CLIENTS = 32
 LAKE = {"mdp": {"catalog": "frozen_lake", "horizon": 20}, "quantities": ["coverage"]}
@@ -55,7 +55,8 @@ def simulate(http, arms):
 
 def job(http, arms):
     location = http.post("/v1/jobs", json={"analyze": bandit(arms)}).headers["location"]
-    assert is_coverage(http.get(location, params={"wait": 60}).json()["result"], arms)
+    result = wait_for(lambda: http.get(location, params={"wait": 60}).json()["result"])
+    assert is_coverage(result, arms)
 
 
 def abandon_job(http, arms):
@@ -71,7 +72,7 @@ def run_errands(server, count, seed):
         draw, outcomes = random.Random(seed * CLIENTS + number), Counter()
         hooks = {"response": [refuse_faults]}
         with httpx.Client(
-            base_url=server.url, timeout=90, event_hooks=hooks, verify=False, trust_env=False
+            base_url=server.url, timeout=PATIENCE, event_hooks=hooks, verify=False, trust_env=False
         ) as http:
             for _ in range(number, count, CLIENTS):
                 try:
@@ -95,7 +96,8 @@ def footprint(server):
 
 
 def test_load():
-    with running_server(request_workers=4, job_workers=2, max_waiting_requests=24) as server:
+    line = {"max_waiting_requests": 27, "max_wait_seconds": PATIENCE}
+    with running_server(request_workers=4, job_workers=2, **line) as server:
         run_errands(server, 400, seed=0)
         before = footprint(server)
         outcomes = run_errands(server, 2000, seed=1)
@@ -116,4 +118,4 @@ def test_large_bodies_that_failed_are_not_kept():
             solving(server, job)
             the_busy_worker(server).kill()
             assert server.finished(job)["state"] == "failed"
-        wait_for(lambda: footprint(server)[0] < before + 100, seconds=3)
+        wait_for(lambda: footprint(server)[0] < before + 100)

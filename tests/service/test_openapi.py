@@ -17,7 +17,7 @@ CHECKS = (
 
 
 def test_the_file_is_current(server):
-    renew = "python -m phistar.app.server.http.openapi > openapi/openapi.json"
+    renew = "python openapi/renew.py"
     assert json.loads(SPEC.read_text()) == server.http.get("/openapi.json").json(), f"Run {renew}"
 
 
@@ -34,7 +34,8 @@ def test_the_examples_work_and_their_answers_fit_the_schema(server, path, model)
         assert response.is_success, response.text
         operations[f"/v1/{path}"]["POST"].validate_response(response)
         if path == "jobs":
-            response = server.http.get(response.headers["location"], params={"wait": 60})
+            server.finished(response.json()["id"])
+            response = server.http.get(response.headers["location"])
             assert response.json()["state"] == "succeeded"
             operations["/v1/jobs/{id}"]["GET"].validate_response(response)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import phistar
+from phistar.solvers.measures.registry import QUANTITIES
 from tests.service.work import bandit, is_coverage, problem, without_timing
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -54,7 +55,8 @@ def test_validate_describes_the_mdp(server):
 def test_quantities_lists_what_analyze_computes(server):
     listed = server.http.get("/v1/quantities").json()
     answer = server.http.post("/v1/analyze", json={"mdp": bandit(2)["mdp"]}).json()
-    assert [entry["name"] for entry in listed] == list(answer["quantities"])
+    assert [entry["name"] for entry in listed] == list(QUANTITIES)
+    assert answer["quantities"].keys() <= QUANTITIES.keys()
     assert all(entry["formula"] and entry["source"] for entry in listed)
 
 
@@ -124,6 +126,13 @@ def test_only_large_answers_are_compressed(server):
     plain = server.http.post("/v1/analyze", json=large, headers={"accept-encoding": "identity"})
     assert packed.headers["content-encoding"] == "gzip"
     assert "content-encoding" not in plain.headers
+    for asked, given in {
+        "br, gzip;q=0": None,
+        "gzip; q=0.0, br": None,
+        "gzip;q=0.5": "gzip",
+    }.items():
+        response = server.http.get("/openapi.json", headers={"accept-encoding": asked})
+        assert response.headers.get("content-encoding") == given
     assert without_timing(packed.json()) == without_timing(plain.json())
     assert "content-encoding" not in server.http.post("/v1/analyze", content=BODY).headers
 
@@ -133,6 +142,7 @@ def test_routing_errors_are_problems(server):
     wrong_method = server.http.get("/v1/analyze")
     problem(wrong_method, 405)
     assert wrong_method.headers["allow"] == "POST"
+    assert server.http.put("/v1/jobs/x").headers["allow"] == "GET, DELETE"
     assert "wait" in problem(server.http.get("/v1/jobs/x?wait=nan"), 422)["detail"]
 
 

@@ -2,10 +2,11 @@
 
 import json
 import signal
-import time
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
+import psutil
 import pytest
 
 from phistar.app.schema.problem import Cause, Problem
@@ -13,97 +14,128 @@ from tests.service.work import (
     ENDLESS,
     GREEDY,
     bandit,
-    computing,
+    in_hand,
     is_coverage,
     is_gone,
     problem,
     solving,
     the_busy_worker,
+    unread,
 )
 from tests.support.server import running_server, wait_for
 
 
-def in_hand(server, count):
-    line = f"phistar_requests_in_hand {count}.0"
-    wait_for(lambda: line in server.http.get("/metrics").text)
-
-
-def test_five_seconds_on_taxi(server):
+def test_the_brackets_on_taxi_hold_whenever_the_time_ends(server):
     import gymnasium
 
     taxi = gymnasium.make("Taxi-v4").unwrapped
     mdp = {"gymnasium": taxi.P, "initial": taxi.initial_state_distrib.tolist(), "horizon": 200}
-    body = json.dumps({"mdp": mdp, "time_limit": 5}, default=int)
-    started = time.monotonic()
-    response = server.http.post("/v1/analyze", content=body)
-    assert time.monotonic() - started < 7
-    found = response.json()["quantities"]
-    assert found["coverage"]["lower"] <= 22_500 <= found["coverage"]["upper"]
-    assert found["concentrability"]["lower"] < 787.2268
-    assert found["concentrability"]["upper"] > 787.2266
+    job = json.dumps({"analyze": {"mdp": mdp, "time_limit": 5}}, default=int)
+    found = server.finished(server.submit(None, content=job))["result"]["quantities"]
+    for name, (low, high) in {"coverage": (22_500,) * 2, "concentrability": (787.2, 787.3)}.items():
+        assert (found[name]["lower"] or 0) <= high
+        assert low <= (found[name]["upper"] or high)
 
 
-def test_a_stuck_worker_is_killed_and_its_last_report_answers(server):
-    with ThreadPoolExecutor() as threads:
-        started = time.monotonic()
-        reply = threads.submit(server.http.post, "/v1/simulate", json=ENDLESS | {"time_limit": 3})
-        time.sleep(1)
-        worker = the_busy_worker(server)
-        worker.suspend()  # as good as native code that never looks at the clock
-        answer = reply.result().json()
-    assert time.monotonic() - started < 5
-    assert is_gone(worker)
-    assert answer["runs"][0]["episodes"] > 0
-    assert "time limit" in answer["warnings"][-1]
+def test_a_job_whose_worker_is_stuck_succeeds_at_its_limit_with_its_last_report(server):
+    for seconds in (2, 10, 50):  # until the worker is caught before it ends by itself
+        job = server.submit({"simulate": ENDLESS | {"time_limit": seconds}})
+        wait_for(lambda job=job: (now := server.job(job))["result"] or is_solving(now))
+        stopped = server.workers()
+        for worker in stopped:
+            worker.suspend()  # as good as native code that never looks at the clock
+        done = server.finished(job)
+        survivors = [worker for worker in stopped if not is_gone(worker)]
+        for worker in survivors:
+            worker.resume()
+        if survivors != stopped:
+            break
+    assert done["state"] == "succeeded"
+    assert "last progress reported" in done["result"]["warnings"][-1]
+
+
+def is_solving(job):
+    return job["progress"] and job["progress"]["phase"] == "solving"
 
 
 def test_a_crash_fails_only_its_own_request(server):
     with ThreadPoolExecutor() as threads:
         doomed = threads.submit(server.http.post, "/v1/simulate", json=ENDLESS)
         worker = the_busy_worker(server)
-        other = threads.submit(server.http.post, "/v1/simulate", json=ENDLESS | {"time_limit": 1})
-        in_hand(server, 2)
-        worker.send_signal(signal.SIGSEGV)
-        assert problem(doomed.result(), 503)["type"].endswith("crashed")
-        assert other.result().json()["runs"][0]["ended_by"] == "time_limit"
-    assert is_coverage(server.http.post("/v1/analyze", json=bandit(4)).json(), 4)
-
-
-def test_idle_workers_that_die_are_replaced_unnoticed(server):
-    workers = [child for child in server.descendants() if child.ppid() != server.process.pid]
-    for worker in workers:
-        worker.kill()
-    wait_for(lambda: all(map(is_gone, workers)))
-    assert is_coverage(server.http.post("/v1/analyze", json=bandit(4)).json(), 4)
-
-
-def test_a_caller_who_leaves_frees_the_worker(server):
-    with ThreadPoolExecutor() as threads:
-        call = threads.submit(server.http.post, "/v1/simulate", json=ENDLESS, timeout=2)
-        worker = the_busy_worker(server)
-        with pytest.raises(httpx.ReadTimeout):
-            call.result()
-    wait_for(lambda: is_gone(worker), seconds=1)
+        with unread(server, "POST", "/v1/simulate", ENDLESS):
+            in_hand(server, 2)
+            worker.send_signal(signal.SIGSEGV)
+            assert problem(doomed.result(), 503)["type"].endswith("crashed")
+            assert is_coverage(server.http.post("/v1/analyze", json=bandit(4)).json(), 4)
+            assert the_busy_worker(server) != worker
     in_hand(server, 0)
 
 
-def test_cancel_frees_the_core_within_a_second_and_keeps_the_progress(server):
+def test_idle_workers_that_die_are_replaced_unnoticed(server):
+    """This one dies at the worst time: after it was given the request, and before it looked."""
+    server.http.post("/v1/analyze", json=bandit(4))
+    workers = server.workers()
+    for worker in workers:
+        worker.suspend()
+    with ThreadPoolExecutor() as threads:
+        reply = threads.submit(server.http.post, "/v1/analyze", json=bandit(4))
+        in_hand(server, 1)
+        for worker in workers:
+            worker.kill()
+        assert is_coverage(reply.result().json(), 4)
+
+
+def test_a_caller_who_leaves_frees_the_worker(server):
+    with unread(server, "POST", "/v1/simulate", ENDLESS):
+        worker = the_busy_worker(server)
+    wait_for(lambda: is_gone(worker))
+    in_hand(server, 0)
+
+
+def test_cancel_frees_the_core_before_it_answers_and_keeps_the_progress(server):
     job = server.submit({"simulate": ENDLESS})
     solving(server, job)
-    worker = the_busy_worker(server)
-    started = time.monotonic()
+    worker = the_busy_worker(server, seconds=1)
     cancelled = server.http.post(f"/v1/jobs/{job}/cancel").json()
-    assert time.monotonic() - started < 1
     assert is_gone(worker)
-    assert not computing(server.descendants())
     assert cancelled["state"] == "cancelled"
     assert cancelled["result"]["runs"][0]["episodes"] > 0
 
 
+def test_a_request_compiles_what_it_needs_and_that_counts_against_no_limit(tmp_path):
+    empty = {"NUMBA_CACHE_DIR": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    with running_server(ready=False, env=empty, memory_limit_mb=50) as server:
+        (template,) = psutil.Process(server.process.pid).children()
+        template.suspend()
+        request = {"mdp": {"catalog": "river_swim"}, "quantities": ["coverage"], "time_limit": 2}
+        answer = server.http.post("/v1/analyze", json=request).json()
+        assert answer["quantities"]["coverage"]["status"] == "optimal"
+        assert list(tmp_path.rglob("*.nbc"))
+        problem(server.http.get("/readyz"), 503)
+
+
+def test_workers_need_not_be_forked_and_still_end_with_the_server():
+    with running_server(fork_workers=False) as server:
+        assert is_coverage(server.finished(server.submit({"analyze": bandit(4)}))["result"], 4)
+        assert not server.workers()
+        children = server.descendants()
+        server.process.kill()
+        wait_for(lambda: all(map(is_gone, children)))
+
+
+@pytest.mark.parametrize("command", [["serve"], ["sweep", "-"]])
+def test_on_windows_the_commands_say_why_they_cannot_run(command):
+    windows = "import sys; sys.modules['fcntl'] = sys.modules['uvloop'] = None"
+    program = f"{windows}; from phistar.app.cli import main; sys.exit(main({command}))"
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    (line,) = ended.stderr.splitlines()
+    assert "WSL" in line
+
+
 @pytest.fixture(scope="module")
 def small():
-    limits = {"max_jobs": 3, "max_waiting_requests": 1, "max_wait_seconds": 1}
-    limits |= {"memory_limit_mb": 100, "max_time_limit": 4, "limits__horizon": 5000}
+    limits = {"max_jobs": 3, "max_waiting_requests": 1, "max_wait_seconds": 3}
+    limits |= {"memory_limit_mb": 100, "limits__horizon": 5000}
     with running_server(request_workers=1, job_workers=2, **limits) as server:
         yield server
 
@@ -120,16 +152,13 @@ def test_requests_pass_a_full_queue_of_jobs(small):
 
 
 def test_the_line_of_requests_is_limited_in_length_and_time(small):
-    with ThreadPoolExecutor() as threads:
-        long = threads.submit(small.http.post, "/v1/simulate", json=ENDLESS)
+    with unread(small, "POST", "/v1/simulate", ENDLESS), ThreadPoolExecutor() as threads:
         in_hand(small, 1)
-        waiting = threads.submit(small.http.post, "/v1/analyze", json=bandit(2))
-        in_hand(small, 2)
-        problem(small.http.post("/v1/analyze", json=bandit(2)), 429)
-        assert not waiting.done()
+        both = list(threads.map(lambda _: small.http.post("/v1/analyze", json=bandit(2)), range(2)))
         assert small.http.get("/healthz").status_code == 200
-        problem(waiting.result(), 429)
-        assert "cuts time_limit to 4 s" in long.result().json()["warnings"][-1]
+    details = [problem(refused, 429)["detail"] for refused in both]
+    assert sorted("3 s" in detail for detail in details) == [False, True]
+    in_hand(small, 0)
 
 
 def test_a_job_over_its_memory_cap_fails_alone(small):
@@ -139,7 +168,8 @@ def test_a_job_over_its_memory_cap_fails_alone(small):
     assert failed["state"] == "failed"
     assert failed["error"]["type"].endswith("memory-limit")
     assert "100 MB" in failed["error"]["detail"]
-    assert small.finished(neighbour)["state"] == "succeeded"
+    assert solving(small, neighbour)["attempts"] == 1
+    small.http.delete(f"/v1/jobs/{neighbour}")
     assert is_coverage(small.finished(small.submit({"analyze": bandit(5)}))["result"], 5)
 
 

@@ -1,11 +1,12 @@
 """Requests whose answer or duration is known, and ways to watch a server's processes."""
 
-import time
-from contextlib import suppress
+import http.client
+import json
+from contextlib import closing, contextmanager, suppress
 
 import psutil
 
-from tests.support.server import wait_for
+from tests.support.server import PATIENCE, wait_for
 
 
 def bandit(arms, **options):
@@ -26,7 +27,7 @@ ENDLESS = {
     "epsilon": 1e-6,
     "runs": 1,
     "max_episodes": 10**12,
-    "time_limit": 600,
+    "time_limit": 6000,
 }
 # Its factorisation needs several hundred megabytes, and its table very few.
 GREEDY = {
@@ -65,26 +66,37 @@ def is_gone(process):
     return True
 
 
-def _cpu_seconds(processes):
-    used = {}
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            used[process] = sum(process.cpu_times()[:2])
-    return used
+def computing(processes, count=1, seconds=0.3):
+    """The first `count` of `processes()` to use `seconds` of processor time from now on."""
+    first_seen = {}
+
+    def enough():
+        busy = []
+        for process in processes():
+            with suppress(psutil.NoSuchProcess):
+                used = sum(process.cpu_times()[:2])
+                if used >= first_seen.setdefault(process, used) + seconds:
+                    busy.append(process)
+        return len(busy) >= count and busy
+
+    return wait_for(enough)
 
 
-def computing(processes, seconds=0.3):
-    """Those that use the processor during the next `seconds`."""
-    before = _cpu_seconds(processes)
-    time.sleep(seconds)
-    return [
-        process for process, used in _cpu_seconds(before).items() if used > before[process] + 0.015
-    ]
+def the_busy_worker(server, seconds=0.3):
+    (worker,) = computing(server.workers, seconds=seconds)
+    return worker
 
 
-def the_busy_worker(server):
-    def only():
-        busy = computing(server.descendants())
-        return busy[0] if len(busy) == 1 else None
+def in_hand(server, count):
+    line = f"phistar_requests_in_hand {count}.0"
+    wait_for(lambda: line in server.http.get("/metrics").text)
 
-    return wait_for(only)
+
+@contextmanager
+def unread(server, method, path, body=b"", length=None):
+    """A connection that has sent a request, or with a `length` its beginning, and reads nothing."""
+    connection = http.client.HTTPConnection(server.url.removeprefix("http://"), timeout=PATIENCE)
+    with closing(connection):
+        body = json.dumps(body).encode() if isinstance(body, dict) else body
+        connection.request(method, path, body, {"Content-Length": str(length or len(body))})
+        yield connection

@@ -18,9 +18,11 @@ import psutil
 
 PHISTAR = str(Path(sys.executable).with_name("phistar"))
 FINISHED = ("succeeded", "failed", "cancelled")
+PATIENCE = 300  # seconds: only a hang takes so long, however slow the machine
+COMPILING = 3000  # with an empty cache, every kernel is compiled first
 
 
-def wait_for(condition, seconds=60):
+def wait_for(condition, seconds=PATIENCE):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -39,7 +41,7 @@ class Server:
         self.process = process
         self._log_file = log_file
         self.url = wait_for(self._announced_url)
-        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        self.http = httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False)
 
     def _announced_url(self):
         assert self.process.poll() is None, self.log
@@ -51,11 +53,15 @@ class Server:
         return self._log_file.read_text()
 
     def wait_until_ready(self):
-        # With an empty cache, every kernel is compiled first.
-        wait_for(lambda: self.http.get("/readyz").status_code == 200, seconds=900)
+        wait_for(lambda: self.http.get("/readyz").status_code == 200, COMPILING)
 
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
+
+    def workers(self):
+        """The template's children."""
+        templates = psutil.Process(self.process.pid).children()
+        return [worker for template in templates for worker in template.children()]
 
     def submit(self, job, **options):
         response = self.http.post("/v1/jobs", json=job, **options)
@@ -68,19 +74,21 @@ class Server:
         return response.json()
 
     def finished(self, job_id, **options):
-        job = self.job(job_id, params={"wait": 60}, **options)
-        assert job["state"] in FINISHED, job
-        return job
+        def ended():
+            job = self.job(job_id, params={"wait": 60}, **options)
+            return job["state"] in FINISHED and job
+
+        return wait_for(ended)
 
 
 @contextmanager
-def running_server(*, ready=True, **settings):
+def running_server(*, ready=True, env=(), **settings):
     with tempfile.TemporaryDirectory() as scratch:
         log_file = Path(scratch, "server.log")
         with log_file.open("w") as log:
             process = subprocess.Popen(
                 [PHISTAR, "serve", "--host", "127.0.0.1", "--port", "0"],
-                env=environment(**{"data_dir": Path(scratch, "data"), **settings}),
+                env=environment(**{"data_dir": Path(scratch, "data"), **settings}) | dict(env),
                 stdout=log,
                 stderr=log,
             )
@@ -93,6 +101,6 @@ def running_server(*, ready=True, **settings):
         finally:
             process.terminate()
             try:
-                process.wait(20)
+                process.wait(PATIENCE)
             finally:
                 process.kill()

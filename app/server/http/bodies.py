@@ -5,24 +5,34 @@ import gzip
 import io
 import zlib
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 
 from starlette.requests import Request
 
 from phistar.app.schema.problem import Cause, Problem
 from phistar.app.server.settings import MEGABYTE
 
-_STALL_SECONDS = 60
 _LARGEST_BODIES_HELD = 4
 _ALWAYS_ADMITTED = 64_000  # bytes: small requests don't wait for large ones
 _UNPACK_STEP = MEGABYTE
+_CROWDED = Cause.BUSY, "Too many large requests are in hand. Try again soon."
+
+
+@dataclass(eq=False)
+class _Ticket:
+    """A large body's claim on memory."""
+
+    size: int = 0
+    arriving: asyncio.Timeout | None = None
 
 
 class BodyReader:
-    def __init__(self, max_body_mb: float) -> None:
+    def __init__(self, max_body_mb: float, seconds: float) -> None:
         self._max_body_mb = max_body_mb
         self._largest = int(max_body_mb * MEGABYTE)
-        self._held: dict[object, int] = {}
+        self._seconds = seconds
+        self._held: list[_Ticket] = []  # the one that grew longest ago is first
 
     @asynccontextmanager
     async def read(self, request: Request) -> AsyncIterator[bytes]:
@@ -31,29 +41,32 @@ class BodyReader:
         if encoding not in ("identity", "gzip", "x-gzip"):
             raise Problem(Cause.UNKNOWN_ENCODING, "Send the body as it is, or compressed by gzip.")
         self._check_size(int(request.headers.get("content-length", 0)))
-        ticket = object()
+        ticket = _Ticket()
         try:
             body = await self._receive(request, ticket)
             if encoding != "identity":
                 body = await self._unpack(body, ticket)
             yield body
         finally:
-            self._held.pop(ticket, None)
+            self._release(ticket)
 
-    async def _receive(self, request: Request, ticket: object) -> bytes:
+    async def _receive(self, request: Request, ticket: _Ticket) -> bytes:
         body = io.BytesIO()
-        loop = asyncio.get_running_loop()
         try:
-            async with asyncio.timeout(_STALL_SECONDS) as patience:
+            async with asyncio.timeout(self._seconds) as ticket.arriving:
                 async for chunk in request.stream():
                     body.write(chunk)
                     self._hold(ticket, body.tell())
-                    patience.reschedule(loop.time() + _STALL_SECONDS)
         except TimeoutError:
-            raise Problem(Cause.SLOW_UPLOAD, f"Nothing came for {_STALL_SECONDS} s.") from None
+            if ticket.size and ticket not in self._held:
+                raise Problem(*_CROWDED) from None
+            detail = f"It took over {self._seconds:g} s. Send it gzipped, or as sparse_transitions."
+            raise Problem(Cause.SLOW_UPLOAD, detail) from None
+        finally:
+            ticket.arriving = None
         return body.getvalue()
 
-    async def _unpack(self, packed: bytes, ticket: object) -> bytes:
+    async def _unpack(self, packed: bytes, ticket: _Ticket) -> bytes:
         body = io.BytesIO()
         try:
             with gzip.open(io.BytesIO(packed)) as stream:
@@ -65,12 +78,26 @@ class BodyReader:
             ) from None
         return body.getvalue()
 
-    def _hold(self, ticket: object, size: int) -> None:
+    def _hold(self, ticket: _Ticket, size: int) -> None:
+        """Where there is no room, the uploads that have stalled longest give way."""
         self._check_size(size)
-        if size > _ALWAYS_ADMITTED:
-            self._held[ticket] = size
-            if sum(self._held.values()) > _LARGEST_BODIES_HELD * self._largest:
-                raise Problem(Cause.BUSY, "Too many large requests are in hand. Try again soon.")
+        if size <= ticket.size + _ALWAYS_ADMITTED:
+            return
+        self._release(ticket)
+        ticket.size = size
+        room = _LARGEST_BODIES_HELD * self._largest - size
+        if sum(other.size for other in self._held if not other.arriving) > room:
+            raise Problem(*_CROWDED)
+        for other in list(self._held):
+            if other.arriving and sum(held.size for held in self._held) > room:
+                self._release(other)
+                if not other.arriving.expired():
+                    other.arriving.reschedule(0)
+        self._held.append(ticket)
+
+    def _release(self, ticket: _Ticket) -> None:
+        with suppress(ValueError):
+            self._held.remove(ticket)
 
     def _check_size(self, size: int) -> None:
         if size > self._largest:

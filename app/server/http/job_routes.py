@@ -13,18 +13,19 @@ from phistar.app.schema.simulate import Simulation
 from phistar.app.schema.sweep import Format, Sweep
 from phistar.app.server.http.calls import service_of
 from phistar.app.server.http.openapi import operation, schema_of
-from phistar.app.server.http.responses import RawJSON
+from phistar.app.server.http.responses import respond
 from phistar.app.server.jobs.pieces import plan_job, render_sweep
 from phistar.app.server.jobs.store import Submission
 from phistar.app.server.workers.messages import Assignment
 from phistar.app.server.workers.tasks import call
+from phistar.solvers.numerics.digits import DIGITS
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], default_response_class=Response)
 
 _TABLES = {"csv": "text/csv", "latex": "text/x-tex"}
 _RESULT = {"anyOf": [schema_of(Analysis), schema_of(Simulation), schema_of(Sweep)]}
 _FINDING = (Cause.NOT_FOUND, Cause.INVALID_INPUT)
-_STOPPING = (*_FINDING, Cause.NOT_READY, Cause.STORAGE)
+_STOPPING = (*_FINDING, Cause.STORAGE)
 
 _Id = Annotated[str, Path(alias="id")]
 _Key = Annotated[
@@ -49,17 +50,19 @@ async def submit_job(request: Request, key: _Key = None) -> Response:
         submission = Submission(owner, key or None, digest.hexdigest())
         job = await service.jobs.earlier(submission)
         if job is None:
-            planning = Assignment(call, (plan_job, body, service.terms.limits, service.jobs.spread))
-            job = await service.jobs.add(submission, body, await service.run(request, planning))
-    answer = await service.jobs.describe(await service.jobs.find(job, owner))
-    return RawJSON(answer, 202, {"Location": f"/v1/jobs/{job}"})
+            planning = Assignment(plan_job, (body, service.terms, service.jobs.spread))
+            plan = bytes(await service.run(request, planning))
+            job = await service.jobs.add(submission, body, plan)
+    answer = respond(*await service.jobs.describe(await service.jobs.find(job, owner)), status=202)
+    answer.headers["Location"] = f"{request.scope['prefix']}/v1/jobs/{job}"
+    return answer
 
 
 @router.get("/{id}", **operation(schema_of(Job), *_FINDING))
 async def get_job(request: Request, job: _Id, wait: _Wait = 0) -> Response:
     """Its state, its progress while it runs, and its result once it has finished."""
     jobs = service_of(request).jobs
-    return RawJSON(await jobs.describe(await jobs.find(job, request.scope["owner"], wait)))
+    return respond(*await jobs.describe(await jobs.find(job, request.scope["owner"], wait)))
 
 
 @router.get(
@@ -67,7 +70,11 @@ async def get_job(request: Request, job: _Id, wait: _Wait = 0) -> Response:
     **operation(_RESULT, *_FINDING, Cause.NO_RESULT, Cause.BUSY, tables=(*_TABLES.values(),)),
 )
 async def get_job_result(
-    request: Request, job: _Id, form: Annotated[Format, Query(alias="format")] = "json"
+    request: Request,
+    job: _Id,
+    form: Annotated[Format, Query(alias="format")] = "json",
+    digits: Annotated[int, Query(ge=1, le=17, description="Significant, in LaTeX.")] = DIGITS,
+    full: Annotated[bool, Query(description="In LaTeX, both ends of every bracket.")] = False,
 ) -> Response:
     """The result alone. A sweep's also comes as CSV, or as a LaTeX table."""
     service = service_of(request)
@@ -78,16 +85,16 @@ async def get_job_result(
     if result is None:
         raise Problem(Cause.NO_RESULT, f"The job's state is {record.state}, and it has no result.")
     if form == "json":
-        return RawJSON(result)
-    table = await service.run(request, Assignment(call, (render_sweep, result, form)))
-    return Response(table, media_type=_TABLES[form])
+        return respond(result)
+    table = await service.run(request, Assignment(call, (render_sweep, result, form, digits, full)))
+    return respond(table, media_type=_TABLES[form])
 
 
-@router.post("/{id}/cancel", **operation(schema_of(Job), *_STOPPING))
+@router.post("/{id}/cancel", **operation(schema_of(Job), *_STOPPING, Cause.NOT_READY))
 async def cancel_job(request: Request, job: _Id) -> Response:
     """Kills the work, and keeps what it had as the result. A finished job stays as it is."""
     jobs = service_of(request).jobs
-    return RawJSON(await jobs.describe(await jobs.cancel(job, request.scope["owner"])))
+    return respond(*await jobs.describe(await jobs.cancel(job, request.scope["owner"])))
 
 
 @router.delete("/{id}", **operation(None, *_STOPPING, status=204))

@@ -6,6 +6,7 @@ import secrets
 import time
 
 from starlette.datastructures import Headers
+from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -18,6 +19,19 @@ _log = logging.getLogger("phistar.requests")
 _REQUEST_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
 _CALLER_LEFT = 499  # as nginx logs it
 _PROBES = ("GET /healthz", "GET /readyz", "GET /metrics")
+_COMPRESS_FROM = 32_000  # bytes
+_ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*[qQ]=0(\.0*)?\s*(,|$))")
+
+
+class Compression(GZipMiddleware):
+    """Starlette's own takes `gzip;q=0`, which is a refusal, for a wish."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        super().__init__(app, minimum_size=_COMPRESS_FROM, compresslevel=1)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        wanted = _ACCEPTS_GZIP.search(Headers(scope=scope).get("accept-encoding", ""))
+        await (super().__call__ if wanted else self.app)(scope, receive, send)
 
 
 class FrontDoor:
@@ -28,9 +42,6 @@ class FrontDoor:
         self._access = access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self._app(scope, receive, send)
-            return
         started = time.perf_counter()
         headers = Headers(scope=scope)
         request_id = headers.get("x-request-id", "")

@@ -17,7 +17,7 @@ from phistar.app.schema.simulate import SimulateRequest, Simulation
 from phistar.app.server.http import metrics
 from phistar.app.server.http.calls import service_of, solve_in_worker
 from phistar.app.server.http.openapi import list_of, operation, problems, schema_of
-from phistar.app.server.http.responses import RawJSON
+from phistar.app.server.http.responses import respond
 from phistar.app.server.workers.tasks import analyze_body, simulate_body, validate_body
 from phistar.solvers.inputs.catalog import CATALOG
 from phistar.solvers.measures.registry import QUANTITIES
@@ -29,32 +29,32 @@ operating = APIRouter(tags=["operating"])
 @solving.post("/analyze", **operation(schema_of(Analysis), body=AnalyzeRequest))
 async def analyze(request: Request) -> Response:
     """Certified brackets on how hard an MDP is to explore."""
-    return RawJSON(await solve_in_worker(request, analyze_body))
+    return await solve_in_worker(request, analyze_body)
 
 
 @solving.post("/validate", **operation(schema_of(Validation), body=AnalyzeRequest))
 async def validate(request: Request) -> Response:
     """Refuses what `/v1/analyze` would, and otherwise describes the MDP, with no solve."""
-    return RawJSON(await solve_in_worker(request, validate_body))
+    return await solve_in_worker(request, validate_body)
 
 
 @solving.post("/simulate", **operation(schema_of(Simulation), body=SimulateRequest))
 async def simulate(request: Request) -> Response:
     """Seeded runs of a learning algorithm, beside the bounds that apply to it."""
-    return RawJSON(await solve_in_worker(request, simulate_body))
+    return await solve_in_worker(request, simulate_body)
 
 
 @solving.get("/quantities", **operation(list_of(QuantityEntry)))
 async def quantities() -> Response:
     """Each quantity's formula, meaning, assumptions and source."""
     entries = (QuantityEntry.model_validate(q, from_attributes=True) for q in QUANTITIES.values())
-    return RawJSON(orjson.dumps([entry.to_dict() for entry in entries]))
+    return respond(orjson.dumps([entry.to_dict() for entry in entries]))
 
 
 @solving.get("/catalog", **operation(list_of(CatalogEntry)))
 async def catalog() -> Response:
     """The built-in MDPs, for `mdp.catalog`."""
-    return RawJSON(orjson.dumps([describe_entry(name).to_dict() for name in CATALOG]))
+    return respond(orjson.dumps([describe_entry(name).to_dict() for name in CATALOG]))
 
 
 @operating.get("/healthz")

@@ -1,12 +1,14 @@
 """The server's process: starting, announcing itself, and stopping cleanly."""
 
 import asyncio
+import functools
 import gc
 import logging
 import signal
 import socket
 import time
 from contextlib import suppress
+from typing import Any
 
 import uvicorn
 import uvloop
@@ -15,6 +17,7 @@ from phistar.app.errors import ServerError
 from phistar.app.schema.problem import Problem
 from phistar.app.server.http.access import is_loopback
 from phistar.app.server.http.application import create_app
+from phistar.app.server.http.connections import ImpatientProtocol
 from phistar.app.server.http.service import Service
 from phistar.app.server.jobs.store import Store
 from phistar.app.server.settings import ServerSettings
@@ -57,8 +60,10 @@ async def _serve(listener: socket.socket, store: Store, settings: ServerSettings
     service = Service(store, settings)
     app = create_app(settings)
     app.state.service = service
+    protocol: Any = functools.partial(ImpatientProtocol, seconds=settings.transfer_seconds)
     config = uvicorn.Config(
         app,
+        http=protocol,
         lifespan="off",
         ws="none",
         log_config=None,
@@ -92,7 +97,7 @@ def _announce(listener: socket.socket, settings: ServerSettings) -> None:
     )
     if not settings.api_keys and not is_loopback(settings.host):
         _log.warning("Anyone who can reach this address can use it. Set PHISTAR_API_KEYS.")
-    _log.info("Loading the solvers. The first time, they are compiled, and requests wait for that.")
+    _log.info("Loading the solvers. The first time, they are compiled, and jobs wait for that.")
 
 
 async def _background(service: Service) -> None:

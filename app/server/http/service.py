@@ -15,27 +15,27 @@ from phistar.app.server.jobs.store import Store
 from phistar.app.server.settings import ServerSettings
 from phistar.app.server.workers.messages import Assignment, Piece, Progress
 from phistar.app.server.workers.pool import Pool
+from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.supervisor import Allowance
-from phistar.app.server.workers.tasks import CLERICAL_SECONDS, Terms, cut_short
+from phistar.app.server.workers.tasks import Terms, cut_short
 
 
 class Service:
     """Requests have workers of their own, so that no number of jobs can hold them up."""
 
     def __init__(self, store: Store, settings: ServerSettings) -> None:
-        self.terms = Terms(settings.limits, settings.max_time_limit)
-        self.bodies = BodyReader(settings.max_body_mb)
+        self.terms = Terms(settings.limits, settings.max_time_limit, settings.threads)
+        self.bodies = BodyReader(settings.max_body_mb, settings.transfer_seconds)
         self.jobs = JobQueue(store, settings)
-        self.pool = Pool(
-            settings.request_workers, Allowance(settings.memory_limit_mb, CLERICAL_SECONDS)
-        )
+        allowance = Allowance(settings.memory_limit_mb, settings.fork_workers)
+        self.pool = Pool(settings.request_workers, allowance, store.folder)
         self._settings = settings
         self._free_workers = asyncio.Semaphore(settings.request_workers)
         self._in_hand = 0
         self._stopped: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         REQUESTS_IN_HAND.set_function(lambda: self._in_hand)
 
-    async def run(self, request: Request, task: Assignment) -> bytes:
+    async def run(self, request: Request, task: Assignment) -> Payload:
         """Once the body has been read. The worker is killed if the caller leaves."""
         work = asyncio.create_task(self._run(task))
         caller_left = asyncio.create_task(_disconnection(request))
@@ -60,7 +60,7 @@ class Service:
         await self.jobs.close()
         await self.pool.close()
 
-    async def _run(self, task: Assignment) -> bytes:
+    async def _run(self, task: Assignment) -> Payload:
         last_report = None
 
         def report(message: Progress | Piece) -> None:
@@ -74,22 +74,27 @@ class Service:
             except Problem as problem:
                 if last_report and problem.cause in (Cause.TIME_LIMIT, Cause.MEMORY_LIMIT):
                     return cut_short(last_report, problem)
+                if problem.cause is Cause.TIME_LIMIT:
+                    advice = "It was still reading or preparing the MDP. Raise time_limit."
+                    raise Problem(problem.cause, f"{problem} {advice}") from None
                 raise
 
     @asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:
         settings = self._settings
-        busy = Problem(Cause.BUSY, "All workers are busy. Try again, or POST it to /v1/jobs.")
+        advice = "Try again, or POST it to /v1/jobs."
         if self._in_hand >= settings.request_workers + settings.max_waiting_requests:
-            raise busy
+            raise Problem(Cause.BUSY, f"All workers are busy, and the line is full. {advice}")
         self._in_hand += 1
         try:
-            await self.pool.ready()
             try:
-                async with asyncio.timeout(settings.max_wait_seconds):
+                # Workers that are compiling may take longer than a request should ever wait.
+                patience = settings.max_wait_seconds if self.pool.capacity else None
+                async with asyncio.timeout(patience):
                     await self._free_workers.acquire()
             except TimeoutError:
-                raise busy from None
+                detail = f"All workers were busy for {patience:g} s. {advice}"
+                raise Problem(Cause.BUSY, detail) from None
             try:
                 yield
             finally:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import deque
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
@@ -13,6 +14,7 @@ from phistar.app.server.jobs.points import outcome
 from phistar.app.server.settings import MEGABYTE
 from phistar.app.server.workers.messages import Assignment, Piece, Progress
 from phistar.app.server.workers.pool import Backend
+from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.tasks import Terms, cut_short
 
 _LARGEST_RESULT_MB = 500  # SQLite stores no value over 1 GB
@@ -20,12 +22,12 @@ _PAUSE = 0.5  # seconds before trying a cluster again
 
 
 class Execution:
-    def __init__(self, request: bytes, plan: Division, pieces: dict[int, bytes]) -> None:
+    def __init__(self, request: bytes, plan: Division, pieces: Mapping[int, Payload]) -> None:
         self.request = request
         self.plan = plan
         self.phase = "waiting"
         self.unsaved: asyncio.Queue[Piece] = asyncio.Queue()
-        self._pieces = pieces
+        self._pieces = dict(pieces)
         self._size = sum(map(len, pieces.values()))
         self._reports: dict[int, Progress] = {}  # of the pieces under way, the latest last
         self._began = self._heard = time.monotonic()
@@ -111,11 +113,11 @@ class Execution:
         if self.plan.pieces > 1:
             self.unsaved.put_nowait(piece)
 
-    def harvest(self, reason: Problem | str) -> dict[int, bytes]:
+    def harvest(self, reason: Problem | str) -> dict[int, Payload]:
         """The finished pieces, and the last reports of those that `reason` stopped."""
         wrap = outcome if self.plan.kind == "sweep" else bytes
         stopped = {piece: wrap(cut_short(last, reason)) for piece, last in self._reports.items()}
-        return stopped | self._pieces
+        return {**stopped, **self._pieces}
 
     def progress(self) -> dict[str, Any]:
         plan, now = self.plan, time.monotonic()

@@ -4,7 +4,7 @@ An analysis is one piece. A simulation's pieces are shares of its runs; a sweep'
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import orjson
@@ -13,15 +13,15 @@ from phistar.app.core.grid import Grid
 from phistar.app.core.simulation import merge
 from phistar.app.core.sweeps import check_grid, check_request
 from phistar.app.render.results import Sweep
+from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.jobs import JobRequest, Kind
 from phistar.app.schema.parsing import parse
 from phistar.app.schema.simulate import Simulation
 from phistar.app.schema.sweep import Format
 from phistar.app.server.jobs.points import join_points, solve_points
-from phistar.app.server.workers.messages import Piece, Progress, Send
+from phistar.app.server.workers.messages import CLERICAL_SECONDS, Piece, Progress, Send
 from phistar.app.server.workers.tasks import Solve, Terms
-from phistar.solvers.mdp.limits import Limits
-from phistar.solvers.measures.registry import QUANTITIES
+from phistar.solvers.measures.evaluate import DEFAULT_QUANTITIES
 
 _SHARES_A_WORKER = 4  # runs differ in length, and small shares even that out
 
@@ -43,21 +43,28 @@ class Division:
         return sum(map(len, self.groups))
 
 
-def plan_job(body: bytes, limits: Limits, spread: int) -> bytes:
-    """Refuses a bad job. `spread` is 1 on one machine, where a solve's threads use the cores."""
+def plan_job(send: Send, body: bytes, terms: Terms, spread: int) -> bytes:
+    """Refuses a bad job, and one whose MDP cannot be read within its time limit.
+
+    `spread` is 1 on one machine, where a solve's threads use the cores.
+    """
+    reading = Solve(
+        send, replace(terms, max_time_limit=min(terms.max_time_limit, CLERICAL_SECONDS))
+    )
     job = parse(JobRequest, body)
-    if job.analyze:
-        check_request(job.analyze, limits)
-        return orjson.dumps(Division("analyze", len(job.analyze.quantities or QUANTITIES), [[0]]))
-    if job.simulate:
-        check_request(job.simulate, limits)
-        runs = job.simulate.runs
-        shares = 1 if spread == 1 else min(runs, _SHARES_A_WORKER * spread)
-        return orjson.dumps(Division("simulate", runs, [[share] for share in range(shares)]))
-    assert job.sweep
-    grid = Grid(job.sweep)
-    check_grid(grid, limits)
-    return plan_sweep(grid, spread)
+    if job.sweep:
+        grid = Grid(job.sweep)
+        check_grid(grid, terms.limits)
+        return plan_sweep(grid, spread)
+    request = job.analyze or job.simulate
+    assert request
+    reading.be_strict(request)
+    check_request(request, terms.limits)
+    if isinstance(request, AnalyzeRequest):
+        names = request.quantities or DEFAULT_QUANTITIES
+        return orjson.dumps(Division("analyze", len(names), [[0]]))
+    shares = 1 if spread == 1 else min(request.runs, _SHARES_A_WORKER * spread)
+    return orjson.dumps(Division("simulate", request.runs, [[share] for share in range(shares)]))
 
 
 def plan_sweep(grid: Grid, spread: int) -> bytes:
@@ -92,5 +99,5 @@ def join_pieces(body: bytes, pieces: Mapping[int, bytes]) -> bytes:
     return merge([Simulation.model_validate_json(pieces[n]) for n in sorted(pieces)]).to_json()
 
 
-def render_sweep(result: bytes, form: Format) -> bytes:
-    return Sweep.model_validate(orjson.loads(result)).render(form)
+def render_sweep(result: bytes, form: Format, digits: int, full: bool) -> bytes:
+    return Sweep.model_validate(orjson.loads(result)).render(form, digits, full)

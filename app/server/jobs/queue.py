@@ -19,8 +19,9 @@ from phistar.app.server.jobs.store import Record, Store, Submission
 from phistar.app.server.settings import ServerSettings
 from phistar.app.server.workers.messages import Assignment
 from phistar.app.server.workers.pool import Backend, Pool
+from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.supervisor import Allowance
-from phistar.app.server.workers.tasks import CLERICAL_SECONDS, Terms, call
+from phistar.app.server.workers.tasks import Terms, call
 
 _log = logging.getLogger("phistar.jobs")
 _Result = TypeVar("_Result")
@@ -44,17 +45,18 @@ class JobQueue:
         self._store = store
         self._settings = settings
         self._store_thread = ThreadPoolExecutor(1, thread_name_prefix="store")
-        allowance = Allowance(settings.memory_limit_mb, CLERICAL_SECONDS, _NICENESS)
-        self._terms = Terms(settings.limits, settings.max_time_limit)
-        self._clerks = Pool(_CLERKS, allowance)  # they join pieces, however busy the backend is
+        allowance = Allowance(settings.memory_limit_mb, settings.fork_workers, _NICENESS)
+        self._terms = Terms(settings.limits, settings.max_time_limit, settings.threads)
+        # They join pieces, however busy the backend is.
+        self._clerks = Pool(_CLERKS, allowance, store.folder)
         self._backend: Backend
         if settings.dask_scheduler:
             from phistar.app.server.workers.cluster import Cluster
 
             self._backend = Cluster(settings.dask_scheduler, allowance)
-            self._terms = replace(self._terms, threads=1)
+            self._terms = replace(self._terms, threads=settings.threads or 1)
         else:
-            self._backend = Pool(settings.job_workers, allowance)
+            self._backend = Pool(settings.job_workers, allowance, store.folder)
         self._attempts: dict[str, _Attempt] = {}
         self._endings: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
         self._changed = asyncio.Event()
@@ -94,7 +96,7 @@ class JobQueue:
             await asyncio.wait_for(ending.wait(), wait)
         return await self._db(self._store.find, job, owner)
 
-    async def result(self, record: Record) -> bytes | None:
+    async def result(self, record: Record) -> Payload | None:
         if not record.finished_at:
             return None
         return await self._db(self._store.result, record.id)
@@ -105,8 +107,8 @@ class JobQueue:
             return None
         return attempt.execution.progress()
 
-    async def describe(self, record: Record) -> bytes:
-        """As `schema.jobs.Job`, with the stored JSON passed through unread."""
+    async def describe(self, record: Record) -> list[Payload]:
+        """The parts of a `schema.jobs.Job`, with the stored JSON passed through unread."""
         times = {
             name: moment and datetime.fromtimestamp(moment, UTC)
             for name, moment in vars(record).items()
@@ -115,10 +117,10 @@ class JobQueue:
         result = await self.result(record)
         details = {
             "progress": self.progress(record),
-            "result": result and orjson.Fragment(result),
             "error": record.error and orjson.Fragment(record.error),
         }
-        return orjson.dumps(vars(record) | times | details, option=orjson.OPT_UTC_Z)
+        rest = orjson.dumps(vars(record) | times | details, option=orjson.OPT_UTC_Z)
+        return [rest.removesuffix(b"}"), b',"result":', result or b"null", b"}"]
 
     async def cancel(self, job: str, owner: str) -> Record:
         if not (record := await self.find(job, owner)).finished_at:
@@ -135,8 +137,26 @@ class JobQueue:
         return record
 
     async def delete(self, job: str, owner: str) -> None:
-        await self.cancel(job, owner)
+        """Stores nothing on the way, so that it works on a full disk."""
+        await self.find(job, owner)
         await self._db(self._store.delete, job)
+        if attempt := self._attempts.get(job):
+            attempt.task.cancel()
+            await asyncio.wait([attempt.task])
+        self._end(job)
+        await self._tidy()
+
+    async def _tidy(self) -> None:
+        """In small steps, between which other calls have their turn."""
+        with suppress(Problem):  # a failing disk: next time
+            await self._db(self._store.expire)
+            while await self._db(self._store.shrink):
+                pass
+
+    async def _keep_tidy(self) -> None:
+        while True:
+            await self._tidy()
+            await asyncio.sleep(_ROUNDS)
 
     def release_waiters(self) -> None:
         for ending in self._endings.values():
@@ -144,11 +164,16 @@ class JobQueue:
 
     async def dispatch(self) -> None:
         """Runs until it is cancelled."""
+        tidying = asyncio.create_task(self._keep_tidy())
+        try:
+            await self._start_jobs()
+        finally:
+            tidying.cancel()
+
+    async def _start_jobs(self) -> None:
         await self._insist(None, self._store.requeue, False)
         while True:
             self._changed.clear()
-            with suppress(Problem):  # a full disk: next time
-                await self._db(self._store.expire)
             while len(self._attempts) < self.capacity:
                 record = await self._db(self._store.next_queued, list(self._attempts))
                 if record is None:
@@ -188,15 +213,18 @@ class JobQueue:
         lifetime = self._settings.result_ttl_seconds
         await self._insist(attempt, self._store.finish, record.id, state, result, error, lifetime)
         _log.info("Job %s (%s) %s.", record.id[:8], record.kind, state)
-        del self._attempts[record.id]
-        self._endings.pop(record.id, asyncio.Event()).set()
+        self._end(record.id)
+
+    def _end(self, job: str) -> None:
+        self._attempts.pop(job, None)
+        self._endings.pop(job, asyncio.Event()).set()
         self._changed.set()
 
     async def _attempt(
         self, record: Record, attempt: _Attempt
-    ) -> tuple[bytes | None, Problem | None]:
-        request, plan, pieces = await self._db(self._store.work, record.id)
-        execution = attempt.execution = Execution(request, Division.load(plan), pieces)
+    ) -> tuple[Payload | None, Problem | None]:
+        request, plan, stored = await self._db(self._store.work, record.id)
+        execution = attempt.execution = Execution(request, Division.load(plan), stored)
         problem = None
         try:
             await self._solve(record, attempt, execution)

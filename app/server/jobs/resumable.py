@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 import orjson
 
-from phistar import __version__
 from phistar.app.core.grid import Grid
 from phistar.app.core.sweeps import check_grid
 from phistar.app.errors import ServerError
@@ -18,9 +17,11 @@ from phistar.app.server.jobs.pieces import plan_sweep
 from phistar.app.server.jobs.queue import JobQueue
 from phistar.app.server.jobs.store import Store, Submission
 from phistar.app.server.settings import ServerSettings
+from phistar.app.server.workers.spool import Payload
 
 _REFRESH = 0.2  # seconds
 _OWNER = ""
+_FOLDER_FORMAT = b"0.1.0"  # if it changes, half-done sweeps are not found again
 
 Watcher = Callable[[int, int], None]  # of how many points are done, of how many
 
@@ -30,8 +31,8 @@ class ResumableSweep:
         self._grid = Grid(request)
         check_grid(self._grid, settings.limits)
         self._settings = settings
-        self._body = orjson.dumps({"sweep": dict(request)})
-        self._fingerprint = hashlib.sha256(__version__.encode() + self._body).hexdigest()
+        self._body = orjson.dumps({"sweep": {"request": request.request, "grid": request.grid}})
+        self._fingerprint = hashlib.sha256(_FOLDER_FORMAT + self._body).hexdigest()
         self._folder = settings.data_dir / f"sweep-{self._fingerprint[:16]}"
 
     def run(self, watch: Watcher) -> Sweep:
@@ -43,13 +44,13 @@ class ResumableSweep:
         if result is None:
             self.forget()
             raise ServerError(orjson.loads(error or b"{}")["detail"])
-        return Sweep.model_validate(orjson.loads(result))
+        return Sweep.model_validate(orjson.loads(bytes(result)))
 
     def forget(self) -> None:
         """For when the result has been written."""
         shutil.rmtree(self._folder)
 
-    async def _run(self, store: Store, watch: Watcher) -> tuple[bytes | None, bytes | None]:
+    async def _run(self, store: Store, watch: Watcher) -> tuple[Payload | None, bytes | None]:
         # Someone chose to run it again, so there is no need to cap the attempts across restarts.
         store.requeue(refund=True)
         jobs = JobQueue(store, self._settings)

@@ -5,14 +5,19 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from phistar.app.schema.problem import Cause, Problem
+from phistar.app.server.workers.spool import BULKY, CHUNK, Payload, Spool, chunks
 from phistar.solvers.errors import InputError
 
 _APPLICATION_ID = int.from_bytes(b"phi*")
+_JOURNAL_BYTES = 4_000_000  # enough to delete the largest job, or for one step of shrinking
+_SHRINK_PAGES = 256
+_INCREMENTAL = 2  # of auto_vacuum
 
 # Entry n takes a file from schema version n to n + 1. Append; never edit a released entry.
 _MIGRATIONS = (
@@ -78,6 +83,8 @@ class Store:
     """Blocking, and for one thread at a time. One process at a time may open a file."""
 
     def __init__(self, path: Path) -> None:
+        self.folder = path.parent
+        self._spools: WeakValueDictionary[str, Spool] = WeakValueDictionary()
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not path.exists():
@@ -86,6 +93,7 @@ class Store:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             self._db = sqlite3.connect(path, check_same_thread=False)
             self._migrate(path)
+            _reserve_journal(path)
         except BlockingIOError:
             raise InputError(
                 f"Another phistar is using {path}. Stop it, or set another PHISTAR_DATA_DIR."
@@ -100,9 +108,15 @@ class Store:
                 f"{path} has schema version {version}, and this phistar reads up to "
                 f"{SCHEMA_VERSION}. Upgrade phistar, or set another PHISTAR_DATA_DIR."
             )
+        # A rollback journal is safe on NFS, where a write-ahead log is not. It keeps its room on
+        # the disk, and a deletion neither moves nor wipes pages, so a full disk can be emptied.
+        with suppress(sqlite3.OperationalError):  # to leave a write-ahead log takes room
+            self._db.execute("PRAGMA journal_mode = PERSIST")
+            if self._db.execute("PRAGMA auto_vacuum").fetchone() != (_INCREMENTAL,):
+                self._db.execute(f"PRAGMA auto_vacuum = {_INCREMENTAL}")
         self._db.executescript(
-            "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-            "PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 16000000;"
+            f"PRAGMA journal_size_limit = {_JOURNAL_BYTES}; PRAGMA secure_delete = FAST;"
+            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
         )
         for reached, script in enumerate(_MIGRATIONS[version:], version + 1):
             self._db.executescript(
@@ -120,10 +134,12 @@ class Store:
             with self._db:
                 yield self._db
         except sqlite3.OperationalError as error:
+            with suppress(sqlite3.Error):
+                self.counts()  # only the next read undoes a half-done write, and frees its room
             raise Problem(
                 Cause.STORAGE,
-                f"The server's disk is full or failing ({error}). Nothing was changed; try again "
-                "once there is space under PHISTAR_DATA_DIR.",
+                f"The server's disk is full or failing ({error}). Nothing was changed; delete "
+                "jobs, or make space under PHISTAR_DATA_DIR, and try again.",
             ) from error
 
     def _select(self, condition: str, *values: object) -> Record | None:
@@ -141,10 +157,16 @@ class Store:
             raise Problem(Cause.NOT_FOUND, "There is no such job. It may have expired.")
         return record
 
-    def result(self, job: str) -> bytes | None:
-        query = "SELECT data FROM documents WHERE job = ? AND name = 'result'"
-        row = self._db.execute(query, (job,)).fetchone()
-        return row[0] if row else None
+    def result(self, job: str) -> Payload | None:
+        """A large one is copied to a spool, which its readers share."""
+        query = "SELECT rowid FROM documents WHERE job = ? AND name = 'result'"
+        if not (row := self._db.execute(query, (job,)).fetchone()):
+            return None
+        with self._db.blobopen("documents", "data", row[0], readonly=True) as blob:
+            if len(blob) <= BULKY:
+                return blob.read()
+            spool = self._spools.get(job) or Spool(iter(lambda: blob.read(CHUNK), b""), self.folder)
+            return self._spools.setdefault(job, spool)
 
     def work(self, job: str) -> tuple[bytes, bytes, dict[int, bytes]]:
         """An unfinished job's request, plan and finished pieces."""
@@ -213,13 +235,13 @@ class Store:
                 (refund,),
             )
 
-    def add_pieces(self, job: str, pieces: Mapping[int, bytes]) -> None:
+    def add_pieces(self, job: str, pieces: Mapping[int, Payload]) -> None:
         with self._transaction() as db:
-            rows = [(job, number, data) for number, data in pieces.items()]
+            rows = ((job, number, bytes(data)) for number, data in pieces.items())
             db.executemany("INSERT OR REPLACE INTO pieces VALUES (?, ?, ?)", rows)
 
     def finish(
-        self, job: str, state: str, result: bytes | None, error: bytes | None, lifetime: float
+        self, job: str, state: str, result: Payload | None, error: bytes | None, lifetime: float
     ) -> None:
         now = time.time()
         with self._transaction() as db:
@@ -231,12 +253,33 @@ class Store:
             db.execute("DELETE FROM documents WHERE job = ?", (job,))
             db.execute("DELETE FROM pieces WHERE job = ?", (job,))
             if result is not None:
-                db.execute("INSERT INTO documents VALUES (?, 'result', ?)", (job, result))
+                insert = "INSERT INTO documents VALUES (?, 'result', zeroblob(?))"
+                row = db.execute(insert, (job, len(result))).lastrowid
+                with db.blobopen("documents", "data", row or 0) as blob:
+                    for chunk in chunks(result):
+                        blob.write(chunk)
 
     def delete(self, job: str) -> None:
         with self._transaction() as db:
             db.execute("DELETE FROM jobs WHERE id = ?", (job,))
 
     def expire(self) -> None:
-        with self._transaction() as db:
-            db.execute("DELETE FROM jobs WHERE expires_at <= ?", (time.time(),))
+        """One job at a time, so that the journal need not grow."""
+        while record := self._select("expires_at <= ?", time.time()):
+            self.delete(record.id)
+
+    def shrink(self) -> bool:
+        """Gives some free pages back to the disk. False if there were none."""
+        (free,) = self._db.execute("PRAGMA freelist_count").fetchone()
+        if free:
+            with self._transaction() as db:
+                db.executescript(f"PRAGMA incremental_vacuum({_SHRINK_PAGES})")
+        return bool(self._db.execute("PRAGMA freelist_count").fetchone()[0] < free)
+
+
+def _reserve_journal(path: Path) -> None:
+    journal = path.with_name(f"{path.name}-journal")
+    with suppress(OSError):  # the disk is full already
+        journal.touch(mode=0o600)
+        with journal.open("ab") as file:
+            file.write(bytes(max(0, _JOURNAL_BYTES - file.tell())))

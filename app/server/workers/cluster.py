@@ -16,6 +16,7 @@ import distributed
 
 from phistar.app.schema.problem import Cause, Problem
 from phistar.app.server.workers.messages import Assignment, Piece, Progress, Report
+from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.supervisor import Allowance, Supervisor
 
 _log = logging.getLogger(__name__)
@@ -111,7 +112,7 @@ def _supervisor(allowance: Allowance) -> Supervisor:
     return Supervisor(allowance)
 
 
-def _supervise(task: Assignment, allowance: Allowance, channel: str, key: str) -> bytes | Problem:
+def _supervise(task: Assignment, allowance: Allowance, channel: str, key: str) -> Payload | Problem:
     """Runs in a thread of a Dask worker."""
     state = _dask.get_worker().state.tasks[key]
     queue = _dask.Queue(channel, client=_dask.get_client())

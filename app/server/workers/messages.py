@@ -4,12 +4,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from phistar.app.server.workers.spool import Payload
+
+CLERICAL_SECONDS = 120  # for a worker to parse a request, or to write an answer
+
 
 @dataclass(frozen=True)
 class Deadline:
     """Kill me if I am still at it in `seconds`."""
 
     seconds: float
+
+
+@dataclass(frozen=True)
+class Paused:
+    """Whether the worker is starting or getting a kernel, which counts against no limit."""
+
+    now: bool
 
 
 @dataclass(frozen=True)
@@ -25,7 +36,14 @@ class Piece:
     """One finished part of a job: a sweep's point, or a simulation's run."""
 
     index: int
-    data: bytes
+    data: Payload
+
+
+@dataclass(frozen=True)
+class Bulk:
+    """The task's outcome, or a piece's data, follows in chunks, up to an empty one."""
+
+    piece: int | None
 
 
 Report = Callable[[Progress | Piece], None]

@@ -2,13 +2,16 @@
 
 import asyncio
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import Protocol
 
 from phistar.app.schema.problem import Problem
 from phistar.app.server.workers.messages import Assignment, Piece, Progress, Report
-from phistar.app.server.workers.supervisor import Allowance, Supervisor, start_template
+from phistar.app.server.workers.processes import start_template
+from phistar.app.server.workers.spool import Payload
+from phistar.app.server.workers.supervisor import Allowance, Supervisor
 
 
 class Backend(Protocol):
@@ -16,45 +19,32 @@ class Backend(Protocol):
     def capacity(self) -> int:
         """How many tasks can run at once; 0 while none can."""
 
-    async def run(self, task: Assignment, report: Report) -> bytes:
+    async def run(self, task: Assignment, report: Report) -> Payload:
         """Calls `report` on the event loop. Cancelling kills the worker."""
 
     async def close(self) -> None: ...
 
 
 class Pool:
-    """The backend on this machine."""
+    """The backend on this machine. Before it is ready, a task compiles what it needs itself."""
 
-    def __init__(self, size: int, allowance: Allowance) -> None:
+    def __init__(self, size: int, allowance: Allowance, spool_folder: Path) -> None:
         self._size = size
-        self._supervisor = Supervisor(allowance)
+        self._supervisor = Supervisor(allowance, spool_folder)
         self._threads = ThreadPoolExecutor(size, thread_name_prefix="supervisor")
-        start_template()
-        warm: Future[None] = Future()
-        self._warm = asyncio.wrap_future(warm)
-        # A daemon, so that the program can end while kernels are still compiling.
-        threading.Thread(target=self._warm_up, args=(warm,), daemon=True).start()
-
-    def _warm_up(self, warm: Future[None]) -> None:
-        try:
-            self._supervisor.warm()
-        except Problem as problem:
-            warm.set_exception(problem)
-        else:
-            warm.set_result(None)
+        self._warm = start_template().warm
 
     async def ready(self) -> None:
-        await asyncio.shield(self._warm)
+        await asyncio.wrap_future(self._warm)
 
     @property
     def capacity(self) -> int:
         if not self._warm.done():
             return 0
-        self._warm.result()  # raises if no worker could be started
+        self._warm.result()  # raises if the solvers could not be loaded
         return self._size
 
-    async def run(self, task: Assignment, report: Report = lambda message: None) -> bytes:
-        await self.ready()
+    async def run(self, task: Assignment, report: Report = lambda message: None) -> Payload:
         loop = asyncio.get_running_loop()
         cancelled = threading.Event()
 

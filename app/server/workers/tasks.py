@@ -1,6 +1,5 @@
 """What workers do with a request: read it, solve it against the clock, and write the answer."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -14,14 +13,15 @@ from phistar.app.schema.answer import Analysis
 from phistar.app.schema.parsing import parse
 from phistar.app.schema.problem import Problem
 from phistar.app.schema.simulate import SimulateRequest, Simulation
-from phistar.app.server.workers.messages import Deadline, Progress, Send
+from phistar.app.server.workers.messages import CLERICAL_SECONDS, Deadline, Progress, Send
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.workspace import Workspace
+from phistar.solvers.numerics import clock
 
 GRACE_SECONDS = 1.5  # between a request's time limit and the kill
-CLERICAL_SECONDS = 120  # for reading a request, or writing an answer
 
+_Timed = AnalyzeRequest | SimulateRequest
 _Request = TypeVar("_Request", AnalyzeRequest, SimulateRequest)
 _Answer = TypeVar("_Answer", Analysis, Simulation)
 
@@ -36,13 +36,22 @@ class Terms:
 
 
 class Solve:
-    """One request on its way through a worker. `spent` seconds of its time are already gone."""
+    """One request on its way through a worker. `spent` seconds of its time are already gone.
+
+    Until it has reported an answer so far, it is killed at its time limit only if `be_strict` was
+    called: a job would rather be late than fail.
+    """
 
     def __init__(self, send: Send, terms: Terms, spent: float = 0) -> None:
         self._send = send
         self._terms = terms
-        self._started = time.monotonic()
+        self._started = clock.now()
         self._spent = spent
+        self._grace: float = CLERICAL_SECONDS
+
+    def be_strict(self, request: _Timed) -> None:
+        self._grace = GRACE_SECONDS
+        self._set_deadline(request)
 
     def analyze(self, request: AnalyzeRequest, workspace: Workspace | None = None) -> Analysis:
         workspace = workspace or Workspace(request.mdp.build(self._terms.limits))
@@ -53,23 +62,33 @@ class Solve:
     ) -> Simulation:
         return self._timed(run_simulation, request, share=share, mdp=mdp)
 
+    def _seconds_left(self, request: _Timed) -> float:
+        allowed = min(request.time_limit, self._terms.max_time_limit)
+        return max(0.0, self._started - self._spent + allowed - clock.now())
+
+    def _set_deadline(self, request: _Timed) -> None:
+        self._send(Deadline(self._seconds_left(request) + self._grace))
+
     def _timed(self, run: Callable[..., _Answer], request: _Request, **options: Any) -> _Answer:
+        def report(so_far: _Answer) -> None:
+            self._send(_progress(so_far))
+            if self._grace != GRACE_SECONDS:
+                self.be_strict(request)
+
         terms = self._terms
-        allowed = min(request.time_limit, terms.max_time_limit)
-        left = max(0.0, self._started - self._spent + allowed - time.monotonic())
-        self._send(Deadline(left + GRACE_SECONDS))
+        if self._grace != GRACE_SECONDS:
+            self._set_deadline(request)
         answer = run(
-            request.model_copy(update={"time_limit": left}),
+            request.model_copy(update={"time_limit": self._seconds_left(request)}),
             limits=terms.limits,
             threads=terms.threads,
-            progress=lambda so_far: self._send(_progress(so_far)),
+            progress=report,
             **options,
         )
         self._send(Deadline(CLERICAL_SECONDS))
-        seconds = round(time.monotonic() - self._started, 6)
-        if allowed < request.time_limit and self._spent + seconds >= allowed:
-            answer.warnings.append(f"This server cuts time_limit to {allowed:g} s.")
-        return answer.model_copy(update={"seconds": seconds})
+        if terms.max_time_limit < request.time_limit and not self._seconds_left(request):
+            answer.warnings.append(f"This server cuts time_limit to {terms.max_time_limit:g} s.")
+        return answer.model_copy(update={"seconds": round(clock.now() - self._started, 6)})
 
 
 def _progress(so_far: Analysis | Simulation) -> Progress:
@@ -81,16 +100,26 @@ def _progress(so_far: Analysis | Simulation) -> Progress:
     return Progress("solving", so_far.to_json(), done, brackets)
 
 
+def _begin(model: type[_Request], send: Send, body: bytes, terms: Terms) -> tuple[Solve, _Request]:
+    solve = Solve(send, terms)
+    request = parse(model, body)
+    solve.be_strict(request)
+    return solve, request
+
+
 def analyze_body(send: Send, body: bytes, terms: Terms) -> bytes:
-    return Solve(send, terms).analyze(parse(AnalyzeRequest, body)).to_json()
+    solve, request = _begin(AnalyzeRequest, send, body, terms)
+    return solve.analyze(request).to_json()
 
 
 def simulate_body(send: Send, body: bytes, terms: Terms) -> bytes:
-    return Solve(send, terms).simulate(parse(SimulateRequest, body)).to_json()
+    solve, request = _begin(SimulateRequest, send, body, terms)
+    return solve.simulate(request).to_json()
 
 
 def validate_body(send: Send, body: bytes, terms: Terms) -> bytes:
-    return validate(parse(AnalyzeRequest, body), terms.limits).to_json()
+    _, request = _begin(AnalyzeRequest, send, body, terms)
+    return validate(request, terms.limits).to_json()
 
 
 def call(send: Send, function: Callable[..., bytes], *arguments: Any) -> bytes:

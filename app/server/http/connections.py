@@ -1,0 +1,70 @@
+"""Connections that are dropped when their caller keeps the server waiting.
+
+uvicorn waits for ever for the rest of a request's headers, and for an answer to be read.
+"""
+
+import asyncio
+from typing import Any
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+
+class _Countdown:
+    """Of the seconds for which one wait may go on, in all."""
+
+    def __init__(self, seconds: float, transport: asyncio.Transport) -> None:
+        self._seconds = self._left = seconds
+        self._transport = transport
+        self._loop = asyncio.get_running_loop()
+        self._since = 0.0
+        self._timer: asyncio.TimerHandle | None = None
+
+    def refill(self) -> None:
+        self._left = self._seconds
+
+    def run(self) -> None:
+        self.halt()
+        self._since = self._loop.time()
+        self._timer = self._loop.call_later(self._left, self._transport.abort)
+
+    def halt(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+            self._left -= self._loop.time() - self._since
+
+
+class ImpatientProtocol(HttpToolsProtocol):
+    def __init__(self, *arguments: Any, seconds: float, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._seconds = seconds
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._for_headers = _Countdown(self._seconds, transport)
+        self._for_reader = _Countdown(self._seconds, transport)
+        self._for_headers.run()
+
+    def on_headers_complete(self) -> None:
+        super().on_headers_complete()
+        self._for_headers.halt()
+        self._for_headers.refill()
+        self._for_reader.refill()
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._for_reader.run()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self._for_reader.halt()
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        if self.cycle.response_complete:  # no other request is in line
+            self._for_headers.run()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._for_headers.halt()
+        self._for_reader.halt()

@@ -1,0 +1,136 @@
+"""Large answers, and callers who are slow to send or to read."""
+
+import http.client
+import json
+import re
+import select
+import socket
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from phistar.app.server.jobs.store import Store, Submission
+from phistar.app.server.workers.spool import Spool
+from tests.service.work import bandit, is_coverage, unread
+from tests.support.server import PATIENCE, running_server, wait_for
+
+# Two arrays of 10,000,000 cells make an answer of about 100 MB.
+VAST = {
+    "mdp": {
+        "horizon": 10,
+        "states": 10_000,
+        "actions": 100,
+        "sparse_transitions": [[0, action, 0, 1] for action in range(100)],
+    },
+    "quantities": ["coverage"],
+    "include": ["targets", "gaps"],
+    "time_limit": PATIENCE,
+}
+
+
+def peak_mb(server):
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1000
+
+
+def test_large_answers_pass_through_a_server_that_stays_small():
+    with running_server(request_workers=1) as server, ExitStack() as idlers:
+        server.finished(server.submit({"analyze": bandit(2)}))
+        before = peak_mb(server)
+        job = server.submit({"analyze": VAST})
+        direct = idlers.enter_context(unread(server, "POST", "/v1/analyze", VAST))
+        wait_for(lambda: 'phistar_jobs{state="succeeded"} 2' in server.http.get("/metrics").text)
+        for _ in range(4):
+            idlers.enter_context(unread(server, "GET", f"/v1/jobs/{job}")).getresponse()
+        answer = direct.getresponse()
+        assert is_coverage(server.http.post("/v1/analyze", json=bandit(2)).json(), 2)
+        stored = server.http.get(f"/v1/jobs/{job}/result").content
+        assert len(stored) > 80e6
+        assert answer.read().partition(b'"seconds"')[0] == stored.partition(b'"seconds"')[0]
+        assert stored in server.http.get(f"/v1/jobs/{job}").content
+        assert peak_mb(server) < before + 40
+
+
+def test_a_spool_keeps_in_memory_what_it_cannot_write(tmp_path):
+    parts = [b"a" * 700_000, b"b", b"c" * 10]
+    for folder in (tmp_path, tmp_path / "gone"):
+        spool = Spool(parts, folder)
+        assert (len(spool), bytes(spool)) == (700_011, b"".join(parts))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture(scope="module")
+def impatient(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("impatient")
+    with closing(Store(folder / "jobs.sqlite")) as store:
+        job = store.add(Submission("", None, ""), "analyze", b"", b"", 1)
+        store.finish(job, "succeeded", b" " * 50_000_000, None, 1e6)
+    with running_server(ready=False, data_dir=folder, transfer_seconds=0.5) as server:
+        server.large = f"/v1/jobs/{job}/result"
+        yield server
+
+
+def drip(connection):
+    """Sends a byte at a time, until the server answers or hangs up."""
+
+    def ended():
+        with suppress(ConnectionError):
+            connection.send(b" ")
+            return select.select([connection], [], [], 0.05)[0]
+        return True
+
+    wait_for(ended)
+
+
+@pytest.mark.parametrize(
+    "beginning",
+    [
+        b"GET /healthz HTTP/1.1\r\nX-Unfinished: a",
+        b"POST /v1/nothing HTTP/1.1\r\nContent-Length: 99999999\r\n\r\n",  # refused, but going on
+    ],
+)
+def test_an_unfinished_request_is_dropped(impatient, beginning):
+    port = int(impatient.url.rpartition(":")[2])
+    with socket.create_connection(("127.0.0.1", port)) as connection, suppress(ConnectionError):
+        connection.sendall(beginning)
+        drip(connection)
+        while connection.recv(10_000):
+            drip(connection)
+    assert impatient.http.get("/healthz").status_code == 200
+
+
+def test_a_dripping_upload_is_refused(impatient):
+    with unread(impatient, "POST", "/v1/analyze", b"{", length=10**6) as upload:
+        drip(upload.sock)
+        assert upload.getresponse().status == 408
+
+
+def test_an_answer_that_nobody_reads_is_dropped(impatient):
+    def is_connected(port):
+        connections = psutil.Process(impatient.process.pid).net_connections()
+        return any(c.raddr and c.raddr.port == port for c in connections)
+
+    with unread(impatient, "GET", impatient.large) as idler:
+        answer, port = idler.getresponse(), idler.sock.getsockname()[1]
+        wait_for(lambda: not is_connected(port))
+        with pytest.raises((http.client.IncompleteRead, ConnectionError)):
+            answer.read()
+
+
+def test_stalled_uploads_give_way_to_a_large_request(server):
+    nearly_all = b" " * 19_990_000
+    with ExitStack() as stack:
+        stalled = [
+            stack.enter_context(unread(server, "POST", "/v1/analyze", nearly_all, 20_000_000))
+            for _ in range(4)
+        ]
+        body = json.dumps(bandit(3)).encode() + nearly_all
+
+        def one_gave_way():
+            assert is_coverage(server.http.post("/v1/analyze", content=body).json(), 3)
+            return select.select([upload.sock for upload in stalled], [], [], 0.1)[0]
+
+        (refused,) = wait_for(one_gave_way)
+        assert refused.recv(100).startswith(b"HTTP/1.1 429")
