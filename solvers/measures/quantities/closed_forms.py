@@ -67,7 +67,7 @@ class Sizes(NamedTuple):
         return (events * self.S * self.A * self.H / self.delta).ln()
 
 
-def _sizes(question: Question, reward_free: bool = False) -> Sizes:
+def formula_sizes(question: Question, reward_free: bool = False) -> Sizes:
     mdp = question.mdp
     random_start = not mdp.single_start
     states = mdp.states + mdp.can_end_early + random_start
@@ -100,7 +100,7 @@ def _closed_form(
 
     def declare(formula: Callable[[Sizes], Decimal]) -> Quantity:
         def function(question: Question) -> Plan:
-            n = _sizes(question, reward_free)
+            n = formula_sizes(question, reward_free)
             yield settled(Bracket.of(formula(n)), _note(question, n))
 
         return Quantity(name=formula.__name__, function=function, **description)
@@ -215,7 +215,7 @@ def ucbvi_conversion(n: Sizes) -> Decimal:
     needs_solver=True,
 )
 def pce(question: Question) -> Plan:
-    n = _sizes(question, reward_free=True)
+    n = formula_sizes(question, reward_free=True)
     factor = Bracket.of(n.H**3 * n.L + n.S * n.H**4)
     burn_in = Bracket.of(n.S**3 * n.A**2 * n.H**5 * (n.L + n.S) / n.epsilon)
     assert reward_free.demand
@@ -243,7 +243,7 @@ def pce(question: Question) -> Plan:
     rests_on_guarantee=True,
 )
 def covgame(question: Question) -> Plan:
-    n, target = _sizes(question, reward_free=True), question.target
+    n, target = formula_sizes(question, reward_free=True), question.target
     asked = target.weights > 0
     if not asked.any():
         yield Phase((), lambda: Estimate(ZERO, {"leading": ZERO, "burn_in": ZERO}))
