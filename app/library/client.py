@@ -19,11 +19,13 @@ from phistar.app.library.sweep_arguments import are_several, read_sweep
 from phistar.app.render.progress import progress_bar
 from phistar.app.render.report import open_bracket
 from phistar.app.render.results import Analysis, Simulation, Sweep
+from phistar.app.render.verification_report import Verification
 from phistar.app.schema import jobs
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.answer import Answer, Validation
 from phistar.app.schema.mdp import MDPSpec
-from phistar.app.schema.parsing import validated
+from phistar.app.schema.parsing import load_json, validated
+from phistar.app.schema.verify import TIME_LIMIT, VerifyRequest
 from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.inputs.constructors import MDP
 from phistar.solvers.inputs.sparse_form import sparse_fields
@@ -32,12 +34,12 @@ from phistar.solvers.inputs.values import read_array, require
 _Answer = TypeVar("_Answer", bound=Answer)
 
 _LONGEST_CALL = 60.0  # a longer time limit makes a job, which no proxy's timeout can cut
-_TIMEOUT = httpx.Timeout(3 * _LONGEST_CALL, connect=10)
+_SLACK = 120  # seconds for a call to wait its turn and to travel
 _POLL_SECONDS = 1
 _PACK_FROM = 64_000  # bytes
 _PASSING = (429, 502, 503, 504)
 _FIRST_CONTACT = 2.0  # seconds of trying a server that has never answered: it may be a typo
-_ARRAY_OPTIONS = ("target", "behavior_policy", "policy")
+_ARRAY_OPTIONS = ("target", "behavior_policy", "policy", "collected")
 
 
 class Job(jobs.Job):
@@ -67,7 +69,7 @@ class Client:
             raise InputError("The API key holds a character that no key has.")
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         try:
-            self._http = httpx.Client(base_url=url, headers=headers, timeout=_TIMEOUT)
+            self._http = httpx.Client(base_url=url, headers=headers)
         except httpx.InvalidURL as error:
             raise InputError(f"The server's address cannot be read: {error}.") from None
         self._patience, self._progress = patience, progress
@@ -98,6 +100,27 @@ class Client:
         """Raises what `analyze` would, without solving."""
         request, local = _request(mdp, options)
         return _with_warnings(self._fetch(Validation, "POST", "/v1/validate", request), local)
+
+    def verify(
+        self,
+        mdp: Any,
+        result: Answer | Mapping[str, Any] | bytes,
+        *,
+        time_limit: float = TIME_LIMIT,
+        **options: Any,
+    ) -> Verification:
+        """As `phistar.verify`, but `options`, if any are given, are all those of the request."""
+        request, _ = _request(mdp, options)
+        if isinstance(result, Answer):
+            result = result.to_json()
+        body = {
+            "result": load_json(result) if isinstance(result, bytes) else dict(result),
+            "time_limit": time_limit,
+            **(request if len(request) == 1 else {"request": request}),
+        }
+        seconds = validated(VerifyRequest, body).time_limit
+        with progress_bar("Checking on the server", local=False, shown=self._progress):
+            return self._fetch(Verification, "POST", "/v1/verify", body, seconds=seconds)
 
     def simulate(self, mdp: Any, algorithm: str, **options: Any) -> Simulation:
         """As `phistar.simulate`."""
@@ -172,10 +195,8 @@ class Client:
         assert isinstance(result, kind)
         return result
 
-    def _fetch(
-        self, kind: type[_Answer], method: str, path: str, body: Any = None, key: str | None = None
-    ) -> _Answer:
-        response = self._send(method, path, body, key)
+    def _fetch(self, kind: type[_Answer], *call: Any, **options: Any) -> _Answer:
+        response = self._send(*call, **options)
         try:
             return kind.model_validate(orjson.loads(response.content))
         except ValueError:
@@ -183,7 +204,12 @@ class Client:
             raise ServerError(message, response.status_code) from None
 
     def _send(
-        self, method: str, path: str, body: Any = None, key: str | None = None
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        key: str | None = None,
+        seconds: float = _LONGEST_CALL,
     ) -> httpx.Response:
         """Every call may be repeated: solves change nothing, and submissions carry a key."""
         content, headers = None, {"Idempotency-Key": key} if key else {}
@@ -192,10 +218,13 @@ class Client:
             headers["Content-Type"] = "application/json"
             if len(content) >= _PACK_FROM:
                 content, headers["Content-Encoding"] = gzip.compress(content, 1), "gzip"
+        timeout = httpx.Timeout(min(seconds, 1e6) + _SLACK, connect=10)
         failing_since, pause = None, 0.1
         while True:
             try:
-                response = self._http.request(method, path, content=content, headers=headers)
+                response = self._http.request(
+                    method, path, content=content, headers=headers, timeout=timeout
+                )
             except httpx.RequestError as fault:
                 error: Exception = ServerError(f"No answer from {self._address}: {fault!r}")
             else:

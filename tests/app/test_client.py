@@ -16,6 +16,7 @@ import phistar
 from phistar import MDP, Client, InputError
 from phistar.app.cli import main
 from phistar.app.errors import ServerError
+from phistar.app.library.verification import verify
 from phistar.solvers.errors import LimitError
 from tests.support.random_mdps import random_mdp
 from tests.support.requests import EXAMPLES, TWO_STATES
@@ -79,6 +80,26 @@ def test_simulate_and_sweep(client):
     assert [point.result["coverage"].value for point in sweep.points] == pytest.approx(
         [4, 12, 5, 15]
     )
+
+
+def test_verify(client):
+    mdp = MDP.from_fields(**TWO_STATES)
+    options = {"epsilon": 0.05, "target": np.array([[1.0, 2], [3, 4]]), "quantities": ["coverage"]}
+    result = client.analyze(mdp, include=["certificates"], **options)
+    assert client.verify(mdp, result) == verify(mdp, result)
+    assert client.verify(TWO_STATES, result.to_json(), **options).subjects("proved") == ["coverage"]
+    assert not client.verify(mdp, result, **options | {"epsilon": 0.1})
+    forged = result.to_dict()
+    forged["quantities"]["coverage"] |= dict.fromkeys(["value", "lower", "upper"], 1)
+    assert "coverage" in client.verify(mdp, forged).subjects("FAILED")
+    with pytest.raises(InputError, match="mdp"):
+        client.verify(mdp, {})
+
+
+def test_named_mdps_are_swept(client):
+    named = {"two": MDP.from_fields(**TWO_STATES), "one": {"horizon": 1, "transitions": [[[1]]]}}
+    rows = client.sweep(named, quantities=["coverage"]).rows()
+    assert {row["mdp"]: row["coverage"] for row in rows} == pytest.approx({"two": 5, "one": 1})
 
 
 def test_jobs(client):

@@ -38,6 +38,8 @@ def test_a_store_of_the_first_version_opens_whole(tmp_path):
             assert str(client.wait(job))
             for route in ("table?format=latex", "figure?format=svg"):
                 assert server.http.post(f"/v1/{route}", json=stored[job]).status_code == 200
+        mdp = stored["half-done"]["sweep"]["request"]["mdp"]
+        assert client.verify(mdp, stored["analysis"])
         assert "coverage" in server.http.get("/v1/jobs/sweep/result?format=csv").text
         assert is_coverage(server.finished("queued")["result"], 3)
         old, new = server.finished("half-done")["result"]["points"]

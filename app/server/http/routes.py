@@ -14,11 +14,12 @@ from phistar.app.schema.jobs import State
 from phistar.app.schema.problem import Cause, Problem
 from phistar.app.schema.quantities import QuantityEntry
 from phistar.app.schema.simulate import SimulateRequest, Simulation
+from phistar.app.schema.verify import Verification, VerifyRequest
 from phistar.app.server.http import metrics
 from phistar.app.server.http.calls import service_of, solve_in_worker
 from phistar.app.server.http.openapi import list_of, operation, problems, schema_of
 from phistar.app.server.http.responses import respond
-from phistar.app.server.workers.tasks import analyze_body, simulate_body, validate_body
+from phistar.app.server.workers.tasks import analyze_body, simulate_body, validate_body, verify_body
 from phistar.solvers.inputs.catalog import CATALOG
 from phistar.solvers.measures.registry import QUANTITIES
 
@@ -36,6 +37,12 @@ async def analyze(request: Request) -> Response:
 async def validate(request: Request) -> Response:
     """Refuses what `/v1/analyze` would, and otherwise describes the MDP, with no solve."""
     return await solve_in_worker(request, validate_body)
+
+
+@solving.post("/verify", **operation(schema_of(Verification), body=VerifyRequest))
+async def verify(request: Request) -> Response:
+    """Checks every claim of an answer. A false one is no error: it has `passed: false`."""
+    return await solve_in_worker(request, verify_body)
 
 
 @solving.post("/simulate", **operation(schema_of(Simulation), body=SimulateRequest))

@@ -75,7 +75,7 @@ class Service:
                 if last_report and problem.cause in (Cause.TIME_LIMIT, Cause.MEMORY_LIMIT):
                     return cut_short(last_report, problem)
                 if problem.cause is Cause.TIME_LIMIT:
-                    advice = "It was still reading or preparing the MDP. Raise time_limit."
+                    advice = "It had nothing to report yet. Raise time_limit."
                     raise Problem(problem.cause, f"{problem} {advice}") from None
                 raise
 

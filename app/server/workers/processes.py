@@ -24,7 +24,12 @@ from phistar.solvers.numerics.machine import cores
 
 TEMPLATE_LOST = 255  # in place of the exit code of a worker that went with it
 _LOADING_SECONDS = 4  # a template that takes longer is compiling, and not worth waiting for
-_BLAS_THREADS = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_BLAS_SETTINGS = {
+    # It counts the cores by itself, and knows of no quota.
+    **dict.fromkeys(("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), str(cores())),
+    # Idle threads spin for 2^this cycles. By default, they slow a new worker's first request.
+    "OPENBLAS_THREAD_TIMEOUT": "20",
+}
 
 
 class Child(NamedTuple):
@@ -37,10 +42,11 @@ def _launch(role: str, pipe: Connection) -> subprocess.Popen[bytes]:
     """On Linux the child dies with the calling thread, so that must be a lasting one."""
     # -P, or it would import from the current directory.
     command = [sys.executable, "-P", "-m", "phistar.app.server.template", role, str(pipe.fileno())]
-    # BLAS counts the cores by itself, and knows of no quota.
-    environment = {**dict.fromkeys(_BLAS_THREADS, str(cores())), **os.environ}
     return subprocess.Popen(
-        command, stdin=subprocess.PIPE, pass_fds=[pipe.fileno()], env=environment
+        command,
+        stdin=subprocess.PIPE,
+        pass_fds=[pipe.fileno()],
+        env={**_BLAS_SETTINGS, **os.environ},
     )
 
 

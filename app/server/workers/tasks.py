@@ -8,11 +8,13 @@ import orjson
 
 from phistar.app.core.analysis import run_analysis, validate
 from phistar.app.core.simulation import run_simulation
+from phistar.app.core.verification import run_verification
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.answer import Analysis
 from phistar.app.schema.parsing import parse
 from phistar.app.schema.problem import Problem
 from phistar.app.schema.simulate import SimulateRequest, Simulation
+from phistar.app.schema.verify import Verification, VerifyRequest
 from phistar.app.server.workers.messages import CLERICAL_SECONDS, Deadline, Progress, Send
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.model import MDP
@@ -21,8 +23,8 @@ from phistar.solvers.numerics import clock
 
 GRACE_SECONDS = 1.5  # between a request's time limit and the kill
 
-_Timed = AnalyzeRequest | SimulateRequest
-_Request = TypeVar("_Request", AnalyzeRequest, SimulateRequest)
+_Timed = AnalyzeRequest | SimulateRequest | VerifyRequest
+_Request = TypeVar("_Request", bound=_Timed)
 _Answer = TypeVar("_Answer", Analysis, Simulation)
 
 
@@ -62,6 +64,15 @@ class Solve:
     ) -> Simulation:
         return self._timed(run_simulation, request, share=share, mdp=mdp)
 
+    def verify(self, request: VerifyRequest) -> Verification:
+        terms = self._terms
+        return run_verification(
+            self._shortened(request), limits=terms.limits, threads=terms.threads
+        )
+
+    def _shortened(self, request: _Timed) -> Any:
+        return request.model_copy(update={"time_limit": self._seconds_left(request)})
+
     def _seconds_left(self, request: _Timed) -> float:
         allowed = min(request.time_limit, self._terms.max_time_limit)
         return max(0.0, self._started - self._spent + allowed - clock.now())
@@ -69,7 +80,7 @@ class Solve:
     def _set_deadline(self, request: _Timed) -> None:
         self._send(Deadline(self._seconds_left(request) + self._grace))
 
-    def _timed(self, run: Callable[..., _Answer], request: _Request, **options: Any) -> _Answer:
+    def _timed(self, run: Callable[..., _Answer], request: _Timed, **options: Any) -> _Answer:
         def report(so_far: _Answer) -> None:
             self._send(_progress(so_far))
             if self._grace != GRACE_SECONDS:
@@ -79,7 +90,7 @@ class Solve:
         if self._grace != GRACE_SECONDS:
             self._set_deadline(request)
         answer = run(
-            request.model_copy(update={"time_limit": self._seconds_left(request)}),
+            self._shortened(request),
             limits=terms.limits,
             threads=terms.threads,
             progress=report,
@@ -120,6 +131,11 @@ def simulate_body(send: Send, body: bytes, terms: Terms) -> bytes:
 def validate_body(send: Send, body: bytes, terms: Terms) -> bytes:
     _, request = _begin(AnalyzeRequest, send, body, terms)
     return validate(request, terms.limits).to_json()
+
+
+def verify_body(send: Send, body: bytes, terms: Terms) -> bytes:
+    solve, request = _begin(VerifyRequest, send, body, terms)
+    return solve.verify(request).to_json()
 
 
 def call(send: Send, function: Callable[..., bytes], *arguments: Any) -> bytes:
