@@ -1,7 +1,7 @@
 """What all request models share."""
 
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, get_args, get_origin
 
 import numpy as np
 from pydantic import (
@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from phistar.solvers.inputs.values import unboxed
 from phistar.solvers.inputs.words import unknown
 
 
@@ -45,12 +46,21 @@ def one_of(what: str, known: Collection[str]) -> tuple[AfterValidator, WithJsonS
     return AfterValidator(check), WithJsonSchema({"type": "string", "enum": list(known)})
 
 
+def takes_list(annotation: Any) -> bool:
+    kind = get_origin(annotation) or annotation
+    return kind in (list, tuple) or (
+        kind is not dict and any(map(takes_list, get_args(annotation)))
+    )
+
+
 class Model(BaseModel):
     """Strict: true is no number, nor is a string, and an unknown field is a mistake."""
 
     model_config = ConfigDict(
         strict=True, frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True
     )
+
+    unboxes: ClassVar[bool] = True  # whether [0.1] stands for 0.1 where no list belongs
 
     @model_validator(mode="before")
     @classmethod
@@ -60,10 +70,13 @@ class Model(BaseModel):
         for name in given:
             if name not in cls.model_fields:
                 raise ValueError(cls.misplaced(name) or unknown("field", name, cls.model_fields))
-        return {
-            name: value.item() if isinstance(value, np.generic) else value
-            for name, value in given.items()
-        }
+        return {name: cls._scalar(name, value) for name, value in given.items()}
+
+    @classmethod
+    def _scalar(cls, name: str, value: Any) -> Any:
+        scalar = unboxed(value)
+        boxed = scalar is not value and cls.unboxes
+        return scalar if boxed and not takes_list(cls.model_fields[name].annotation) else value
 
     @classmethod
     def misplaced(cls, name: str) -> str | None:

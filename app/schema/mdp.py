@@ -3,13 +3,15 @@
 Checking arrays number by number would be slow, and would word errors unlike the library does.
 """
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+import math
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field, SkipValidation, WithJsonSchema
 
 from phistar.app.schema.base import Model
+from phistar.solvers.inputs.readers.rewards import REWARD_AXES
+from phistar.solvers.inputs.reading import LAYOUTS
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
-from phistar.solvers.mdp.table import DUST
 
 if TYPE_CHECKING:
     from phistar.solvers.inputs.constructors import MDP
@@ -44,12 +46,15 @@ _OUTCOME = {
     "minItems": 4,
     "maxItems": 4,
 }
+_Switch = Annotated[Any, _or_null({"type": "boolean"})]
 _Labels = Annotated[Any, _or_null(_COUNT, nested(_NAME, 1))]
 
 
 class MDPSpec(Model):
     """A finite-horizon MDP. Exactly one of `transitions`, `sparse_transitions`, `gymnasium`,
-    `next_state` and `catalog` gives the dynamics. Indices start at 0."""
+    `next_state` and `catalog` gives the dynamics. Null stands for the default."""
+
+    unboxes = False  # the reader does, as only it can tell [1] from a distribution
 
     horizon: Annotated[Any, _or_null(_COUNT)] = Field(
         None, description="Decisions in an episode. Required, except with `catalog`."
@@ -57,10 +62,11 @@ class MDPSpec(Model):
     transitions: Annotated[Any, _or_null(nested(NUMBER, 3, 4))] = Field(
         None, description="`[s][a][s']`, or `[h][s][a][s']` with H or H−1 layers."
     )
-    layout: SkipValidation[Literal["state_first", "action_first"]] = Field(
-        "state_first",
-        description="`action_first` reads transitions, and rewards with an s' axis, as "
-        "`[a][s][s']` or `[h][a][s][s']`. `[s][a]` arrays keep their order.",
+    layout: Annotated[Any, _or_null({"type": "string", "enum": list(LAYOUTS)})] = Field(
+        None,
+        description="The axes of transitions, and of rewards with an s' axis, after any stage "
+        "axis: `[s][a][s']` (the default), `[a][s][s']`, `[s][s'][a]` or `[s'][a][s]`. `[s][a]` "
+        "arrays keep their order.",
     )
     sparse_transitions: Annotated[Any, _or_null(nested(NUMBER, 2, minItems=4, maxItems=5))] = Field(
         None,
@@ -80,39 +86,66 @@ class MDPSpec(Model):
         None, description="The catalogue entry's parameters."
     )
     initial: Annotated[Any, _or_null(_INDEX, _NAME, nested(NUMBER, 1))] = Field(
-        None, description="A state, by number or name, or a distribution. By default, state 0."
+        None,
+        description="A state, by number or name, or a distribution, or `uniform`. By "
+        "default, the first state.",
     )
     rewards: Annotated[Any, _or_null(nested(NUMBER, 1, 2, 3, 4))] = Field(
         None,
         description="Mean rewards of any sign: `[s]` (paid for acting in s), `[s][a]`, "
         "`[h][s][a]`, `[s][a][s']` or `[h][s][a][s']`.",
     )
-    sparse_rewards: Annotated[Any, _or_null(nested(NUMBER, 2, minItems=3, maxItems=4))] = Field(
+    sparse_rewards: Annotated[Any, _or_null(nested(NUMBER, 2, minItems=3, maxItems=5))] = Field(
         None,
-        description="In place of `rewards`: rows `[s, a, r]` or `[h, s, a, r]` up to the "
-        "last stage. The rest is 0.",
+        description="In place of `rewards`: rows `[s, a, r]` or `[s, a, s', r]`, or either with "
+        "h first, up to the last stage. The rest is 0.",
     )
-    reward_axes: SkipValidation[Literal["stage_state_action", "state_action_next"] | None] = Field(
-        None, description="How to read three axes of rewards. Required where H = S = A."
+    outcome_rewards: Annotated[Any, _or_null(nested(NUMBER, 1, 2))] = Field(
+        None,
+        description="In place of `rewards`: one for each row of `sparse_transitions`, as `[i]` "
+        "or `[h][i]`.",
+    )
+    reward_axes: Annotated[Any, _or_null({"type": "string", "enum": list(REWARD_AXES)})] = Field(
+        None, description="How to read three indices of rewards, where both readings fit."
+    )
+    terminal_rewards: Annotated[Any, _or_null(nested(NUMBER, 1))] = Field(
+        None, description="`[s]`, paid for the state reached after the last decision."
+    )
+    discount: Annotated[Any, _or_null(NUMBER | {"exclusiveMinimum": 0, "maximum": 1})] = Field(
+        None, description="γ. It multiplies the rewards after h decisions by γ^h. By default, 1."
     )
     available: Annotated[Any, _or_null(nested(_FLAG, 2, 3))] = Field(
         None, description="`[s][a]` or `[h][s][a]`. By default, every action is available."
     )
-    terminal_states: Annotated[Any, _or_null(nested({"anyOf": [_INDEX, _NAME]}, 1))] = Field(
+    terminal_states: Annotated[
+        Any, _or_null(nested({"anyOf": [_INDEX, _NAME, {"type": "boolean"}]}, 1))
+    ] = Field(
         None,
-        description="States, by number or name, whose entry ends the episode. The entering step "
-        "is rewarded, their own rows are ignored, and start mass on them is lost.",
+        description="States whose entry ends the episode, by number or name, or as S flags. The "
+        "entering step is rewarded, their own rows are ignored, and start mass on them is lost.",
+    )
+    terminal_step: _Switch = Field(
+        None, description="Act once in a terminal state, and be paid for it, before the end."
     )
     states: _Labels = Field(None, description="A count, or names to echo. Inferred by default.")
     actions: _Labels = Field(None, description="A count, or names to echo. Inferred by default.")
-    normalize: SkipValidation[bool] = Field(
-        False, description="Also rescale rows whose sum is further than 1e-5 from 1."
+    index_base: Annotated[Any, _or_null({"type": "integer", "enum": [0, 1]})] = Field(
+        None, description="The number of the first stage, state and action. By default, 0."
     )
-    zero_below: SkipValidation[float] = Field(
-        DUST, description="Probabilities this close to 0 are dropped as rounding dust."
+    normalize: _Switch = Field(
+        None, description="Also rescale rows whose sum is further than 1e-5 from 1."
+    )
+    zero_below: Annotated[Any, _or_null(NUMBER)] = Field(
+        None,
+        description="Probabilities this close to 0 are dropped as rounding dust. By default it "
+        "goes by each row's precision: 1e-15, or 3e-7 in single precision.",
+    )
+    notes: Annotated[Any, _or_null(nested(_NAME, 1))] = Field(
+        None, description="Remarks on how the MDP was read, which the answer's warnings repeat."
     )
 
-    def build(self, limits: Limits = DEFAULT_LIMITS) -> "MDP":
+    def build(self, limits: Limits = DEFAULT_LIMITS, time_limit: float = math.inf) -> "MDP":
+        """Raises `LimitError` before any work that is estimated to outlast `time_limit`."""
         from phistar.solvers.inputs.constructors import MDP
 
-        return MDP.from_fields(limits=limits, **dict(self))
+        return MDP.read(dict(self), limits, time_limit)

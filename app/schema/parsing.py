@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 from collections import Counter
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import orjson
@@ -58,9 +58,9 @@ def load_json(body: bytes) -> Any:
     return document
 
 
-def validated(model: type[_Model], document: Any) -> _Model:
+def validated(model: type[_Model], document: Any, extra: Literal["forbid"] | None = None) -> _Model:
     try:
-        return model.model_validate(document)
+        return model.model_validate(document, extra=extra)
     except ValidationError as error:
         faults = error.errors(include_url=False)
     raise InputError(" ".join(map(_field_message, faults[:_MOST_ERRORS])))

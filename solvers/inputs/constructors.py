@@ -1,8 +1,11 @@
 """`phistar.MDP`: the solvers' MDP, with a constructor for each input form."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
+from phistar.solvers.inputs.causes import with_penalty_warning
 from phistar.solvers.inputs.description import Description
 from phistar.solvers.inputs.readers.gymnasium import environment_fields
 from phistar.solvers.mdp import model
@@ -15,15 +18,24 @@ class MDP(model.MDP):
     @classmethod
     def from_fields(cls, *, limits: Limits = DEFAULT_LIMITS, **fields: Any) -> Self:
         """From the fields of a request's `mdp`. The MDP keeps none of the caller's arrays."""
-        return cls.from_table(Description.of(fields).read(limits), limits=limits)
+        return cls.read(fields, limits)
+
+    @classmethod
+    def read(cls, fields: Mapping[str, Any], limits: Limits, time_limit: float = math.inf) -> Self:
+        """As `from_fields`, but first refuses what could not be answered within `time_limit`."""
+        mdp = cls.from_table(Description.of(fields).read(limits, time_limit), limits=limits)
+        mdp.check_time_limit(time_limit)
+        if (reward := mdp.table.reward) is None:
+            return mdp
+        return replace(mdp, table=with_penalty_warning(mdp.table, reward[..., mdp.table_row]))
 
     @classmethod
     def from_arrays(cls, transitions: Any, rewards: Any = None, **fields: Any) -> Self:
         """From `[s][a][s']` or `[h][s][a][s']` arrays, lists, or lists of SciPy sparse matrices.
 
-        Every constructor takes `horizon`, `initial`, `available`, `terminal_states`, `states`,
-        `actions`, `normalize`, `zero_below`, `reward_axes` and `limits`. With
-        `layout="action_first"`, this one reads `[a][s][s']`, as pymdptoolbox stores it.
+        Every constructor takes the other fields of a request's `mdp`, such as `horizon`, `initial`,
+        `available`, `terminal_states` and `discount`, and `limits`. `layout` names another order
+        of the axes, such as `"action_first"` for pymdptoolbox's `[a][s][s']`.
         """
         return cls.from_fields(transitions=transitions, rewards=rewards, **fields)
 

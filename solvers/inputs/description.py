@@ -1,6 +1,7 @@
 """An MDP's description: the fields of a request's `mdp`, which are also the library's keywords."""
 
 import math
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
@@ -8,137 +9,201 @@ from typing import Any, Self
 import numpy as np
 
 from phistar.solvers.errors import InputError, LimitError
+from phistar.solvers.inputs.causes import check_index_base, check_sums
+from phistar.solvers.inputs.dust import find_dust
 from phistar.solvers.inputs.forms import FORMS
-from phistar.solvers.inputs.readers.labels import read_initial, read_terminal, with_labels
-from phistar.solvers.inputs.readers.rewards import REWARD_AXES, with_rewards, with_sparse_rewards
-from phistar.solvers.inputs.reading import Reading
+from phistar.solvers.inputs.readers.labels import (
+    read_notes,
+    read_terminal,
+    with_initial,
+    with_labels,
+)
+from phistar.solvers.inputs.readers.rewards import (
+    REWARD_AXES,
+    with_outcome_means,
+    with_rewards,
+    with_terminal_rewards,
+    with_unpaid_warning,
+)
+from phistar.solvers.inputs.readers.sparse_rewards import with_sparse_rewards
+from phistar.solvers.inputs.reading import LAYOUTS, Reading
 from phistar.solvers.inputs.values import (
     read_count,
     read_flags,
     read_number,
     read_tensor,
+    unboxed,
     wrong_shape,
 )
 from phistar.solvers.inputs.words import quote, unknown
-from phistar.solvers.mdp.limits import Limits
-from phistar.solvers.mdp.table import DUST, ENDS, Table
+from phistar.solvers.mdp.limits import Limits, check_reading_time
+from phistar.solvers.mdp.rewards import stage_weights
+from phistar.solvers.mdp.table import ENDS, Table
 from phistar.solvers.numerics.arrays import Bools
 
-_CHOICES = {"layout": ("state_first", "action_first"), "reward_axes": REWARD_AXES}
+_CHOICES = {"layout": tuple(LAYOUTS), "reward_axes": tuple(REWARD_AXES)}
+REWARD_FIELDS = ("rewards", "sparse_rewards", "outcome_rewards")
+_SWITCHES = ("normalize", "terminal_step")
+_NUMBERS = {
+    "zero_below": (lambda number: 0 <= number < 1, "from 0 to below 1"),
+    "discount": (lambda number: 0 < number <= 1, "above 0 and at most 1"),
+    "index_base": (lambda number: number in (0, 1), "0 or 1"),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Description:
+    """None stands for the default."""
+
     form: str  # a key of FORMS
     dynamics: Any  # the value of that field
-    parameters: Any = None
-    layout: Any = "state_first"
+    companion: Any  # and of the field that only it takes
+    layout: Any = None
     horizon: Any = None
     initial: Any = None
     rewards: Any = None
     sparse_rewards: Any = None
     reward_axes: Any = None
+    terminal_rewards: Any = None
+    discount: Any = None
     available: Any = None
     terminal_states: Any = None
+    terminal_step: Any = None
     states: Any = None
     actions: Any = None
-    normalize: Any = False
-    zero_below: Any = DUST
+    index_base: Any = None
+    normalize: Any = None
+    zero_below: Any = None
+    notes: Any = None
+
+    @classmethod
+    def field_names(cls) -> list[str]:
+        companions = [form.companion for form in FORMS.values() if form.companion]
+        return [*FORMS, *companions, *(field.name for field in fields(cls)[3:])]
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
-        """None stands for the default."""
-        known = [*FORMS, *(field.name for field in fields(cls)[2:])]
+        known = cls.field_names()
         for name in given:
             if name not in known:
                 raise InputError(unknown("field", name, known))
-        values = {name: value for name, value in given.items() if value is not None}
+        values = {name: _checked(name, value) for name, value in given.items() if value is not None}
         forms = [name for name in FORMS if name in values]
         if len(forms) != 1:
             found = " and ".join(forms) or "none"
             raise InputError(f"Give exactly one of {', '.join(FORMS)}; found {found}.")
-        return cls(forms[0], values.pop(forms[0]), **values)
+        [name] = forms
+        for other, form in FORMS.items():
+            if other != name and form.companion in values:
+                raise InputError(
+                    f"{form.companion} belong to {other}. Give that, or leave them out."
+                )
+        form = FORMS[name]
+        sources = [field for field in values if field in REWARD_FIELDS] + [
+            name
+        ] * form.brings_rewards
+        if len(sources) > 1:
+            raise InputError(f"{sources[0]} and {sources[1]} both give rewards. Keep one of them.")
+        if form.needs_initial and "initial" not in values:
+            raise InputError(
+                f"initial is required with {name}, which has no start. {form.needs_initial}"
+            )
+        return cls(name, values.pop(name), values.pop(form.companion or "", None), **values)
 
-    def read(self, limits: Limits) -> Table:
+    def read(self, limits: Limits, time_limit: float = math.inf) -> Table:
         """The table shares no memory with the description."""
-        self._check_fields()
-        zero_below = read_number(self.zero_below, "zero_below")
-        if not 0 <= zero_below < 1:
-            raise InputError(f"zero_below is {quote(zero_below)}, but must be from 0 to below 1.")
-        form, horizon = FORMS[self.form], self.horizon
-        if horizon is not None:
-            horizon = read_count(horizon, "horizon", limits.horizon)
-        reading = Reading(horizon, self.layout, zero_below, self.parameters or {}, limits)
-        table = replace(form.read(self.dynamics, reading), normalize=bool(self.normalize))
-        table = with_labels(table, self.states, self.actions, form.may_grow, limits)
+        table = self._dynamics(limits, time_limit)
         terminal = read_terminal(table, self.terminal_states)
+        idle = terminal & (not self.terminal_step)  # nothing acts there
+        if not FORMS[self.form].is_sound:
+            layout = (self.layout or "state_first") if FORMS[self.form].has_layout else None
+            check_sums(table, idle, layout, self.discount is not None)
         if self.available is not None:
             table = _masked(table, self.available, limits)
-        if terminal.any():
-            table = table.with_outcomes(
-                np.repeat(~terminal[table.state], np.diff(table.first_outcome))
-            )
-        table, dust = _without_dust(table, zero_below)
+        table = self._without_idle(table, idle)
+        table, dust = _without_dust(table, self.zero_below)
         _check_size(table.probability.size, limits)
-        table = self._rewarded(table, terminal, limits)
+        table = self._rewarded(with_outcome_means(table), idle, limits)
         if self.initial is not None:
-            start, start_dust = read_initial(table, self.initial, zero_below)
-            table = replace(table, start_state=np.flatnonzero(start), start_mass=start[start > 0])
+            table, start_dust = with_initial(table, self.initial, self.zero_below, idle)
             dust += start_dust
         if dust:
             table = table.with_warning(
-                f"Dropped {dust:,} {'probability' if dust == 1 else 'probabilities'} within "
-                f"zero_below = {zero_below:g} of 0 as rounding dust. Set it to 0 to keep them."
+                f"Dropped {dust:,} {'probability' if dust == 1 else 'probabilities'} as rounding "
+                "dust. Set zero_below to 0 to keep the positive ones."
             )
-        return _ended(table, terminal) if terminal.any() else table
+        if terminal.any():
+            table = _ended_after(table, terminal) if self.terminal_step else _ended(table, terminal)
+        if self.terminal_rewards is not None:
+            table = with_terminal_rewards(table, self.terminal_rewards)
+        return table if self.discount is None else _discounted(table, self.discount)
 
-    def _given(self, *names: str) -> list[str]:
-        return [name for name in names if getattr(self, name) is not None]
-
-    def _check_fields(self) -> None:
-        form = FORMS[self.form]
-        sources = self._given("rewards", "sparse_rewards") + [self.form] * form.brings_rewards
-        if len(sources) > 1:
-            raise InputError(f"{sources[0]} and {sources[1]} both give rewards. Keep one of them.")
-        if form.needs_initial and self.initial is None:
-            raise InputError(
-                f"initial is required with {self.form}, which has no start. {form.needs_initial}"
+    def _dynamics(self, limits: Limits, time_limit: float) -> Table:
+        form, horizon, base = FORMS[self.form], self.horizon, int(self.index_base or 0)
+        if horizon is not None:
+            horizon = read_count(horizon, "horizon", limits.horizon)
+        layout = self.layout or "state_first"
+        reading = Reading(horizon, layout, base, self.companion, limits, time_limit)
+        table = replace(
+            form.read(self.dynamics, reading),
+            normalize=bool(self.normalize),
+            index_base=base,
+            warnings=read_notes(self.notes),
+        )
+        check_reading_time(table.state.size, table.probability.size, time_limit)
+        table = with_labels(table, self.states, self.actions, form.may_grow, limits)
+        counted = self.states is not None and self.actions is not None
+        if form.may_grow and self.index_base is None and not counted:
+            return check_index_base(table)
+        if form.has_layout and self.layout is None and table.states == table.actions > 1:
+            return table.with_warning(
+                "There are as many states as actions, so the shape does not tell the axes of "
+                "transitions. They were read as [s][a][s']; set layout to say which they are."
             )
-        if self.parameters is not None and not form.has_parameters:
-            raise InputError("parameters belong to catalog. Name an entry, or leave them out.")
-        if not isinstance(self.parameters, Mapping | None):
-            raise InputError(f"parameters is {quote(self.parameters)}, but must be an object.")
-        if not isinstance(self.normalize, bool | np.bool_):
-            raise InputError(f"normalize is {quote(self.normalize)}, but must be true or false.")
-        for name in self._given(*_CHOICES):
-            value = getattr(self, name)
-            if not (isinstance(value, str) and value in _CHOICES[name]):
-                raise InputError(unknown(name, value, _CHOICES[name]))
+        return table
 
-    def _rewarded(self, table: Table, terminal: Bools, limits: Limits) -> Table:
+    def _without_idle(self, table: Table, idle: Bools) -> Table:
+        if not idle.any():
+            return table
+        if self.rewards is None and self.sparse_rewards is None:
+            state = table.by_outcome(table.state)
+            for rewards, states in (table.outcome_reward, state), (table.reward, table.state):
+                if rewards is not None:
+                    paying = states[np.atleast_2d(rewards).any(axis=0)]
+                    table = with_unpaid_warning(table, paying, idle)
+        return table.with_outcomes(np.repeat(~idle[table.state], np.diff(table.first_outcome)))
+
+    def _rewarded(self, table: Table, idle: Bools, limits: Limits) -> Table:
         rewards = None if self.rewards is None else read_tensor(self.rewards, "rewards")
-        action_first = self.layout == "action_first"
-        if action_first and not FORMS[self.form].has_layout and not (rewards and rewards.shape[2:]):
+        order = LAYOUTS[self.layout or "state_first"]
+        if order != "sat" and not (FORMS[self.form].has_layout or (rewards and rewards.shape[2:])):
             raise InputError(
                 "layout only orders `transitions`, and rewards with an s' axis. Everything else "
                 "has the state before the action. Reorder it if need be, and leave layout out."
             )
         if rewards:
-            table, unpaid = with_rewards(table, rewards, action_first, self.reward_axes, terminal)
-        elif self.sparse_rewards is not None:
-            table, unpaid = with_sparse_rewards(table, self.sparse_rewards, terminal, limits)
-        elif table.reward is not None and terminal.any():
-            rewarded = table.state[np.atleast_2d(table.reward).any(axis=0)]
-            unpaid = np.unique(rewarded[terminal[rewarded]])
-        else:
-            return table
-        if unpaid.size == 0:
-            return table
-        others = f" So do {unpaid.size - 1:,} more terminal states." if unpaid.size > 1 else ""
-        return table.with_warning(
-            f"Terminal {table.name_state(unpaid[0])} holds a reward that is never paid, as nothing "
-            f"acts there.{others} To pay for arriving, reward the step that enters it."
-        )
+            masked = self.available is not None
+            return with_rewards(table, rewards, order, self.reward_axes, idle, masked)
+        if self.sparse_rewards is not None:
+            return with_sparse_rewards(table, self.sparse_rewards, self.reward_axes, idle, limits)
+        return table
+
+
+def _checked(name: str, value: Any) -> Any:
+    """A field that needs no table to be checked; any other as it is."""
+    if name in _NUMBERS:
+        number, (accepts, wanted) = read_number(value, name), _NUMBERS[name]
+        if not accepts(number):
+            raise InputError(f"{name} is {quote(number)}, but must be {wanted}.")
+        return number
+    if name not in (*_CHOICES, *_SWITCHES):
+        return value
+    value = unboxed(value)
+    if name in _SWITCHES and not isinstance(value, bool):
+        raise InputError(f"{name} is {quote(value)}, but must be true or false.")
+    if name in _CHOICES and not (isinstance(value, str) and value in _CHOICES[name]):
+        raise InputError(unknown(name, value, _CHOICES[name]))
+    return value
 
 
 def _masked(table: Table, value: Any, limits: Limits) -> Table:
@@ -160,21 +225,20 @@ def _masked(table: Table, value: Any, limits: Limits) -> Table:
     return table if keep.all() else table.with_rows(np.flatnonzero(keep))
 
 
-def _without_dust(table: Table, zero_below: float) -> tuple[Table, int]:
+def _without_dust(table: Table, zero_below: float | None) -> tuple[Table, int]:
     """Also refuses what is no probability, and counts the dust."""
     probability = table.probability
-    good = np.isfinite(probability) & (probability >= -zero_below)
+    dust = find_dust(table.first_outcome, probability, zero_below)
+    good = np.isfinite(probability) & ((probability > 0) | dust)
     if not good.all():
-        outcome = np.argmin(good)
-        row = int(np.searchsorted(table.first_outcome, outcome, side="right")) - 1
+        outcome = int(np.argmin(good))
         state = table.next_state[outcome]
         raise InputError(
-            f"The transitions of {table.name_row(row)} give "
+            f"The transitions of {table.name_row(table.row_of(outcome))} give "
             f"{'the end of the episode' if state == ENDS else table.name_state(state)} the "
             f"probability {quote(probability[outcome])}. It must be from 0 to 1."
         )
-    keep = probability > zero_below
-    return table.with_outcomes(keep), int(np.count_nonzero(probability[~keep]))
+    return table.with_outcomes(~dust), int(np.count_nonzero(probability[dust]))
 
 
 def _check_size(transitions: int, limits: Limits) -> None:
@@ -186,16 +250,27 @@ def _check_size(transitions: int, limits: Limits) -> None:
 
 
 def _ended(table: Table, terminal: Bools) -> Table:
-    starts = ~terminal[table.start_state]
-    if not starts.any():
+    if terminal[table.start_state].all():
         raise InputError(
             "Every episode starts in one of terminal_states, so there is nothing to explore. Set "
-            "initial (by default, state 0) to a state that is not terminal."
+            "initial (by default, the first state) to a state that is not terminal."
         )
-    return replace(
-        table,
-        next_state=np.where(terminal[table.next_state], ENDS, table.next_state),
-        start_state=table.start_state[starts],
-        start_mass=table.start_mass[starts],
-        start_lost=math.fsum(table.start_mass[~starts]),
+    return table.with_terminal(terminal)
+
+
+def _ended_after(table: Table, terminal: Bools) -> Table:
+    """Every action of a terminal state ends the episode."""
+    last = terminal[table.by_outcome(table.state)]
+    entered = table.next_state if table.entered is None else table.entered
+    return replace(table, next_state=np.where(last, ENDS, table.next_state), entered=entered)
+
+
+def _discounted(table: Table, discount: float) -> Table:
+    table = replace(table, discount=discount)
+    faded = stage_weights(table)[:-1] < sys.float_info.min
+    if not faded.any():
+        return table
+    return table.with_warning(
+        f"From {table.name_stage(int(np.argmax(faded)))} on, the discounted rewards are too small "
+        "for floating point, so all actions tie there. A shorter horizon has the same value."
     )

@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from phistar.solvers.errors import InputError, LimitError
-from phistar.solvers.inputs.words import brackets, quote
+from phistar.solvers.inputs.words import axis_names, brackets, quote
+from phistar.solvers.mdp.table import ENDS
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
 
 _SEQUENCES = (list, tuple, range)
@@ -33,6 +34,13 @@ class Tensor(NamedTuple):
         matrix = self.matrix if isinstance(self.matrix, np.ndarray) else self.matrix.toarray()
         return matrix.reshape(self.shape)
 
+    def nonzeros(self) -> tuple[tuple[Ints, ...], Floats]:
+        """Their indices by axis, and their values."""
+        row, column = self.matrix.nonzero()
+        values = np.asarray(self.matrix[row, column]) if row.size else np.empty(0)
+        leading = np.unravel_index(row, self.shape[:-1]) if self.shape[1:] else ()
+        return (*leading, column.astype(np.int64)), values
+
 
 def read_tensor(value: Any, name: str, *, flags: bool = False) -> Tensor:
     """Finite or not, and possibly a view of `value`. With `flags`, true and false are 1 and 0."""
@@ -49,7 +57,7 @@ def read_tensor(value: Any, name: str, *, flags: bool = False) -> Tensor:
             return _merged(_floats(level, name), shape)
         elif not any(map(_is_array, kinds)):
             raise _misfit(level, name, shape, flags)
-        elif stacked := _stacked(level, shape, flags):
+        elif stacked := _stacked(level := [_on_host(item, name) for item in level], shape, flags):
             return stacked
         else:
             level = [_as_lists(item) for item in level]
@@ -60,8 +68,17 @@ def read_array(value: Any, name: str, *, flags: bool = False) -> Floats:
     return read_tensor(value, name, flags=flags).dense()
 
 
+def unboxed(value: Any) -> Any:
+    """A scalar as Python's own, also out of a list of one, as R's jsonlite writes it."""
+    if isinstance(value, list | tuple) and len(value) == 1:
+        return value[0] if isinstance(value[0], str | Real) else value
+    if getattr(value, "shape", None) in ((), (1,)) and hasattr(value, "item"):
+        return value.item()
+    return value
+
+
 def read_number(value: Any, name: str) -> float:
-    array = read_array(value, name)
+    array = read_array(unboxed(value), name)
     if array.ndim:
         raise InputError(f"{name} must be one number, not a list.")
     return float(array)
@@ -86,11 +103,18 @@ def is_index(array: Floats, count: int, lowest: int = 0) -> Bools:
     return np.asarray((array >= lowest) & (array < count) & (array == np.floor(array)))
 
 
-def as_indices(array: Floats, name: str, count: int, *, lowest: int = 0, axis: str = "") -> Ints:
-    """Whole numbers from `lowest` to `count` - 1. `axis` ends the place, for a column of rows."""
-    rule = f"must be a whole number from {lowest} to {count - 1:,}. Indices start at 0."
-    require(is_index(array, count, lowest), array, name, rule, axis)
-    return array.astype(np.int64)
+def as_indices(
+    array: Floats, name: str, count: int, base: int, *, ends: bool = False, axis: str = ""
+) -> Ints:
+    """From `base` to from 0. With `ends`, −1 stays. `axis` ends the place, for a column of rows."""
+    ending = (array == ENDS) & ends
+    good = is_index(array, count + base, base) | ending
+    if not good.all():
+        rule = f"must be a whole number from {base} to {count - 1 + base:,}{', or -1' * ends}."
+        if array.flat[np.argmin(good)] == (0 if base else count):
+            rule += f" If indices start at {1 - base}, set index_base to {1 - base}."
+        require(good, array, name, rule, axis)
+    return np.asarray(array.astype(np.int64) - base * ~ending)
 
 
 def require(good: Bools, array: Floats, name: str, rule: str, axis: str = "") -> None:
@@ -103,7 +127,7 @@ def require(good: Bools, array: Floats, name: str, rule: str, axis: str = "") ->
 def wrong_shape(name: str, shape: tuple[int, ...], **forms: tuple[int, ...]) -> InputError:
     """`forms` maps the initials of axes, such as `hsa`, to their lengths; `t` stands for s'."""
     expected = [
-        f"{brackets(axes)} = {brackets(lengths)}".replace("t", "s'") if lengths else brackets(axes)
+        axis_names(axes) + (f" = {brackets(lengths)}" if lengths else "")
         for axes, lengths in forms.items()
     ]
     found = f"has shape {brackets(shape)}" if shape else "is one number"
@@ -118,6 +142,19 @@ def _is_array(kind: type) -> bool:
     return hasattr(kind, "tocsr") or (
         hasattr(kind, "__array__") and not issubclass(kind, np.generic)
     )
+
+
+def _on_host(item: Any, name: str) -> Any:
+    """An array of another library, such as a torch tensor on any device, as NumPy's."""
+    if isinstance(item, np.ndarray | np.generic) or not hasattr(item, "__array__"):
+        return item
+    try:
+        if hasattr(item, "detach"):
+            item = item.detach().cpu().to_dense()
+            item = item.double() if item.is_floating_point() else item
+        return np.asarray(item)
+    except (TypeError, ValueError, RuntimeError, AttributeError) as error:
+        raise InputError(f"{name} cannot be read as a NumPy array: {str(error)[:200]}") from None
 
 
 def _floats(numbers: list[Any], name: str) -> Floats:

@@ -7,8 +7,7 @@ from numbers import Number
 import numpy as np
 
 _LONGEST_QUOTE = 60
-_NO_DISCOUNT = "Nothing is discounted here: leave it out, and set the horizon."
-_ADVICE = dict.fromkeys(["gamma", "discount", "discount_factor"], _NO_DISCOUNT)
+_SYNONYMS = dict.fromkeys(["gamma", "discount_factor"], "discount")
 
 
 def quote(value: object) -> str:
@@ -34,13 +33,16 @@ def brackets(index: Iterable[object]) -> str:
     return "".join(f"[{i}]" for i in index)
 
 
+def axis_names(axes: str) -> str:
+    """From initials such as `sat`, where `t` stands for s'."""
+    return brackets(axes).replace("t", "s'")
+
+
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """Refuses a name, and offers the nearest known one."""
     text, names = str(name)[:_LONGEST_QUOTE], list(known)
-    nearest = get_close_matches(text.lower(), names, n=1)
-    if text in _ADVICE:
-        advice = _ADVICE[text]
-    elif nearest:
+    nearest = get_close_matches(_SYNONYMS.get(text, text.lower()), names, n=1)
+    if nearest:
         advice = f"Did you mean {quote(nearest[0])}?"
     else:
         advice = f"Known: {', '.join(names)[:800] or 'none'}."

@@ -1,4 +1,11 @@
-"""Value gaps Δ_h(s,a) = V*_h(s) − Q*_h(s,a), with a bound on their rounding error."""
+"""Value gaps Δ_h(s,a) = V*_h(s) − Q*_h(s,a), with a bound on their rounding error.
+
+Two actions tie if their values differ by no more than the rounding of what makes up those two: the
+rewards and probabilities of either action, and of optimal play after it. No other action counts.
+
+Any V gives advantages r + Σ p·(V' − V), with the same gaps as r: this is reward shaping.
+With V near V* they are sums of differences, so their rounding does not grow with the values.
+"""
 
 import math
 from dataclasses import dataclass
@@ -12,8 +19,10 @@ from phistar.solvers.mdp.network import Network
 from phistar.solvers.numerics.arrays import Floats, frozen
 from phistar.solvers.numerics.bracket import Bracket
 from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.numerics.machine import ROUNDOFF
 
-_TIE = 1e-12  # times the horizon
+_WRITTEN = 4 * ROUNDOFF  # of a reward: it is a rounded decimal, or came from a few operations
+_UNDERFLOW = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +32,7 @@ class Gaps:
     mdp: MDP
     scaled: Floats  # in units of σ_r; ties are exactly 0
     error: Floats  # in the same units; 0 for ties
+    step_error: Floats  # the part of it that arises at the triple itself
 
     @property
     def in_reward_units(self) -> Floats:
@@ -46,30 +56,67 @@ class Gaps:
     def inverse_square_error(self, floor: float) -> Bracket:
         """The factor by which 1/max(floor, Δ(π))² may be off, for any policy."""
         relative = (self.error / np.where(self.scaled > 0, self.scaled, 1.0)).max()
-        # The errors along an episode telescope, as its gaps add up to V* − V^π.
-        off = float(min(relative, 2 * self.error.max() / floor)) + self.mdp.rounding
+        off = float(min(relative, self.mdp.rounding + self._drift / floor)) + self.mdp.rounding
         return Bracket(1 / (1 + off) ** 2, 1 / (1 - off) ** 2 if off < 1 else math.inf)
+
+    @cached_property
+    def _drift(self) -> float:
+        """How far any Δ(π) may be off, beyond `mdp.rounding` of it."""
+        excess = np.maximum(self.step_error - self.mdp.rounding * self.scaled, 0.0)
+        return 2 * float(optimal_values(self.mdp.network, excess)[0].max())
 
 
 def value_gaps(mdp: MDP) -> Gaps:
     """The MDP must have rewards."""
     assert mdp.rewards is not None
-    network = mdp.network
-    rewards = mdp.rewards - (0.0 if mdp.can_end_early else mdp.rewards.min())
-    rewards /= mdp.reward_scale
-    size = np.abs(rewards)
-    values, q = optimal_values(network, rewards)
+    network, node, rewards = mdp.network, mdp.triple_node, mdp.rewards
     if not mdp.can_end_early:
-        # A constant for each stage changes no gap, and keeps the values from growing with H.
-        floor = np.minimum.reduceat(values, network.first_node[:-1])
-        rewards += np.diff(floor, append=0.0)[mdp.triple_stage]
-        size += np.abs(rewards)
-        values, q = optimal_values(network, rewards)
-    gaps = values[mdp.triple_node] - q
-    gaps[gaps <= _TIE * mdp.horizon] = 0
-    summed, _ = optimal_values(network, size + np.abs(values)[mdp.triple_node])
-    error = np.where(gaps > 0, 2 * mdp.rounding / mdp.horizon * summed[mdp.triple_node], 0.0)
-    return Gaps(mdp, frozen(gaps, np.float64), error)
+        # A constant for each stage changes no gap. This one makes no reward larger.
+        ends = (end.reduceat(rewards, mdp.stage_starts) for end in (np.minimum, np.maximum))
+        rewards = rewards - np.clip(0.0, *ends)[mdp.triple_stage]
+    values, _ = optimal_values(network, rewards)
+    steps, size = _mean_steps(network, mdp.ending, frozen(values, np.float64))
+    best, q = optimal_values(network, rewards + steps)
+    gaps = best[node] - q
+    outcomes = np.diff(mdp.table.first_outcome)[mdp.table_row][mdp.triple_row]
+    step_error = ROUNDOFF * (4 * np.abs(rewards) + (2 * outcomes + 8) * size) + mdp.reward_error
+
+    def effect(moved: Floats) -> Floats:
+        """How far each gap can change if each reward moves by this much."""
+        on_value, on_q = optimal_values(network, moved - gaps)
+        return on_value[node] + np.abs(on_q + gaps) + 4 * ROUNDOFF * gaps
+
+    scale = mdp.reward_scale
+    tied = gaps <= effect(step_error + _WRITTEN * np.abs(mdp.rewards)) + _UNDERFLOW * scale
+    error = np.where(tied, 0.0, effect(step_error) / scale + _UNDERFLOW)
+    return Gaps(
+        mdp, frozen(np.where(tied, 0.0, gaps / scale), np.float64), error, step_error / scale
+    )
+
+
+@kernel
+def _mean_steps(network: Network, ending: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """By triple, the means of V' − V and of its size. V' is 0 once the episode has ended."""
+    first_node, site, first_triple, first_row, first_outcome, successor, probability, _ = network
+    last = first_node.size - 2
+    mean, size = np.empty(first_triple[-1]), np.empty(first_triple[-1])
+    later = np.zeros(first_row.size - 1)
+    for h in range(last, -1, -1):
+        for node in range(first_node[h], first_node[h + 1]):
+            row, value = first_row[site[node]], values[node]
+            for triple in range(first_triple[node], first_triple[node + 1]):
+                total = -value * (ending[row] if h < last else 1.0)
+                spread = abs(total)
+                if h < last:
+                    for k in range(first_outcome[row], first_outcome[row + 1]):
+                        step = probability[k] * (later[successor[k]] - value)
+                        total += step
+                        spread += abs(step)
+                mean[triple], size[triple] = total, spread
+                row += 1
+        for node in range(first_node[h], first_node[h + 1]):
+            later[site[node]] = values[node]
+    return mean, size
 
 
 @kernel

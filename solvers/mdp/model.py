@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
+from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits, check_pass_time
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.mdp.reachability import Reachability
 from phistar.solvers.mdp.rewards import counted_rewards, reward_errors, stage_weights
@@ -74,6 +74,10 @@ class MDP:
         """About how many entries a pass over this many triples reads."""
         return int(triples) * (1 + self.network.successor.size / self.ending.size)
 
+    def check_time_limit(self, time_limit: float) -> None:
+        """Refuses a limit that the first passes over the MDP would already overrun."""
+        check_pass_time(self.pass_work(self.live_triples), time_limit)
+
     @cached_property
     def triple_node(self) -> Ints:
         actions = np.diff(self.network.first_triple)
@@ -100,7 +104,7 @@ class MDP:
 
     @cached_property
     def rewards(self) -> Floats | None:
-        """By triple, as they count in values: discounted, with terminal rewards in the last stage."""
+        """By triple, as they count: discounted, and with terminal rewards in the last stage."""
         if self.table.reward is None:
             return None
         row = self.table_row[self.triple_row]

@@ -35,19 +35,15 @@ def reward_errors(table: Table, stage: Ints, row: Ints) -> Floats:
         error = roundings * size + sys.float_info.min * paid
     # Below the normal numbers, a weight has lost its digits.
     weights = stage_weights(table) + sys.float_info.min / ROUNDOFF
+    final_error = None
     if table.terminal_reward is not None:
         final = row_means(table, np.abs(final_rewards(table)))
-    errors = _weighted(
-        table, stage, row, error, final if final is None else roundings * final, weights
-    )
+        final_error = roundings * final
+    errors = _weighted(table, stage, row, error, final_error, weights)
     if table.discount < 1 or final is not None:
         # γ is a rounded decimal, whose error grows with the power.
-        products = (
-            (stage + 5) * ROUNDOFF
-            if table.discount < 1
-            else ROUNDOFF * (stage == table.horizon - 1)
-        )
-        errors += products * _weighted(table, stage, row, size, final, weights)
+        steps = stage + 5 if table.discount < 1 else stage == table.horizon - 1
+        errors += steps * ROUNDOFF * _weighted(table, stage, row, size, final, weights)
     return errors
 
 

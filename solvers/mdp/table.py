@@ -1,5 +1,6 @@
 """An MDP as its author wrote it, before anyone knows which parts are live. Readers make these."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
@@ -10,7 +11,9 @@ from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen
 
 ENDS = -1  # the next state of an outcome that ends the episode
 ROW_SUM_SLACK = 1e-5  # a distribution that sums to within this of 1 is rescaled without asking
-DUST = 1e-15  # by default, a probability this close to 0 is rounding, such as 1 - 0.7 - 0.3
+DUST = (
+    1e-15  # in double precision, a probability this close to 0 is rounding, such as 1 - 0.7 - 0.3
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +87,19 @@ class Table:
             probability=self.probability[outcome],
             outcome_reward=_taken(self.outcome_reward, outcome, stage),
             entered=None if self.entered is None else self.entered[outcome],
+        )
+
+    def with_terminal(self, terminal: Bools) -> Self:
+        """Episodes end on entering these states, which must have no outcomes."""
+        starts = ~terminal[self.start_state]
+        return replace(
+            self,
+            next_state=np.where(terminal[self.next_state], ENDS, self.next_state),
+            entered=self.next_state if self.entered is None else self.entered,
+            terminal=terminal if self.terminal is None else terminal | self.terminal,
+            start_state=self.start_state[starts],
+            start_mass=self.start_mass[starts],
+            start_lost=math.fsum(self.start_mass[~starts]),
         )
 
     def with_warning(self, warning: str) -> Self:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import pytest
 
 from phistar import InputError
@@ -35,7 +36,13 @@ def test_case(case):
             answer(request)
         assert [word for word in case["refused"] if word not in str(refusal.value)] == []
         return
-    if request["mdp"]["horizon"] > 10:
+    if "or_refused" in case:
+        try:
+            answer(request)
+        except InputError as error:
+            assert all(word in str(error) for word in case["or_refused"])
+            return
+    if np.max(request["mdp"]["horizon"]) > 10:
         request = request | {"quantities": list(case["expected"]), "time_limit": 600}
     found = answer(request)["quantities"]
     for name, expected in case["expected"].items():

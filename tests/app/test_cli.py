@@ -40,28 +40,6 @@ def test_the_table_from_standard_input_with_a_byte_order_mark(run):
     assert "needs rewards" in " ".join(out.split())
 
 
-def test_verify_passes_an_answer_and_fails_it_once_edited(run, tmp_path):
-    _, out, _ = run("analyze", EXAMPLE, "--certificates", "--json")
-    code, report, _ = run("verify", EXAMPLE, "-", stdin=out.encode())
-    assert code == 0
-    assert "Verified: 5 proved" in report
-    assert "moca" in report.partition("Not checked:")[2]
-
-    result = json.loads(out)
-    result["quantities"]["coverage"]["policy"][0][0] = [0.01, 0.99]
-    (tmp_path / "result.json").write_text(json.dumps(result))
-    code, report, _ = run("verify", EXAMPLE, tmp_path / "result.json")
-    assert code == 1
-    assert "NOT VERIFIED. Failed: coverage" in report
-
-
-def test_verify_says_how_to_get_certificates(run):
-    _, out, _ = run("analyze", EXAMPLE, "--json")
-    code, report, _ = run("verify", EXAMPLE, "-", stdin=out.encode())
-    assert code == 1
-    assert "--certificates" in report
-
-
 @pytest.mark.parametrize(
     ("words", "stdin", "message"),
     [

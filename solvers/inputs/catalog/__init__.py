@@ -1,5 +1,6 @@
 """The field's standard MDPs, as parametrised families."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.catalog import chains, constructions, drawn, grids
 from phistar.solvers.inputs.catalog.entry import Entry, Frame
 from phistar.solvers.inputs.reading import Reading
+from phistar.solvers.inputs.values import unboxed
 from phistar.solvers.inputs.words import quote, unknown
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.table import Table
@@ -39,9 +41,14 @@ def find_entry(name: str) -> Entry:
 
 
 def read_catalog(name: Any, reading: Reading) -> Table:
+    name, parameters = unboxed(name), reading.companion
+    if not isinstance(parameters, Mapping | None):
+        raise InputError(f"parameters is {quote(parameters)}, but must be an object.")
     if not isinstance(name, str):
         raise InputError(f"catalog is {quote(name)}, but must be an entry's name.")
-    return catalog_table(name, reading.parameters, reading.given_horizon, reading.limits)
+    return catalog_table(
+        name, parameters, reading.given_horizon, reading.limits, reading.time_limit
+    )
 
 
 def catalog_table(
@@ -49,6 +56,7 @@ def catalog_table(
     parameters: Mapping[str, Any] | None = None,
     horizon: int | None = None,
     limits: Limits = DEFAULT_LIMITS,
+    time_limit: float = math.inf,
 ) -> Table:
     """Parameters that are missing or None take their defaults, and so does the horizon."""
     entry = find_entry(name)
@@ -59,6 +67,6 @@ def catalog_table(
         if key not in entry.parameters:
             raise InputError(unknown(f"{name} parameter", key, entry.parameters))
         values[key] = entry.parameters[key].read(value, f"{name}'s {key}")
-    frame = Frame(name, entry.horizon(values) if horizon is None else horizon, limits)
+    frame = Frame(name, entry.horizon(values) if horizon is None else horizon, limits, time_limit)
     plain = {key: np.asarray(value).tolist() for key, value in values.items()}
     return replace(entry.build(frame, **values), catalog=name, parameters=plain)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from phistar.solvers.errors import LimitError
 from phistar.solvers.inputs.catalog.parameters import Parameter
-from phistar.solvers.mdp.limits import Limits
+from phistar.solvers.mdp.limits import Limits, check_reading_time
 from phistar.solvers.mdp.table import Table
 from phistar.solvers.numerics.arrays import Bools, Ints
 
@@ -37,6 +37,7 @@ class Frame:
     name: str
     horizon: int
     limits: Limits
+    time_limit: float
 
     def admit(self, states: int, actions: int, outcomes: int, layers: int = 1) -> None:
         """Refuses a size past the limits. A family calls it before it allocates."""
@@ -53,6 +54,7 @@ class Frame:
                     f"With these parameters {self.name} has more than {limit:,} {what}, which is "
                     "the limit. Choose a smaller one."
                 )
+        check_reading_time(rows, rows * outcomes, self.time_limit)
 
     def table(
         self,

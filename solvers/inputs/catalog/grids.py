@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.catalog.entry import KAUFMANN, Entry, Frame
 from phistar.solvers.inputs.catalog.parameters import SEED, Parameter, count, probability
+from phistar.solvers.inputs.values import unboxed
 from phistar.solvers.mdp.table import ENDS, Table
 from phistar.solvers.numerics.arrays import Floats
 
@@ -85,8 +86,8 @@ def _walk(frame: Frame, rows: tuple[str, ...], moves: Floats, goal_ends: bool) -
     reached = np.where(beside < 0, state[:, None], beside)
     goal = kind == "G"
     terminal = (kind == "H") | (goal & goal_ends)
-    return frame.table(
-        np.broadcast_to(np.where(terminal[reached], ENDS, reached)[:, None], (state.size, 4, 4)),
+    table = frame.table(
+        np.broadcast_to(reached[:, None], (state.size, 4, 4)),
         moves,
         goal[reached] @ moves.T if goal_ends else goal[:, None],
         start=state[kind == "S"],
@@ -94,6 +95,7 @@ def _walk(frame: Frame, rows: tuple[str, ...], moves: Floats, goal_ends: bool) -
         action_names=_DIRECTIONS,
         map=rows,
     )
+    return table.with_terminal(terminal) if terminal.any() else table
 
 
 def _slipping(slip: float) -> Floats:
@@ -122,6 +124,7 @@ def _four_rooms(frame: Frame, slip: float) -> Table:
 
 
 def _frozen_lake(frame: Frame, map: Map, is_slippery: bool) -> Table:
+    map = unboxed(map)
     if isinstance(map, str) and map[:1].isdigit():
         if map not in _LAKES:
             raise InputError(f"frozen_lake's map is {', '.join(_LAKES)}, or rows of your own.")

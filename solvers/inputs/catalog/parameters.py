@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal
 
-import numpy as np
-
 from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.values import unboxed
 from phistar.solvers.inputs.words import quote
 
 Kind = Literal["integer", "number", "numbers", "boolean", "choice", "map"]
@@ -40,8 +39,10 @@ class Parameter:
         return f"{noun} from {self.minimum:,} to {self.maximum:,}"
 
     def read(self, value: Any, place: str) -> Any:
-        if isinstance(value, np.ndarray | np.generic):
+        if hasattr(value, "tolist"):
             value = value.tolist()
+        if self.kind not in ("numbers", "map"):
+            value = unboxed(value)
         if value is None:
             return self.default
         if not self._accepts(value):

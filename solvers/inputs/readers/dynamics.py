@@ -1,11 +1,15 @@
 """The array forms of the dynamics, each as a table of all its rows. Probabilities are unchecked."""
 
+import math
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.reading import Reading
+from phistar.solvers.inputs.readers.rewards import check_rewards
+from phistar.solvers.inputs.reading import LAYOUTS, Reading
 from phistar.solvers.inputs.values import (
     Tensor,
     as_indices,
@@ -13,27 +17,20 @@ from phistar.solvers.inputs.values import (
     read_tensor,
     wrong_shape,
 )
-from phistar.solvers.inputs.words import brackets
+from phistar.solvers.inputs.words import axis_names, brackets
 from phistar.solvers.mdp.table import ENDS, Table, run_starts
 from phistar.solvers.numerics.arrays import Floats, Ints
 
-_LAYOUTS = {
-    False: ("state_first", "[s][a][s'] or [h][s][a][s']"),
-    True: ("action_first", "[a][s][s'] or [h][a][s][s']"),
-}
-
 
 def read_dense(value: Any, reading: Reading) -> Table:
-    horizon, action_first = reading.horizon, reading.layout == "action_first"
-    tensor = read_tensor(value, "transitions")
-    states, actions = _dense_sizes(tensor.shape, horizon, action_first)
+    horizon, tensor = reading.horizon, read_tensor(value, "transitions")
+    states, actions = _dense_sizes(tensor.shape, horizon, reading.layout)
+    tensor = state_first(tensor, reading.layout)
     pairs = states * actions
     matrix, layers = tensor.matrix, tensor.matrix.shape[0] // pairs
     staged = len(tensor.shape) == 4
     if staged and layers == horizon and _layers_repeat(tensor, pairs):
         matrix, layers, staged = matrix[:pairs], 1, False
-    if action_first:
-        matrix = matrix[np.arange(layers * pairs).reshape(-1, actions, states).mT.ravel()]
     first_outcome, next_state, probability = _nonzeros(matrix)
     if staged and layers < horizon:  # nothing follows the last decision
         first_outcome = np.append(first_outcome, first_outcome[-1] + 1 + np.arange(pairs))
@@ -52,9 +49,9 @@ def read_sparse(value: Any, reading: Reading) -> Table:
             f"{name} has shape {brackets(array.shape) or '[]'}, but must be a list of rows "
             "[s, a, s', p] or [h, s, a, s', p]."
         )
-    keys = read_keys(array[:, :-2], name, (horizon, limits.states, limits.actions))
-    column = array.shape[1] - 2
-    next_state = as_indices(array[:, column], name, limits.states, lowest=ENDS, axis=f"[{column}]")
+    counts = {"h": horizon, "s": limits.states, "a": limits.actions, "t": limits.states}
+    axes = "hsat"[5 - array.shape[1] :]
+    *keys, next_state = read_keys(array, name, axes, counts, reading.index_base).values()
     order = np.lexsort(keys[::-1])
     keys = [key[order] for key in keys]
     first_outcome = run_starts(*keys)
@@ -62,15 +59,25 @@ def read_sparse(value: Any, reading: Reading) -> Table:
     states, actions = int(max(state.max(), next_state.max())) + 1, int(action.max()) + 1
     rows = stage[0] if stage else None, state, action
     outcomes = first_outcome, next_state[order], array[order, -1]
-    return bare_table(horizon, states, actions, rows, *outcomes)
+    table = bare_table(horizon, states, actions, rows, *outcomes)
+    if reading.companion is None:
+        return table
+    rewards = read_array(reading.companion, "outcome_rewards")
+    shapes = {"i": order.shape} | ({} if stage else {"hi": (horizon, order.size)})
+    if rewards.shape not in shapes.values():
+        raise wrong_shape("outcome_rewards", rewards.shape, **shapes)
+    check_rewards(rewards, "outcome_rewards")
+    return replace(table, outcome_reward=rewards[..., order])
 
 
-def read_keys(columns: Floats, name: str, counts: tuple[int, int, int]) -> list[Ints]:
-    """The (s, a) or (h, s, a) columns of sparse rows."""
-    return [
-        as_indices(columns[:, i], name, count, axis=f"[{i}]")
-        for i, count in enumerate(counts[-columns.shape[1] :])
-    ]
+def read_keys(
+    rows: Floats, name: str, axes: str, counts: Mapping[str, int], base: int
+) -> dict[str, Ints]:
+    """The leading columns of sparse rows, by axis. A next state may be −1."""
+    return {
+        axis: as_indices(rows[:, i], name, counts[axis], base, ends=axis == "t", axis=f"[{i}]")
+        for i, axis in enumerate(axes)
+    }
 
 
 def read_next_state(value: Any, reading: Reading) -> Table:
@@ -79,7 +86,7 @@ def read_next_state(value: Any, reading: Reading) -> Table:
     if array.ndim != 2:
         raise wrong_shape("next_state", array.shape, sa=())
     states, actions = array.shape
-    next_state = as_indices(array, "next_state", states, lowest=ENDS).ravel()
+    next_state = as_indices(array, "next_state", states, reading.index_base, ends=True).ravel()
     state, action = np.indices(array.shape).reshape(2, -1)
     outcomes = np.arange(array.size + 1), next_state, np.ones(array.size)
     return bare_table(horizon, states, actions, (None, state, action), *outcomes)
@@ -100,21 +107,49 @@ def bare_table(
     return Table(horizon, states, actions, *rows, *outcomes, None, *start)
 
 
-def _dense_sizes(shape: tuple[int, ...], horizon: int, action_first: bool) -> tuple[int, int]:
-    layout, axes = _LAYOUTS[action_first]
+def fitting_layouts(shape: tuple[int, ...]) -> list[str]:
+    """Those that give an array of this shape as many s' as s."""
+    return [
+        layout
+        for layout, axes in LAYOUTS.items()
+        if shape[axes.index("s") - 3] == shape[axes.index("t") - 3]
+    ]
+
+
+def state_first(tensor: Tensor, layout: str) -> Tensor:
+    """With its last three axes as `[s][a][s']`. A sparse one stays sparse."""
+    if layout == "state_first":
+        return tensor
+    stages = len(tensor.shape) - 3
+    order = [*range(stages), *(stages + LAYOUTS[layout].index(axis) for axis in "sat")]
+    shape = tuple(tensor.shape[axis] for axis in order)
+    if isinstance(tensor.matrix, np.ndarray):
+        return Tensor(shape, tensor.dense().transpose(order).reshape(-1, shape[-1]))
+    index, values = tensor.nonzeros()
+    *leading, column = (index[axis] for axis in order)
+    row = np.ravel_multi_index(leading, shape[:-1])
+    size = math.prod(shape[:-1]), shape[-1]
+    return Tensor(shape, type(tensor.matrix)((values, (row, column)), size))
+
+
+def _dense_sizes(shape: tuple[int, ...], horizon: int, layout: str) -> tuple[int, int]:
+    axes = LAYOUTS[layout]
     found = f"transitions has shape {brackets(shape) or '[]'}"
     if len(shape) not in (3, 4):
-        advice = (
-            " Rows [s, a, s', p] go in sparse_transitions." if shape[1:] in ((4,), (5,)) else ""
-        )
-        raise InputError(f"{found}, but must be {axes}.{advice}")
-    states, actions = (shape[-2], shape[-3]) if action_first else (shape[-3], shape[-2])
-    if states != shape[-1]:
-        other, other_axes = _LAYOUTS[not action_first]
-        advice = f' If it is {other_axes}, set layout to "{other}".' if actions == shape[-1] else ""
+        rows = " Rows [s, a, s', p] go in sparse_transitions." * (shape[1:] in ((4,), (5,)))
+        table = " A table of next states, [s][a], goes in next_state." * (len(shape) == 2)
         raise InputError(
-            f'{found}, but layout "{layout}" reads {axes}, with as many s\' as s.{advice}'
+            f"{found}, but must be {axis_names(axes)} or {axis_names('h' + axes)}.{rows}{table}"
         )
+    if layout not in (fitting := fitting_layouts(shape)):
+        advice = "".join(
+            f' If it is {axis_names(LAYOUTS[other])}, set layout to "{other}".' for other in fitting
+        )
+        raise InputError(
+            f'{found}, but layout "{layout}" reads {axis_names(axes)}, with as many s\' as s.'
+            + advice
+        )
+    states, actions = (shape[axes.index(axis) - 3] for axis in "sa")
     if len(shape) == 4 and shape[0] not in (horizon, horizon - 1):
         raise InputError(
             f"transitions has {shape[0]} stages, but horizon is {horizon}. Give one layer for "

@@ -9,15 +9,13 @@ import numpy as np
 
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.readers.dynamics import bare_table
-from phistar.solvers.inputs.readers.rewards import LARGEST_REWARD, is_reward, row_means
+from phistar.solvers.inputs.readers.rewards import LARGEST_REWARD, is_reward
 from phistar.solvers.inputs.reading import Reading
 from phistar.solvers.inputs.values import is_index, is_number, read_array
-from phistar.solvers.inputs.words import quote
+from phistar.solvers.inputs.words import brackets, quote
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.table import ENDS, Table
 from phistar.solvers.numerics.arrays import Bools, Floats
-
-_OUTCOME = "[probability, next state, reward, terminated]"
 
 
 def environment_fields(env: Any) -> dict[str, Any]:
@@ -40,15 +38,16 @@ def environment_fields(env: Any) -> dict[str, Any]:
 
 
 def read_gymnasium(value: Any, reading: Reading) -> Table:
-    horizon, limits = reading.horizon, reading.limits
-    by_state = _numbered(value, "gymnasium", limits.states)
+    horizon, limits, base = reading.horizon, reading.limits, reading.index_base
+    by_state = _numbered(value, "gymnasium", limits.states, base)
     rows = []
     outcomes: list[Any] = []
     for state, by_action in by_state:
-        for action, listed in _numbered(by_action, f"gymnasium[{state}]", limits.actions):
+        name = f"gymnasium[{state + base}]"
+        for action, listed in _numbered(by_action, name, limits.actions, base):
             if not (isinstance(listed, list | tuple) and all(map(_is_outcome, listed))):
                 raise InputError(
-                    f"gymnasium[{state}][{action}] must be a list of outcomes, each "
+                    f"{name}[{action + base}] must be a list of outcomes, each "
                     "[probability, next state, reward, terminated]."
                 )
             rows.append((state, action, len(outcomes)))
@@ -59,27 +58,29 @@ def read_gymnasium(value: Any, reading: Reading) -> Table:
 
     def place(outcome: int) -> str:
         row = np.searchsorted(first, outcome, side="right") - 1
-        return f"gymnasium[{row_state[row]}][{row_action[row]}][{outcome - first[row]}]"
+        return "gymnasium" + brackets(
+            [row_state[row] + base, row_action[row] + base, outcome - first[row]]
+        )
 
-    probability, next_state, reward, terminated = _columns(outcomes, place, limits)
+    probability, next_state, reward, terminated = _columns(outcomes, place, limits, base)
+    entered = next_state.astype(np.int64) - base
     table = bare_table(
         horizon,
-        max(by_state[-1][0], int(next_state.max())) + 1,
+        max(by_state[-1][0], int(entered.max())) + 1,
         int(row_action.max()) + 1,
         (None, row_state, row_action),
         np.append(first, len(outcomes)),
-        np.where(terminated, ENDS, next_state).astype(np.int64),
+        np.where(terminated, ENDS, entered),
         probability,
     )
-    weights = np.where(probability > reading.zero_below, probability, 0)
-    return replace(table, reward=row_means(table.first_outcome, weights, reward))
+    return replace(table, outcome_reward=reward.copy(), entered=entered)
 
 
 def _is_outcome(item: Any) -> bool:
     return isinstance(item, list | tuple) and len(item) == 4
 
 
-def _numbered(value: Any, name: str, limit: int) -> list[tuple[int, Any]]:
+def _numbered(value: Any, name: str, limit: int, base: int) -> list[tuple[int, Any]]:
     """The items of a list, or of a mapping from numbers or their JSON strings, in order."""
     if isinstance(value, list | tuple):
         return list(enumerate(value))
@@ -91,21 +92,24 @@ def _numbered(value: Any, name: str, limit: int) -> list[tuple[int, Any]]:
     items = {}
     for key, item in value.items():
         digits = str(key) if isinstance(key, str | Integral) else ""
-        if not (digits.isdecimal() and len(digits) < 19 and int(digits) < limit):
+        if not (digits.isdecimal() and len(digits) < 19 and base <= int(digits) < limit + base):
             raise InputError(
-                f"{name} has the key {quote(key)}, but keys must be whole numbers from 0 to "
-                f"{limit - 1:,}. Names go in `states` and `actions`."
+                f"{name} has the key {quote(key)}, but keys must be whole numbers from {base} to "
+                f"{limit - 1 + base:,}. Names go in `states` and `actions`."
             )
-        if int(digits) in items:
+        if int(digits) - base in items:
             raise InputError(f"{name} has the key {int(digits)} twice. Keep one of them.")
-        items[int(digits)] = item
+        items[int(digits) - base] = item
     return sorted(items.items())
 
 
-def _columns(outcomes: list[Any], place: Callable[[int], str], limits: Limits) -> list[Floats]:
+def _columns(
+    outcomes: list[Any], place: Callable[[int], str], limits: Limits, base: int
+) -> list[Floats]:
+    last = limits.states - 1 + base
     rules: list[tuple[Callable[[Floats], Bools], str]] = [
         (np.isfinite, "a probability"),
-        (lambda states: is_index(states, limits.states), f"a state, 0 to {limits.states - 1:,}"),
+        (lambda states: is_index(states, last + 1, base), f"a state, {base} to {last:,}"),
         (is_reward, f"a reward, at most {LARGEST_REWARD:g} in size"),
         (lambda flags: is_index(flags, 2), "true or false"),
     ]

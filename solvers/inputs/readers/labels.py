@@ -9,13 +9,21 @@ from typing import Any
 import numpy as np
 
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.values import as_indices, read_array, read_count, require
+from phistar.solvers.inputs.dust import find_dust
+from phistar.solvers.inputs.values import (
+    as_indices,
+    read_array,
+    read_count,
+    require,
+    unboxed,
+)
 from phistar.solvers.inputs.words import brackets, quote, unknown
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.table import ROW_SUM_SLACK, Table
 from phistar.solvers.numerics.arrays import Bools, Floats
 
 LONGEST_NAME = 200
+_MOST_NOTES, _LONGEST_NOTE = 50, 2000
 _ROUNDING = 2.0**-51  # what dividing by the sum can leave, so that rescaling twice changes nothing
 
 
@@ -34,31 +42,75 @@ def with_labels(table: Table, states: Any, actions: Any, may_grow: bool, limits:
     )
 
 
+def read_notes(value: Any) -> tuple[str, ...]:
+    notes = [value] if isinstance(value, str) else _plain(value) or []
+    short = isinstance(notes, list) and len(notes) <= _MOST_NOTES
+    if not (short and all(isinstance(note, str) and len(note) <= _LONGEST_NOTE for note in notes)):
+        raise InputError(
+            f"notes must be at most {_MOST_NOTES} texts, of at most {_LONGEST_NOTE:,} characters."
+        )
+    return tuple(notes)
+
+
 def read_terminal(table: Table, value: Any) -> Bools:
-    """By state."""
-    terminal = np.zeros(table.states, np.bool_)
-    listed = _plain(value)
-    if listed is not None and listed != []:
-        states = read_array(_numbered(table, listed, "terminal_states"), "terminal_states")
-        if states.ndim > 1:
-            raise InputError("terminal_states must be one flat list of states.")
-        terminal[as_indices(states, "terminal_states", table.states)] = True
-    return terminal
+    """By state, from a list of states or from a flag for each."""
+    name, terminal, listed = "terminal_states", np.zeros(table.states, np.bool_), _plain(value)
+    if listed is None or listed == []:
+        return terminal
+    flags = isinstance(listed, list) and all(isinstance(item, bool | np.bool_) for item in listed)
+    states = read_array(_numbered(table, listed, name), name, flags=flags)
+    if states.ndim > 1:
+        raise InputError(f"{name} must be one flat list of states, or a flag for each state.")
+    if not flags and np.isin(states, (0, 1)).all() and not states.all():
+        # As a list of states, these would repeat one, or leave none that is not terminal.
+        named = isinstance(listed, list) and any(isinstance(item, str) for item in listed)
+        flags = not named and (states.size > 2 or states.shape == terminal.shape)
+    if not flags:
+        terminal[as_indices(states, name, table.states, table.index_base)] = True
+        return terminal
+    if states.shape != terminal.shape:
+        raise InputError(
+            f"{name} has {states.size:,} flags, but there are {table.states:,} states. Give one "
+            "for each, or list the terminal states."
+        )
+    return states == 1
 
 
-def read_initial(table: Table, value: Any, zero_below: float) -> tuple[Floats, int]:
-    """The start distribution by state, and how many of its entries were dust."""
-    given = _numbered(table, value, "initial") if isinstance(value, str) else value
-    array = read_array(given, "initial")
-    if array.ndim == 0:
-        return np.eye(1, table.states, int(as_indices(array, "initial", table.states)))[0], 0
+def with_initial(
+    table: Table, value: Any, zero_below: float | None, idle: Bools
+) -> tuple[Table, int]:
+    """Also returns how many of its entries were dust."""
+    mass, dust = _read_initial(table, value, zero_below, idle)
+    return replace(table, start_state=np.flatnonzero(mass), start_mass=mass[mass > 0]), dust
+
+
+def _read_initial(
+    table: Table, value: Any, zero_below: float | None, idle: Bools
+) -> tuple[Floats, int]:
+    single = unboxed(value)
+    if isinstance(single, str):
+        if single == "uniform" and single not in (table.state_names or ()):
+            acting = np.bincount(table.state, minlength=table.states).astype(np.bool_) & ~idle
+            return (acting / acting.sum() if acting.any() else idle * 1.0), 0
+        value = _numbered(table, single, "initial")
+    array = read_array(value, "initial")
+    if (
+        array.size == 1
+        and array.ndim <= 1
+        and (table.states > 1 or not array.ndim or not array.any())
+    ):
+        state = as_indices(array.reshape(()), "initial", table.states, table.index_base)
+        return np.eye(1, table.states, int(state))[0], 0
     if array.shape != (table.states,):
         raise InputError(
             f"initial has shape {brackets(array.shape)}, but must be one state, or a probability "
             f"for each of the {table.states:,} states."
         )
-    require(np.isfinite(array) & (array >= -zero_below), array, "initial", "must be a probability.")
-    mass = np.where(array > zero_below, array, 0.0)
+    is_dust = find_dust(np.array([0, array.size]), array, zero_below)
+    require(
+        np.isfinite(array) & ((array > 0) | is_dust), array, "initial", "must be a probability."
+    )
+    mass = np.where(is_dust, 0.0, array)
     dust = np.count_nonzero(array) - np.count_nonzero(mass)
     with np.errstate(over="ignore"):
         total = float(mass.sum())
@@ -81,7 +133,7 @@ def _numbered(table: Table, value: Any, field: str) -> Any:
     items = value if isinstance(value, list) else [value]
     if not (table.state_names and any(isinstance(item, str) for item in items)):
         return value
-    number = {name: state for state, name in enumerate(table.state_names)}
+    number = {name: i for i, name in enumerate(table.state_names, table.index_base)}
     for item in items:
         if isinstance(item, str) and item not in number:
             raise InputError(unknown(f"state in {field}:", item, table.state_names[:1000]))
@@ -96,13 +148,14 @@ def _read_labels(
         return read_count(found, f"The number of {field}", limit), None
     if isinstance(value, Set):
         raise InputError(f"{field} is a set, which has no order. Give a list.")
-    given = _plain(value)
+    given = _plain(value if isinstance(unboxed(value), str) else unboxed(value))
     names = _read_names(given, field) if isinstance(given, list) else None
     count = read_count(given if names is None else len(names), f"The number of {field}", limit)
     if count < found or (count > found and not may_grow):
+        hint = " If indices start at 1, set index_base to 1." * (may_grow and found == count + 1)
         raise InputError(
-            f"{field} declares {count:,}, but the dynamics have {found:,} {field}, numbered 0 to "
-            f"{found - 1:,}. Make them agree, or leave {field} out."
+            f"{field} declares {count:,}, but the dynamics have {found:,} {field}. Make them "
+            f"agree, or leave {field} out.{hint}"
         )
     return count, names
 

@@ -1,20 +1,19 @@
-"""Every shape of rewards, as the mean reward of each row of a table."""
+"""Rewards given as arrays, as the mean reward of each row of a table."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from phistar.solvers.errors import InputError, LimitError
-from phistar.solvers.inputs.readers.dynamics import read_keys
+from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.values import Tensor, read_array, require, wrong_shape
 from phistar.solvers.inputs.words import brackets, quote
-from phistar.solvers.mdp.limits import Limits
-from phistar.solvers.mdp.table import ENDS, Table, run_starts
+from phistar.solvers.mdp.rewards import row_means
+from phistar.solvers.mdp.table import ENDS, Table
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
 
 LARGEST_REWARD = 1e300  # so that sums over any horizon are finite
-REWARD_AXES = ("stage_state_action", "state_action_next")
+REWARD_AXES = {"stage_state_action": "hsa", "state_action_next": "sat"}
 _SIZE_RULE = (
     f"must be finite, and at most {LARGEST_REWARD:g} in size. To forbid an action, mark it in "
     "`available`."
@@ -25,23 +24,17 @@ def is_reward(values: Floats) -> Bools:
     return np.asarray(np.abs(values) <= LARGEST_REWARD)
 
 
+def check_rewards(values: Floats, name: str, axis: str = "") -> None:
+    require(is_reward(values), values, name, _SIZE_RULE, axis)
+
+
 def with_rewards(
-    table: Table, tensor: Tensor, action_first: bool, reward_axes: str | None, terminal: Bools
-) -> tuple[Table, Ints]:
-    """Also returns the terminal states that hold a reward, which is never paid."""
-    axes = _choose_axes(tensor.shape, table, action_first, reward_axes)
-    by_outcome = axes.endswith("t")
-    if by_outcome and (table.next_state == ENDS).any():
-        raise InputError(
-            "rewards that depend on s' need a next state for every transition, the last stage's "
-            "too. Give those (terminal_states can end episodes), or give rewards as [s][a]."
-        )
-    index = {"s": table.state, "a": table.action}
-    if table.stage is not None:
-        index["h"] = table.stage
-    if by_outcome:
-        index = {axis: table.by_outcome(index[axis]) for axis in index} | {"t": table.next_state}
-    ignored = terminal[index["s"]]
+    table: Table, tensor: Tensor, order: str, reward_axes: str | None, idle: Bools, masked: bool
+) -> Table:
+    """`order` is that of an array with an s' axis. `masked` says that `available` was given."""
+    axes = _choose_axes(tensor.shape, table, order, reward_axes)
+    index = reward_index(table, axes)
+    ignored = idle[index["s"]]
 
     def read(stage: int | None = None) -> Floats:
         place = [np.broadcast_to(index.get(axis, stage or 0), ignored.shape) for axis in axes]
@@ -51,88 +44,128 @@ def with_rewards(
             i = np.argmin(good)
             where = brackets(axis[i] for axis in place)
             raise InputError(f"rewards{where} is {quote(values[i])}, but {_SIZE_RULE}")
-        return row_means(table.first_outcome, table.probability, values) if by_outcome else values
+        return values
 
+    if "t" in axes and (index["t"] == ENDS).any():
+        raise InputError(
+            "rewards that depend on s' need a next state for every transition, the last stage's "
+            "too. Give those (terminal_states can end episodes), or give rewards as [s][a]."
+        )
     each_stage = "h" in axes and table.stage is None
-    reward = np.array([read(stage) for stage in range(table.horizon)]) if each_stage else read()
-    unpaid = _states_with_rewards(tensor, axes) if terminal.any() else np.empty(0, np.int64)
-    return replace(table, reward=reward), unpaid[terminal[unpaid]]
+    values = np.array([read(stage) for stage in range(table.horizon)]) if each_stage else read()
+    table = with_values(table, values, axes)
+    if not idle.any() and table.stage is None and table.state.size == table.states * table.actions:
+        return table
+    held, values = tensor.nonzeros()
+    held_by = dict(zip(axes, held, strict=True))
+    table = with_unpaid_warning(table, held_by["s"], idle)
+    if "a" not in axes:
+        return table
+    # Beside a mask, a penalty says the same as the mask.
+    meant = np.isfinite(values) & ~idle[held_by["s"]] & ((values > 0) | (not masked))
+    pairs = np.zeros((table.states, table.actions), np.bool_)
+    pairs[table.state, table.action] = True
+    stray = meant & ~pairs[held_by["s"], held_by["a"]]
+    return with_stray_warning(table, {axis: held_by[axis][stray] for axis in "sa"})
 
 
-def with_sparse_rewards(
-    table: Table, value: Any, terminal: Bools, limits: Limits
-) -> tuple[Table, Ints]:
-    """As `with_rewards`, from rows [s, a, r] or [h, s, a, r]. The rest is 0."""
-    name = "sparse_rewards"
-    array = read_array(value, name)
-    if array.ndim != 2 or array.shape[1] not in (3, 4):
-        raise InputError(f"{name} must be a list of rows [s, a, r] or [h, s, a, r].")
-    keys = read_keys(array[:, :-1], name, (table.horizon, table.states, table.actions))
-    if len(keys) == 3 and keys[0].max() < table.horizon - 1:
-        raise InputError(
-            f"{name} ends at stage {keys[0].max()}, but horizon is {table.horizon}. If the later "
-            f"stages pay nothing, say so with the row [{table.horizon - 1}, 0, 0, 0]."
-        )
-    values = array[:, -1]
-    require(is_reward(values), values, name, _SIZE_RULE, f"[{len(keys)}]")
-    shape = (table.horizon, table.states, table.actions)[-len(keys) :]
-    cell = np.ravel_multi_index(keys, shape)
-    order = np.argsort(cell, kind="stable")
-    cell, starts = cell[order], run_starts(cell[order])
-    if starts.size <= cell.size:
-        first = starts[np.argmax(np.diff(starts))]
-        raise InputError(
-            f"{name}[{order[first]}] and {name}[{order[first + 1]}] reward the same action. "
-            "Keep one of them."
-        )
-    wanted = table.state * table.actions + table.action
-    if len(keys) == 3:
-        if table.stage is None and table.horizon * wanted.size > limits.transitions:
-            raise LimitError(
-                f"Rewards for {wanted.size:,} pairs at {table.horizon:,} stages pass the limit of "
-                f"{limits.transitions:,} stored numbers. Lower the horizon."
+def reward_index(table: Table, axes: str) -> dict[str, Ints]:
+    """The table's indices by axis: of its outcomes if `axes` has s', and otherwise of its rows."""
+    index = {"s": table.state, "a": table.action}
+    if table.stage is not None:
+        index["h"] = table.stage
+    if "t" not in axes:
+        return index
+    following = table.next_state if table.entered is None else table.entered
+    return {axis: table.by_outcome(index[axis]) for axis in index} | {"t": following}
+
+
+def with_values(table: Table, values: Floats, axes: str) -> Table:
+    """The rewards that were found at `reward_index`, in place of the table's own."""
+    if "t" in axes:
+        return with_outcome_means(replace(table, outcome_reward=values))
+    return replace(table, reward=values, outcome_reward=None)
+
+
+def with_outcome_means(table: Table) -> Table:
+    if (values := table.outcome_reward) is None:
+        return table
+    means = row_means(table, values)
+    varies = (np.repeat(means, np.diff(table.first_outcome), axis=-1) != values).any()
+    return replace(table, reward=means, outcome_reward=values if varies else None)
+
+
+def with_terminal_rewards(table: Table, value: Any) -> Table:
+    rewards = np.array(read_array(value, "terminal_rewards"), ndmin=1)
+    if rewards.shape != (table.states,):
+        raise wrong_shape("terminal_rewards", rewards.shape, s=(table.states,))
+    check_rewards(rewards, "terminal_rewards")
+    if table.stage is not None:
+        index = reward_index(table, "sat")
+        if (last := index["t"][index["h"] == table.horizon - 1]).size and (last == ENDS).all():
+            raise InputError(
+                "terminal_rewards need the states that the last decision leads to. Give the "
+                "transitions of the last stage too."
             )
-        stage = np.arange(table.horizon)[:, None] if table.stage is None else table.stage
-        wanted = stage * (table.states * table.actions) + wanted
-    found = np.minimum(np.searchsorted(cell, wanted), cell.size - 1)
-    reward = np.where(cell[found] == wanted, values[order][found], 0.0)
-    return replace(table, reward=reward), np.unique(keys[-2][terminal[keys[-2]] & (values != 0)])
+    if table.entered is not None:
+        ending = table.entered[(table.next_state == ENDS) & (table.entered != ENDS)]
+        if (paying := ending[rewards[ending] != 0]).size:
+            table = table.with_warning(
+                f"{table.name_state(paying[0])} has a terminal reward, which an episode that ends "
+                "there early does not earn. To pay for arriving, reward the step that enters it."
+            )
+    reward = np.zeros(table.state.size) if table.reward is None else table.reward
+    return replace(table, reward=reward, terminal_reward=rewards)
 
 
-def row_means(first_outcome: Ints, weights: Floats, values: Floats) -> Floats:
-    """Weighted means by row, exact where a row's values are equal, and 0 without weight."""
-    sizes = np.diff(first_outcome)
-    filled = np.flatnonzero(sizes)
-    first = first_outcome[filled]
-    base = values[first]
-    means = np.zeros(sizes.size)
-    with np.errstate(all="ignore"):  # a sum of weights that is 0 or overflows is refused later
-        total = np.add.reduceat(weights, first)
-        share = weights / np.repeat(total, sizes[filled])
-        shift = np.add.reduceat(share * (values - np.repeat(base, sizes[filled])), first)
-    means[filled] = np.where(np.isfinite(shift), base + shift, 0)
-    return means
+def with_unpaid_warning(table: Table, paying: Ints, idle: Bools) -> Table:
+    """`paying` lists the states that hold a reward."""
+    unpaid = np.unique(paying[idle[paying]])
+    if unpaid.size == 0:
+        return table
+    others = f" So do {unpaid.size - 1:,} more terminal states." if unpaid.size > 1 else ""
+    return table.with_warning(
+        f"Terminal {table.name_state(unpaid[0])} holds a reward that is never paid, as nothing "
+        f"acts there.{others} Reward the step that enters it, or set terminal_step to true to "
+        "act there once."
+    )
 
 
-def _choose_axes(
-    shape: tuple[int, ...], table: Table, action_first: bool, reward_axes: str | None
-) -> str:
+def with_stray_warning(table: Table, stray: dict[str, Ints]) -> Table:
+    """`stray` holds, by axis, the places of rewards that the dynamics do not have."""
+    if (count := stray["s"].size) == 0:
+        return table
+    names = {
+        "h": table.name_stage,
+        "s": table.name_state,
+        "a": table.name_action,
+        "t": lambda state: "the end" if state == ENDS else f"next {table.name_state(state)}",
+    }
+    place = ", ".join(names[axis](index[0]) for axis, index in stray.items())
+    cause = "that transition cannot happen" if "t" in stray else "the action is not available"
+    others = f" The same holds for {count - 1:,} more." if count > 1 else ""
+    return table.with_warning(f"The reward of {place} is never paid, as {cause} there.{others}")
+
+
+def two_readings(found: str) -> InputError:
+    by_stage, by_next = REWARD_AXES
+    return InputError(
+        f'{found}, which has two readings. Set reward_axes to "{by_stage}" if they depend on the '
+        f'stage, or to "{by_next}" if they depend on the next state.'
+    )
+
+
+def _choose_axes(shape: tuple[int, ...], table: Table, order: str, reward_axes: str | None) -> str:
     length = {"h": table.horizon, "s": table.states, "a": table.actions, "t": table.states}
-    following = "ast" if action_first else "sat"
-    readings = dict(zip(REWARD_AXES, ["hsa", following], strict=True))
-    allowed = ["s", "sa", "hsa", following, "h" + following]
+    allowed = ["s", "sa", "hsa", order, "h" + order]
     if reward_axes and len(shape) == 3:
-        allowed = [readings[reward_axes]]
+        allowed = [order if "t" in REWARD_AXES[reward_axes] else "hsa"]
     forms = {axes: tuple(length[axis] for axis in axes) for axes in allowed}
     matches = [axes for axes in forms if forms[axes] == shape]
     if not matches:
         raise wrong_shape("rewards", shape, **forms)
     if len(matches) > 1:
-        raise InputError(
-            f"rewards has shape {brackets(shape)}, which has two readings. Set reward_axes to "
-            f'"{REWARD_AXES[0]}" if they depend on the stage, or to "{REWARD_AXES[1]}" if they '
-            "depend on the next state."
-        )
+        raise two_readings(f"rewards has shape {brackets(shape)}")
     return matches[0]
 
 
@@ -141,10 +174,3 @@ def _lookup(tensor: Tensor, place: list[Ints]) -> Floats:
         return np.empty(0)
     row = np.ravel_multi_index(place[:-1], tensor.shape[:-1]) if place[1:] else 0
     return np.asarray(tensor.matrix[row, place[-1]])
-
-
-def _states_with_rewards(tensor: Tensor, axes: str) -> Ints:
-    if axes == "s":
-        return np.flatnonzero(tensor.matrix)
-    rows = np.flatnonzero((tensor.matrix != 0).sum(axis=1))
-    return np.unique(np.unravel_index(rows, tensor.shape[:-1])[axes.index("s")])

@@ -10,6 +10,8 @@ import numpy as np
 from phistar.solvers.mdp.dynamic import optimal_values, start_value
 from phistar.solvers.mdp.log_visits import reached_by
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.mdp.rewards import final_rewards
+from phistar.solvers.mdp.table import ENDS
 from phistar.solvers.measures.evaluation.plan import REWARD, Estimate, Phase, Plan, quantity
 from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
@@ -44,10 +46,10 @@ def _narrow_value(mdp: MDP, tolerance: float) -> Iterator[Bracket]:
     """Floating point first. Where rewards cancel, no rounded bracket can close: then fractions."""
     assert mdp.rewards is not None
     network = mdp.network
-    exponent = math.frexp(np.abs(mdp.rewards).max())[1]
+    exponent = math.frexp((np.abs(mdp.rewards) + mdp.reward_error).max())[1]
     rewards = np.ldexp(mdp.rewards, -exponent)
     # Rounding is outweighed by moving each reward in proportion to its size.
-    moved = 2 * mdp.rounding * np.abs(rewards)
+    moved = 2 * mdp.rounding * np.abs(rewards) + 2 * np.ldexp(mdp.reward_error, -exponent)
     low, _ = optimal_values(network, rewards - moved)
     high, high_q = optimal_values(network, rewards + moved)
     rarest = min(network.probability.min(initial=1.0), network.start.min())
@@ -61,44 +63,59 @@ def _narrow_value(mdp: MDP, tolerance: float) -> Iterator[Bracket]:
     if not is_closed(bracket.lower, bracket.upper, tolerance):
         contenders = high_q + 2 * lost >= low[mdp.triple_node]
         visited = reached_by(mdp, contenders)
-        for value in _exact_value(mdp, mdp.rewards, visited):
+        for value in _exact_value(mdp, visited):
             yield bracket if value is None else _enclosing(value, value)
 
 
-def _exact_value(mdp: MDP, rewards: Floats, visited: Bools) -> Iterator[Fraction | None]:
-    """Backward induction over the `visited` triples; None until it ends.
+def _exact_value(mdp: MDP, visited: Bools) -> Iterator[Fraction | None]:
+    """Backward induction over the `visited` triples, from the table as given; None until it ends.
 
     Each number is read as the decimal that prints as it, so that 0.1 + 0.2 − 0.3 is 0.
     """
-    network = mdp.network
+    table, discount = mdp.table, _decimal(mdp.table.discount)
+    final = None if table.terminal_reward is None else final_rewards(table)
     stage, bits = -1, 0
     values: dict[int, Fraction] = {}
     later: dict[int, Fraction] = {}
     for triple in np.flatnonzero(visited)[::-1]:
         if mdp.triple_stage[triple] != stage:
             stage, values, later = mdp.triple_stage[triple], {}, values
-        value = _decimal(rewards[triple])
+        row = mdp.table_row[mdp.triple_row[triple]]
+        outcomes = slice(*table.first_outcome[row : row + 2])
+        masses, after = table.probability[outcomes], []
         if stage < mdp.horizon - 1:
-            row = mdp.triple_row[triple]
-            outcomes = slice(*network.first_outcome[row : row + 2])
-            after = [later[site] for site in network.successor[outcomes].tolist()]
-            value += _mean(after, network.probability[outcomes], mdp.ending[row])
-            bits += len(after) * (500 + value.denominator.bit_length())
-        site = int(network.site[mdp.triple_node[triple]])
-        values[site] = max(value, values.get(site, value))
+            following = table.next_state[outcomes].tolist()
+            after = [Fraction(0) if state == ENDS else later[state] for state in following]
+        elif final is not None:
+            after = list(map(_decimal, final[outcomes]))
+        if table.outcome_reward is None:
+            value = _decimal(_at_stage(table.reward, stage)[row])
+        else:
+            value = _mean(
+                list(map(_decimal, _at_stage(table.outcome_reward, stage)[outcomes])), masses
+            )
+        value += discount * _mean(after, masses)
+        bits += masses.size * (500 + value.denominator.bit_length())
+        state = int(table.state[row])
+        values[state] = max(value, values.get(state, value))
         if bits > _EXACT_BITS:
             return
         yield None
-    first = [values[site] for site in network.site[: network.start.size].tolist()]
-    yield _mean(first, network.start, 1 - network.start.sum() if mdp.can_end_early else 0.0)
+    first = [values[state] for state in table.start_state.tolist()]
+    yield _mean([*first, Fraction(0)], np.append(table.start_mass, table.start_lost))
 
 
-def _mean(values: list[Fraction], masses: Floats, ending: float) -> Fraction:
+def _at_stage(rewards: Floats | None, stage: int) -> Floats:
+    assert rewards is not None
+    return rewards if rewards.ndim == 1 else rewards[stage]
+
+
+def _mean(values: list[Fraction], masses: Floats) -> Fraction:
     if not any(values):
         return Fraction(0)
     weights = [_decimal(mass) for mass in masses]
     total = sum(weight * value for weight, value in zip(weights, values, strict=True))
-    return total / sum(weights, _decimal(ending))
+    return total / sum(weights, Fraction(0))
 
 
 def _decimal(number: float) -> Fraction:

@@ -1,0 +1,104 @@
+"""Mistakes that would pass for another MDP, or that `normalize` would hide."""
+
+import numpy as np
+
+from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.reading import LAYOUTS
+from phistar.solvers.inputs.words import axis_names
+from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table, row_sums
+from phistar.solvers.numerics.arrays import Bools, Floats
+
+TYPED_SLACK = 0.02  # how far from 1 a row of probabilities typed to two digits may sum
+_LEAST_DISCOUNT = 0.5
+_PENALTY_RATIO = 1000
+
+
+def check_index_base(table: Table) -> Table:
+    """For dynamics that are listed by index, where the caller gave no base."""
+    no_state = table.state.min() > 0 and not (table.next_state == 0).any()
+    no_action = table.action.min() > 0
+    if no_state and no_action:
+        raise InputError(
+            "Neither state 0 nor action 0 appears in the dynamics. If indices start at 1, set "
+            "index_base to 1. If those two are only unused, set it to 0."
+        )
+    if not (no_state or no_action):
+        return table
+    what = "state" if no_state else "action"
+    return table.with_warning(
+        f"No transition has {what} 0, but it counts among the {what}s. If they are numbered from "
+        "1, number all indices so and set index_base to 1."
+    )
+
+
+def check_sums(table: Table, terminal: Bools, layout: str | None, discounted: bool) -> None:
+    """Names a cause that puts all rows off. `layout` is None where the form has no axes."""
+    sums = row_sums(table.first_outcome, table.probability)
+    used = np.isfinite(sums) & (sums > 0) & ~terminal[table.state]
+    sums = sums[used]
+    off = np.abs(sums - 1).max(initial=0)
+    if off <= ROW_SUM_SLACK:
+        return
+    slack = max(ROW_SUM_SLACK, min(off / 20, TYPED_SLACK))
+    for swapped in ("s", "a") if layout and table.states == table.actions else "s":
+        if _sums_to_one_over(table, swapped, terminal, slack):
+            raise InputError(_transposed(swapped, layout))
+    common = sums[0]
+    uniform = _LEAST_DISCOUNT <= common < 1 and np.ptp(sums) <= ROW_SUM_SLACK
+    if uniform and not discounted and not _typed_short(table, used, 1 - common):
+        raise InputError(
+            f"Every row of the transitions sums to {common:.6g}, as if multiplied by a discount. "
+            f"If so, set discount to {common:.6g} and normalize to true. If the missing mass ends "
+            "the episode, send it to one of terminal_states. Only to rescale, set discount to 1."
+        )
+
+
+def with_penalty_warning(table: Table, rewards: Floats) -> Table:
+    """`rewards` are those of the live rows."""
+    lowest = rewards.min()
+    rest = rewards[rewards > lowest / 100]
+    if rest.size == 0 or -lowest < _PENALTY_RATIO * max(1.0, np.abs(rest).max()):
+        return table
+    return table.with_warning(
+        f"The reward {lowest:g} sets the reward scale by itself, and the best-policy quantities "
+        "grow with its square. If it stands for a forbidden action, mark that in `available`."
+    )
+
+
+def _sums_to_one_over(table: Table, axis: str, terminal: Bools, slack: float) -> bool:
+    """Whether the table would be sound with this axis and s' swapped."""
+    if (table.next_state == ENDS).any():
+        return False
+    state = table.by_outcome(table.state)
+    keys = (
+        (table.next_state, table.by_outcome(table.action))
+        if axis == "s"
+        else (state, table.next_state)
+    )
+    acting = terminal.copy()
+    acting[keys[0]] = True
+    group = keys[0] * table.actions + keys[1]
+    if table.stage is not None:
+        group += table.by_outcome(table.stage) * (table.states * table.actions)
+    sums = np.bincount(np.unique(group, return_inverse=True)[1], table.probability)
+    return bool(acting[state].all() and (np.abs(sums[sums != 0] - 1) <= slack).all())
+
+
+def _transposed(swapped: str, layout: str | None) -> str:
+    found = f"The transitions sum to 1 over {swapped}, and not over s'"
+    if layout is None:
+        return f"{found}, so those two columns are swapped. Put the next state second."
+    axes = LAYOUTS[layout].translate(str.maketrans(f"{swapped}t", f"t{swapped}"))
+    named = [name for name in LAYOUTS if LAYOUTS[name] == axes]
+    remedy = f'Set layout to "{named[0]}"' if named else f"Swap the axes {swapped} and s'"
+    return f"{found}, so the array is {axis_names(axes)}. {remedy}."
+
+
+def _typed_short(table: Table, used: Bools, missing: float) -> bool:
+    """Whether rounding to the digits shown, as in 0.333, can account for the missing mass."""
+    probability = table.probability[np.repeat(used, np.diff(table.first_outcome))]
+    shown = (
+        digits for digits in range(1, 7) if (np.round(probability, digits) == probability).all()
+    )
+    fewest = np.diff(table.first_outcome)[used].min()
+    return bool(missing < 0.51 * fewest * 10.0 ** -next(shown, 7))

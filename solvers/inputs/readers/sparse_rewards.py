@@ -1,0 +1,112 @@
+"""Rewards given as rows of indices and a value. Whatever is not listed is 0."""
+
+from typing import Any
+
+import numpy as np
+
+from phistar.solvers.errors import InputError, LimitError
+from phistar.solvers.inputs.readers.dynamics import read_keys
+from phistar.solvers.inputs.readers.rewards import (
+    REWARD_AXES,
+    check_rewards,
+    reward_index,
+    two_readings,
+    with_stray_warning,
+    with_unpaid_warning,
+    with_values,
+)
+from phistar.solvers.inputs.values import read_array
+from phistar.solvers.mdp.limits import Limits
+from phistar.solvers.mdp.table import Table, run_starts
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints
+
+_NAME = "sparse_rewards"
+
+
+def with_sparse_rewards(
+    table: Table, value: Any, reward_axes: str | None, idle: Bools, limits: Limits
+) -> Table:
+    array = read_array(value, _NAME)
+    if array.ndim != 2 or array.shape[1] not in (3, 4, 5):
+        raise InputError(
+            f"{_NAME} must be a list of rows [s, a, r], [h, s, a, r], [s, a, s', r] or "
+            "[h, s, a, s', r]."
+        )
+    values = array[:, -1]
+    check_rewards(values, _NAME, f"[{array.shape[1] - 1}]")
+    axes = {3: "sa", 5: "hsat"}.get(array.shape[1]) or _four_columns(table, array, reward_axes)
+    keys = _keys(table, array, axes)
+    index = reward_index(table, axes)
+    if "h" in axes:
+        _check_last_stage(table, keys["h"], len(axes))
+        if table.stage is None:
+            if table.horizon * index["s"].size > limits.transitions:
+                raise LimitError(
+                    f"{index['s'].size:,} rewards at each of {table.horizon:,} stages pass the "
+                    f"limit of {limits.transitions:,} stored numbers. Lower the horizon."
+                )
+            index["h"] = np.arange(table.horizon)[:, None]
+
+    cell, wanted = _cells(table, keys, axes), _cells(table, index, axes)
+    order = np.argsort(cell, kind="stable")
+    cell, starts = cell[order], run_starts(cell[order])
+    if starts.size <= cell.size:
+        first = starts[np.argmax(np.diff(starts))]
+        raise InputError(
+            f"{_NAME}[{order[first]}] and {_NAME}[{order[first + 1]}] reward the same "
+            f"{'transition' if 't' in axes else 'action'}. Keep one of them."
+        )
+    nearest = np.minimum(np.searchsorted(cell, wanted), cell.size - 1)
+    listed, row = cell[nearest] == wanted, order[nearest]
+    table = with_values(table, np.where(listed, values[row], 0.0), axes)
+    table = with_unpaid_warning(table, keys["s"][values != 0], idle)
+    stray = (values != 0) & ~idle[keys["s"]]
+    stray[row[listed]] = False
+    return with_stray_warning(table, {axis: keys[axis][stray] for axis in axes})
+
+
+def _four_columns(table: Table, array: Floats, reward_axes: str | None) -> str:
+    """By next state if the indices are in range for that, and some row is a transition."""
+    if reward_axes:
+        return REWARD_AXES[reward_axes]
+    try:
+        by_next = _cells(table, _keys(table, array, "sat"), "sat")
+    except InputError:
+        return "hsa"
+    transitions = _cells(table, reward_index(table, "sat"), "sat")
+    if not np.isin(by_next[array[:, -1] != 0], transitions).any():
+        return "hsa"
+    try:
+        _keys(table, array, "hsa")
+    except InputError:
+        return "sat"
+    raise two_readings(f"{_NAME} has rows of four columns")
+
+
+def _counts(table: Table) -> dict[str, int]:
+    return {"h": table.horizon, "s": table.states, "a": table.actions, "t": table.states}
+
+
+def _keys(table: Table, array: Floats, axes: str) -> dict[str, Ints]:
+    return read_keys(array, _NAME, axes, _counts(table), table.index_base)
+
+
+def _cells(table: Table, index: dict[str, Ints], axes: str) -> Ints:
+    """One number for each place. An axis has room for the end of the episode, −1."""
+    counts = _counts(table)
+    if np.prod([counts[axis] + 1.0 for axis in axes]) >= 2.0**63:
+        raise LimitError(f"The MDP is too large for {_NAME} of this form. Give outcome_rewards.")
+    cell = np.zeros((), np.int64)
+    for axis in axes:
+        cell = cell * (counts[axis] + 1) + (index[axis] + 1)
+    return cell
+
+
+def _check_last_stage(table: Table, stage: Ints, columns: int) -> None:
+    if stage.max() < table.horizon - 1:
+        base = table.index_base
+        row = [table.horizon - 1 + base, *[base] * (columns - 1), 0]
+        raise InputError(
+            f"{_NAME} ends at {table.name_stage(stage.max())}, but horizon is {table.horizon}. If "
+            f"the later stages pay nothing, say so with the row {row}."
+        )
