@@ -8,7 +8,11 @@ from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.parsing import parse
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-TWO_STATES = {"horizon": 3, "transitions": [[[1, 0], [0, 1]], [[0, 1], [0, 1]]]}
+TWO_STATES = {
+    "horizon": 3,
+    "transitions": [[[1, 0], [0, 1]], [[0, 1], [0, 1]]],
+    "layout": "state_first",
+}
 
 
 def as_json(document):
