@@ -50,6 +50,12 @@ def beside_jobs(server):
     return times
 
 
+def in_a_new_worker(server):
+    for worker in server.workers():
+        worker.kill()
+    return round_trips(server, LAKE, 1)[0]
+
+
 def whole_job(server):
     assert server.finished(server.submit({"analyze": SMALL}))["state"] == "succeeded"
 
@@ -68,6 +74,9 @@ def main():
             "the same, with a long job on every core": beside_jobs(server),
             "the same, from 32 clients at once": crowd(server),
             "`coverage`, FrozenLake 4x4, H = 20": round_trips(server, LAKE),
+            "the same, as a new worker's first request": [
+                in_a_new_worker(server) for _ in range(20)
+            ],
             "the first as a job, from submission to result": [
                 timed(whole_job, server) for _ in range(100)
             ],

@@ -87,7 +87,10 @@ class ServerSettings(BaseSettings):
     @field_validator("data_dir")
     @classmethod
     def _expand(cls, path: Path) -> Path:
-        return path.expanduser()
+        try:
+            return path.expanduser()
+        except RuntimeError:
+            raise ValueError("this user has no home directory, so name a folder") from None
 
 
 def read_settings(**options: Any) -> ServerSettings:

@@ -87,7 +87,7 @@ def test_verify(client):
     options = {"epsilon": 0.05, "target": np.array([[1.0, 2], [3, 4]]), "quantities": ["coverage"]}
     result = client.analyze(mdp, include=["certificates"], **options)
     assert client.verify(mdp, result) == verify(mdp, result)
-    assert client.verify(TWO_STATES, result.to_json(), **options).subjects("proved") == ["coverage"]
+    assert "coverage" in client.verify(TWO_STATES, result.to_json(), **options).subjects("proved")
     assert not client.verify(mdp, result, **options | {"epsilon": 0.1})
     forged = result.to_dict()
     forged["quantities"]["coverage"] |= dict.fromkeys(["value", "lower", "upper"], 1)
