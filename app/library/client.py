@@ -94,12 +94,11 @@ class Client:
                 result = self._fetch(Analysis, "POST", "/v1/analyze", request)
         if local and result.visits is not None:
             result = result.model_copy(update={"map": local.table.map})
-        return _with_warnings(result, local)
+        return result
 
     def validate(self, mdp: Any, **options: Any) -> Validation:
         """Raises what `analyze` would, without solving."""
-        request, local = _request(mdp, options)
-        return _with_warnings(self._fetch(Validation, "POST", "/v1/validate", request), local)
+        return self._fetch(Validation, "POST", "/v1/validate", _request(mdp, options)[0])
 
     def verify(
         self,
@@ -124,28 +123,21 @@ class Client:
 
     def simulate(self, mdp: Any, algorithm: str, **options: Any) -> Simulation:
         """As `phistar.simulate`."""
-        request, local = _request(mdp, {"algorithm": algorithm, **options})
-        return _with_warnings(self._run(Simulation, {"simulate": request}), local)
+        request, _ = _request(mdp, {"algorithm": algorithm, **options})
+        return self._run(Simulation, {"simulate": request})
 
     def sweep(
         self, mdp: Any, grid: Mapping[str, Iterable[Any]] | None = None, **options: Any
     ) -> Sweep:
         """As `phistar.sweep`."""
-        request, made = _sweep(mdp, grid, options)
-        sweep = self._run(Sweep, {"sweep": request})
-        points = []
-        for point in sweep.points:
-            local = made.get(point.values.get("mdp")) if made else None
-            result = point.result and _with_warnings(point.result, local)
-            points.append(point.model_copy(update={"result": result}))
-        return sweep.model_copy(update={"points": points})
+        return self._run(Sweep, {"sweep": _sweep(mdp, grid, options)})
 
     def submit(self, mdp: Any, *, idempotency_key: str | None = None, **options: Any) -> Job:
         """Starts a job and returns at once: a sweep if there is a `grid`, a simulation if there is
         an `algorithm`, and otherwise an analysis. The same key and request give the same job."""
         grid = options.pop("grid", None)
         if grid is not None or are_several(mdp):
-            return self._submit({"sweep": _sweep(mdp, grid, options)[0]}, idempotency_key)
+            return self._submit({"sweep": _sweep(mdp, grid, options)}, idempotency_key)
         request, _ = _request(mdp, options)
         kind = "simulate" if "algorithm" in options else "analyze"
         return self._submit({kind: request}, idempotency_key)
@@ -271,19 +263,15 @@ def _request(source: Any, options: Mapping[str, Any]) -> tuple[dict[str, Any], M
     return request | {"mdp": sparse_fields(mdp.table)}, mdp
 
 
-def _sweep(
-    source: Any, grid: Any, options: Mapping[str, Any]
-) -> tuple[dict[str, Any], dict[str | None, Any]]:
-    """The sweep's request, and the MDPs that were read here, by name."""
+def _sweep(source: Any, grid: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     several = are_several(source)
     if several and (fields := [name for name in options if name in MDPSpec.model_fields]):
         raise InputError(f"{', '.join(fields)} must be given with each MDP.")
-    request, local = _request({} if several else source, options)
+    request, _ = _request({} if several else source, options)
     given = read_sweep(
         source if several else request["mdp"], grid, lambda m: sparse_fields(m.table)
     )
-    made = given.made | ({None: local} if local and "mdp" not in given.grid else {})
-    return {"request": request, "grid": given.grid}, made
+    return {"request": request, "grid": given.grid}
 
 
 def _encode(body: Any) -> bytes:
@@ -298,15 +286,6 @@ def _encode(body: Any) -> bytes:
         return orjson.dumps(body, plain, orjson.OPT_NON_STR_KEYS)
     except TypeError as error:
         raise InputError(f"The request cannot be written as JSON: {error}.") from None
-
-
-def _with_warnings(answer: _Answer, local: MDP | None) -> _Answer:
-    """The server sees the MDP only after it has been read, so it cannot warn of the reading."""
-    if not (local and local.table.warnings):
-        return answer
-    return answer.model_copy(
-        update={"warnings": [*local.table.warnings, *dict(answer)["warnings"]]}
-    )
 
 
 def _path(job: Job | str) -> str:
