@@ -1,97 +1,103 @@
-"""A multiplicative-weights method: steps of three passes each, that get within a few per cent.
+"""A multiplicative-weights method, whose steps are two or three passes each.
 
 Episodes flow forward. A node serves its demand first and splits the surplus among its actions.
 Nodes that fall short gain weight, and the splits move towards the actions that lead to weight.
 Only ratios are used, so rare nodes need no scaling. It finds the bottleneck for the exact engines,
 covers what they leave out, and is the only engine that needs no more memory than the MDP.
+
+Bold steps come within tens of per cent, and then oscillate. So later steps *polish*: each node has
+a pace, which grows while its split keeps its direction and drops when it turns, as in Rprop. That
+keeps the splits stable while the weights are made more sensitive to shortage.
 """
 
 import copy
 import math
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
+from phistar.solvers.flow.engines.balancing_passes import (
+    State,
+    average,
+    flow_forward,
+    learn,
+    price,
+    reweigh,
+)
 from phistar.solvers.flow.problem import SMALLEST, FlowProblem, Proposal, outcomes_by_node
-from phistar.solvers.mdp.dynamic import optimal_values, policy_values, send_on, start_value
-from phistar.solvers.mdp.network import Network, node_totals
-from phistar.solvers.numerics.arrays import Bools, Floats
-from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.mdp.dynamic import policy_values
+from phistar.solvers.mdp.network import node_totals
+from phistar.solvers.numerics.arrays import Bools, Floats, frozen
 
-# Floors, from which a forgotten action or node can come back in a few steps.
-_SURPLUS_GIVEN_AWAY = 0.01  # at most, over a whole episode
-_LEAST_WEIGHT = 1e-5
-_LARGEST_GAIN = 1e4
+_SURPLUS_GIVEN_AWAY = 0.03  # at most, over an episode: a forgotten action can soon come back
 _SLOW_PASS = 1_000_000  # outcomes
 _SETTLED_RATIO, _SETTLED_STEPS = 20, 40
-_AVERAGED = 6  # the mean flow remembers about the latest sixth of the steps
-
-
-class State(NamedTuple):
-    demand: Floats  # by triple
-    split: Floats
-    momentum: Floats
-    flow: Floats  # of one episode
-    prices: Floats
-    need: Floats  # by node: the sum of its demands
-    arrival: Floats
-    weight: Floats
-    share: Floats  # of Σ λ·c
-    pinned: Bools  # a pinned node plays its split as its policy, and has no price
+_AVERAGED = 6  # the means remember about the latest sixth of the steps
+_ROUND = 64  # steps; the first round is bold
+_SHARPER_EVERY, _SHARPEST = 32, 4  # steps for each doubling of the sensitivity, and doublings
+_FOLLOWED = 0.2  # how far a step moves the episodes towards what the weighted nodes need
+_TOP_UP_STEPS = 12
 
 
 class Balancer:
     """`prices` and `flow` give the uncertified `lower` and `upper`, in units of the demand."""
 
     def __init__(self, problem: FlowProblem, tolerance: float) -> None:
-        self._tolerance = tolerance
-        self._slow = int(outcomes_by_node(problem.network).sum()) > _SLOW_PASS
-        self._network = network = problem.network
+        self._problem, self._tolerance = problem, tolerance
+        network = problem.network
+        self._slow = int(outcomes_by_node(network).sum()) > _SLOW_PASS
         need = node_totals(network, problem.demand)
         triples, nodes = problem.demand.size, need.size
         self._actions = np.diff(network.first_triple)
         self._least_split = _SURPLUS_GIVEN_AWAY / (network.first_node.size * self._actions.max())
         self.state = State(
             demand=problem.demand,
+            need=need,
+            pinned=np.zeros(nodes, np.bool_),
             split=np.repeat(1 / self._actions, self._actions),
             momentum=np.ones(triples),
             flow=np.empty(triples),
             prices=np.empty(triples),
-            need=need,
             arrival=np.empty(nodes),
             weight=np.ones(nodes),
             share=np.empty(nodes),
-            pinned=np.zeros(nodes, np.bool_),
+            pace=np.ones(nodes),
         )
         self.lower, self.upper = SMALLEST, math.inf
         self.prices = self.flow = problem.demand
         self._episodes = 1 / SMALLEST  # so the first flow is that of the uniform policy
-        self._mean_flow = np.zeros(triples)
+        self._mean_flow, self._mean_values = np.zeros(triples), np.zeros(nodes)
         self.steps = 0
         self._pinned = False
 
     def step(self) -> Proposal:
         """The proposal is empty unless it is worth the price of a certificate."""
-        network, state = self._network, self.state
+        network, state = self._problem.network, self.state
         self.steps += 1
-        _flow_forward(network, state, self._episodes)
-        latest, mean = _average(state, self._mean_flow, min(1.0, _AVERAGED / self.steps))
-        if min(latest, mean) <= self.upper:
-            self.upper = min(latest, mean)
-            self.flow = (state.flow if latest <= mean else self._mean_flow).copy()
-        _learn(
-            network, state, *policy_values(network, state.prices, state.split), self._least_split
-        )
-        values, q = optimal_values(network, state.prices)
-        lower = _add_regrets(network, state, values, q) / (start_value(network, values) + SMALLEST)
-        if self.lower < lower < math.inf:
-            self.lower, self.prices = lower, q
-        if not self._pinned:
-            self._episodes = self.lower * math.sqrt(min(self.upper / self.lower, 2))
+        polishing = self.steps > _ROUND and not self._pinned
+        sharpness = min(self.steps // _SHARPER_EVERY - 1, _SHARPEST) if polishing else 0
+        rate = min(1.0, _AVERAGED / self.steps)
+        flow_forward(network, state, self._episodes, np.zeros(network.first_row.size))
+        latest, mean = average(state.demand, state.flow, self._mean_flow, rate)
+        self._offer_flow(state.flow if latest <= mean else self._mean_flow, min(latest, mean))
+        needed, paid = reweigh(network.first_triple, state, self._episodes, sharpness)
+        values, q = policy_values(network, state.prices, state.split)
+        learn(network.first_triple, state, values, q, self._least_split, polishing)
+        if polishing:
+            self._mean_values += rate * (values / paid - self._mean_values)
+            self._episodes *= (needed / self._episodes) ** _FOLLOWED
+            self._episodes = min(max(self.lower, self._episodes), self.upper)
+            if self.steps % _ROUND == 0:
+                self._offer_values(self._mean_values.copy())
+                self._offer_flow(*topped_up(self._problem, self._mean_flow, self._episodes))
+        else:
+            self._offer_values(values)
+            if not self._pinned:
+                self._episodes = self.lower * math.sqrt(min(self.upper / self.lower, 2))
         closed = self.upper - self.lower <= self._tolerance * self.upper < math.inf
-        due = self.steps % 64 == 0 or (self._slow and self.steps in (4, 8, 16, 32))
-        proposal = Proposal(self.flow, self.prices) if closed or due else Proposal()
-        return proposal._replace(engine="balancing")
+        due = self.steps % _ROUND == 0 or (self._slow and self.steps in (4, 8, 16, 32))
+        proposal = (self.flow, self.prices) if closed or due else (None, None)
+        return Proposal(*proposal, "balancing")
 
     @property
     def settled(self) -> bool:
@@ -101,90 +107,33 @@ class Balancer:
     def pinned(self, nodes: Bools, policy: Floats, episodes: float) -> Self:
         """A copy that fixes the policy of `nodes`, and tries to cover the rest with `episodes`."""
         twin = copy.copy(self)
-        twin.state = copy.deepcopy(self.state)._replace(demand=self.state.demand, pinned=nodes)
+        twin.state = State(self.state.demand, self.state.need, nodes, *map(np.copy, self.state[3:]))
         twin.state.split[np.repeat(nodes, self._actions)] = policy
         twin._mean_flow = np.zeros(self._mean_flow.size)
         twin._episodes, twin.upper, twin.steps, twin._pinned = episodes, math.inf, 0, True
         return twin
 
+    def _offer_flow(self, flow: Floats, episodes: float) -> None:
+        if episodes <= self.upper:
+            self.upper, self.flow = episodes, flow.copy()
 
-@kernel
-def _flow_forward(network: Network, state: State, episodes: float) -> None:
-    """Renew flows, weights and prices."""
-    first_node, site, first_triple, first_row, _, _, _, _ = network
-    demand, split, _, flow, prices, need, arrival, weight, share, pinned = state
-    arriving = np.zeros(first_row.size - 1)
-    for node in range(network.start.size):
-        arriving[site[node]] = network.start[node]
-    worst = SMALLEST
-    for h in range(first_node.size - 1):
-        for node in range(first_node[h], first_node[h + 1]):
-            mass = arrival[node] = max(arriving[site[node]], SMALLEST)
-            arriving[site[node]] = 0.0
-            share[node] = 0.0 if pinned[node] else need[node] / mass
-            worst = max(worst, share[node])
-            served = 0.0 if pinned[node] else 1 / max(episodes, share[node])
-            surplus = max(mass - served * need[node], 0.0)
-            for triple in range(first_triple[node], first_triple[node + 1]):
-                flow[triple] = served * demand[triple] + surplus * split[triple]
-        send_on(network, h, flow, arriving)
-    heaviest = SMALLEST
-    for node in range(need.size):
-        share[node] /= worst
-        weight[node] *= np.sqrt(np.sqrt(share[node]))
-        heaviest = max(heaviest, weight[node])
-    for node in range(need.size):
-        weight[node] = max(weight[node] / heaviest, _LEAST_WEIGHT)
-        share[node] *= weight[node]  # the latest shortage counts extra, which damps oscillation
-        price = share[node] / arrival[node]
-        for triple in range(first_triple[node], first_triple[node + 1]):
-            prices[triple] = price
+    def _offer_values(self, values: Floats) -> None:
+        network, prices = self._problem.network, np.empty(self.state.demand.size)
+        lower = price(network, self.state.demand, values, np.zeros(network.first_row.size), prices)
+        if self.lower < lower < math.inf:
+            self.lower, self.prices = lower, prices
 
 
-@kernel
-def _average(state: State, mean_flow: Floats, rate: float) -> tuple[float, float]:
-    """Move the mean flow towards the latest; returns the episodes that the latest and it need."""
-    demand, flow = state.demand, state.flow
-    latest = mean = 0.0
-    for triple in range(flow.size):
-        mean_flow[triple] += rate * (flow[triple] - mean_flow[triple])
-    for triple in range(flow.size):
-        if demand[triple] > latest * flow[triple]:
-            latest = demand[triple] / flow[triple]
-        if demand[triple] > mean * mean_flow[triple]:
-            mean = demand[triple] / mean_flow[triple]
-    return latest, mean
+def topped_up(problem: FlowProblem, flow: Floats, episodes: float) -> tuple[Floats, float]:
+    """The flow of one episode and their number, with more mixed in to cover what they miss.
 
-
-@kernel
-def _learn(network: Network, state: State, value: Floats, gain: Floats, least_split: float) -> None:
-    """Multiply each split by Q/V, for the prices as rewards, and by 3/4 of its last step."""
-    first_triple, split, momentum = network.first_triple, state.split, state.momentum
-    for node in range(value.size):
-        inverse = 1 / (value[node] + SMALLEST)
-        for triple in range(first_triple[node], first_triple[node + 1]):
-            gain[triple] = (gain[triple] + SMALLEST) * inverse
-    for triple in range(split.size):
-        root = np.sqrt(momentum[triple])
-        step = min(max(gain[triple], 1 / _LARGEST_GAIN), _LARGEST_GAIN)
-        momentum[triple] = step * root * np.sqrt(root)
-    for node in range(value.size):
-        if not state.pinned[node]:
-            total = 0.0
-            for triple in range(first_triple[node], first_triple[node + 1]):
-                split[triple] = max(split[triple], least_split) * momentum[triple]
-                total += split[triple]
-            inverse = 1 / total
-            for triple in range(first_triple[node], first_triple[node + 1]):
-                split[triple] *= inverse
-
-
-@kernel
-def _add_regrets(network: Network, state: State, values: Floats, q: Floats) -> float:
-    """Turn Q* into the prices plus V* − Q*, which have the same V* and earn more: returns Σ λ·c."""
-    paid = 0.0
-    for node in range(values.size):
-        for triple in range(network.first_triple[node], network.first_triple[node + 1]):
-            q[triple] = state.prices[triple] + max(values[node] - q[triple], 0.0)
-            paid += q[triple] * state.demand[triple]
-    return paid
+    If they miss little, that takes far fewer than playing `flow` until its worst triple is covered.
+    """
+    missed = frozen(np.maximum(problem.demand - episodes * flow, 0), np.float64)
+    if not missed.any():
+        return flow, episodes
+    cover = Balancer(problem._replace(demand=missed), tolerance=0)
+    for _ in range(_TOP_UP_STEPS):
+        cover.step()
+    more = min(cover.upper, 1 / SMALLEST)
+    return (episodes * flow + more * cover.flow) / (episodes + more), episodes + more

@@ -15,7 +15,7 @@ from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.numerics.arrays import frozen
 from phistar.solvers.numerics.cholesky.ordering import best_elimination
 
-_WARM_STEPS = 4
+_WARM_STEPS = 2
 _MOST_STARTS = 800
 _SLOW_FACTOR = 1e8  # in the plan's cost units
 _STEP_COST = 5  # for each entry of the program
