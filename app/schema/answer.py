@@ -28,30 +28,23 @@ Array = Annotated[_Array, WithJsonSchema(nested(NUMBER, 3))]  # [h][s][a]
 Matrix = Annotated[_Array, WithJsonSchema(nested(NUMBER, 2))]
 
 
-def _as_it_was_given(value: Any) -> Any:
-    """A word, a number or an array, whose whole numbers stay whole."""
-    if isinstance(value, str):
-        return value
-    array = read_array(value, "the array")
-    if np.asarray(value).dtype.kind in "iu" and np.abs(array).max(initial=0) < 2**53:
-        array = array.astype(np.int64)
-    return np.ascontiguousarray(array) if array.ndim else array.item()
-
-
-def _only_numbers(value: Any) -> Any:
-    if isinstance(value, str):
-        raise ValueError("A proof holds only numbers.")
-    return _as_it_was_given(value + 0 if isinstance(value, np.ndarray) else value)
+def _numbers(value: Any) -> Any:
+    """A number, or an array of any shape, empty too. Whole numbers stay whole."""
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
+        raise ValueError("It must hold only finite numbers.")
+    array = array.astype(np.float64 if array.dtype.kind == "f" else np.int64, "C", copy=False)
+    return array if array.ndim else array.item()
 
 
 _AS_LISTS = PlainSerializer(
     lambda value: value.tolist() if isinstance(value, np.ndarray) else value, when_used="json"
 )
 _ANY_ARRAY = {"anyOf": [NUMBER, {"type": "array"}]}
-Numbers = Annotated[Any, PlainValidator(_only_numbers), _AS_LISTS, WithJsonSchema(_ANY_ARRAY)]
+Numbers = Annotated[Any, PlainValidator(_numbers), _AS_LISTS, WithJsonSchema(_ANY_ARRAY)]
 Setting = Annotated[
     Any,
-    PlainValidator(lambda value: None if value is None else _as_it_was_given(value)),
+    PlainValidator(lambda value: value if isinstance(value, str | None) else _numbers(value)),
     _AS_LISTS,
     WithJsonSchema({"anyOf": [{"type": "string"}, NUMBER, *nested(NUMBER, 2, 3)["anyOf"]]}),
 ]

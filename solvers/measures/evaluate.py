@@ -1,7 +1,7 @@
 """The one way to compute quantities: cheap brackets for all, narrowed while time lasts."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from decimal import Context, localcontext
@@ -52,18 +52,27 @@ def evaluate(
 
     `progress` is called on this thread with the brackets so far, unless the work ends at once.
     """
-    began = clock.now()
     workspace = workspace or Workspace(mdp)
     if workspace.mdp is not mdp:
         raise ValueError("The workspace belongs to another MDP.")
-    question = Question(mdp, inputs, workspace, began + time_limit)
+    question = Question(mdp, inputs, workspace, clock.now() + time_limit)
     asked = DEFAULT_QUANTITIES if names is None else dict.fromkeys(names)
+    report = progress and (lambda so_far: progress(conclude(mdp, inputs, so_far)))
+    return conclude(mdp, inputs, investigate(question, asked, threads, report))
+
+
+def investigate(
+    question: Question,
+    names: Collection[str],
+    threads: int | None,
+    progress: Callable[[list[Finding]], None] | None = None,
+) -> list[Finding]:
     try:
-        with localcontext(Context()), _blas_threads(mdp, asked, threads):
-            rows = [_Row(QUANTITIES[name], question) for name in asked]
+        with localcontext(Context()), _blas_threads(question.mdp, names, threads):
+            rows = [_Row(QUANTITIES[name], question) for name in names]
             return _run(question, rows, progress, threads)
     finally:
-        workspace.tidy()
+        question.workspace.tidy()
 
 
 def _blas_threads(
@@ -112,15 +121,15 @@ class _Row:
 def _run(
     question: Question,
     rows: Sequence[_Row],
-    progress: Callable[[Evaluation], None] | None,
+    progress: Callable[[list[Finding]], None] | None,
     threads: int | None,
-) -> Evaluation:
+) -> list[Finding]:
     tracks = [row.track for row in rows if row.track]
     scheduler = Scheduler(question.mdp, tracks, question.deadline)
     if question.mdp.live_triples <= _SMALL and question.inputs.solver == "auto":
         scheduler.run_here(min(clock.now() + _QUICK, question.deadline))
     so_far = _snapshot(question, rows)
-    if not so_far.pending:
+    if all(row.final for row in rows):
         return so_far
     due = 0.0
 
@@ -139,12 +148,12 @@ def _run(
     return _snapshot(question, rows)
 
 
-def _snapshot(question: Question, rows: Sequence[_Row]) -> Evaluation:
+def _snapshot(question: Question, rows: Sequence[_Row]) -> list[Finding]:
     for row in rows:
         row.read()
     brackets = {row.quantity.name: row.estimate.bracket for row in rows if not row.verdict}
     brackets = tightened(question.mdp, brackets)
-    findings = [
+    return [
         Finding(
             row.quantity,
             row.verdict or replace(row.estimate, bracket=brackets[row.quantity.name]),
@@ -152,4 +161,3 @@ def _snapshot(question: Question, rows: Sequence[_Row]) -> Evaluation:
         )
         for row in rows
     ]
-    return conclude(question.mdp, question.inputs, findings)

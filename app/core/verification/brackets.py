@@ -1,7 +1,7 @@
 """Each claimed bracket must contain one that is established here.
 
 Proofs establish it, or a computation that needs none. Where the answer holds no proof, the quantity
-is solved again, and the new proofs are checked like any others.
+is solved again.
 """
 
 import math
@@ -17,7 +17,7 @@ from phistar.app.schema.answer import Analysis, QuantityAnswer, Term
 from phistar.app.schema.verify import Check, Verdict
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.conclusions import Finding, Outcome
-from phistar.solvers.measures.evaluate import evaluate
+from phistar.solvers.measures.evaluate import investigate
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.plan import Estimate, Infinite, Quantity, flow_plan
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, Refuted, of_kind
@@ -144,12 +144,10 @@ class Court:
     def _solve_again(self, cases: list[_Case], inputs: Inputs) -> None:
         if not cases:
             return
-        names, left = [case.declared.name for case in cases], self._question.deadline - clock.now()
-        inputs = replace(inputs, certify=True)
-        fresh = evaluate(self._mdp, names, inputs, time_limit=left / 2, threads=self._threads)
-        for case in cases:
-            proofs = fresh.measures[case.declared.name].proofs()
-            outcome = recheck(case.declared, replace(self._question, inputs=inputs, proofs=proofs))
+        halfway = (clock.now() + self._question.deadline) / 2
+        question = Question(self._mdp, inputs, Workspace(self._mdp), halfway)
+        fresh = investigate(question, [case.declared.name for case in cases], self._threads)
+        for case, (_, outcome, _) in zip(cases, fresh, strict=True):
             case.learn(outcome)
             case.outcome, case.solved = case.outcome if case.solved else outcome, True
 

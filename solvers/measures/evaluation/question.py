@@ -2,10 +2,11 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -24,6 +25,8 @@ from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import ONE, Bracket
 from phistar.solvers.numerics.logs import LogRange, log
+
+_Result = TypeVar("_Result")
 
 _SOLVERS_SHARE = 0.75  # of the tolerance; the rest is for the targets' error and rounding
 _EXTREME = 1e200
@@ -115,6 +118,12 @@ class Question:
             lambda: Task(self.narrow(posed), factorises=True),
         )
         return task, scale
+
+    def task(self, key: Hashable, steps: Iterator[_Result]) -> Task[_Result]:
+        """Shared by its key, unless it checks this question's own proofs."""
+        if self.proofs is not None:
+            return Task(steps)
+        return self.workspace.shared(key, lambda: Task(steps))
 
     def narrow(self, target: Target) -> Iterator[FlowBracket]:
         solver = self.inputs.solver

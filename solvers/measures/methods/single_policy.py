@@ -15,8 +15,10 @@ from phistar.solvers.flow.problem import FlowProblem, part_of
 from phistar.solvers.mdp.dynamic import optimal_values, start_value
 from phistar.solvers.mdp.log_visits import log_occupancy, reached_by
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.mdp.network import Network
+from phistar.solvers.mdp.network import Network, node_totals
 from phistar.solvers.mdp.policies import node_shares
+from phistar.solvers.measures.evaluation.plan import Estimate
+from phistar.solvers.measures.evaluation.proofs import Proof, Refuted
 from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
@@ -33,6 +35,7 @@ _OPTIONS = {
 }
 _HEADROOM = math.log(100)  # how far one program may go beyond the best flow known
 _UNDERFLOW = 1e-300
+_POLICY, _PRICES = "optimal_policy", "optimal_prices"  # kinds of proof, by allowed triple
 
 
 def supported_optimal_triples(mdp: MDP, usable: Bools) -> Bools:
@@ -43,45 +46,68 @@ def supported_optimal_triples(mdp: MDP, usable: Bools) -> Bools:
     return reached_by(mdp, safe)
 
 
-def narrow_single_policy(question: Question, visits: LogRange, allowed: Bools) -> Iterator[Bracket]:
+def narrow_single_policy(
+    question: Question, visits: LogRange, allowed: Bools
+) -> Iterator[Estimate]:
+    """Where the question brings proofs, they take the place of HiGHS."""
     mdp, network = question.mdp, question.mdp.network
     limit = np.where(allowed, visits.high, -np.inf)
 
-    def achieved(weights: Floats) -> Bracket:
-        totals = np.nan_to_num(log_sums(weights, network.first_triple[:-1]))
-        policy = node_shares(mdp, np.exp(weights - totals[mdp.triple_node]))
-        return log_occupancy(mdp, policy).over(visits).largest()
+    def as_policy(log_weights: Floats) -> Floats:
+        totals = np.nan_to_num(log_sums(log_weights, network.first_triple[:-1]))
+        return np.exp(log_weights - totals[mdp.triple_node])
 
     def closed() -> bool:
         return is_closed(bracket.lower, bracket.upper, question.tolerance)
 
     room = _room(network, limit)
-    bracket = achieved(room)
+    bracket = _achieved(mdp, as_policy(room), visits, allowed)
     if np.diff(mdp.triple_node[allowed]).all():  # there is one optimal policy
-        yield bracket
+        yield Estimate(bracket)
         return
     entering = log_sums(room, network.first_triple[:-1])[: network.start.size]
     least = (np.log(network.start) - entering).max()
     error = mdp.rounding * (1 + np.abs(room[allowed]).max())
     bracket = Bracket(max(1.0, Bracket.from_logs(least - error, least).lower), bracket.upper)
-    yield bracket
-    bracket &= Bracket(0.0, achieved(limit).upper)  # the behaviour policy, kept to optimal actions
-    yield bracket
-    before = math.inf
-    while bracket.upper < before / 2 and not closed():
-        before = bracket.upper
-        episodes = min(_HEADROOM - math.log(before), math.log(2) - math.log(bracket.lower))
-        for weights, prices in _proposals(question, limit, episodes):
-            bracket &= Bracket(_priced(mdp, prices, visits, allowed), achieved(weights).upper)
-            yield bracket
-            if closed():
-                return
+    yield Estimate(bracket)
+    # The behaviour policy, kept to optimal actions.
+    bracket &= Bracket(0.0, _achieved(mdp, as_policy(limit), visits, allowed).upper)
+    yield Estimate(bracket)
+
+    def proved(proof: Proof) -> Bracket:
+        by_triple = np.zeros(allowed.size)
+        by_triple[allowed] = proof.numbers("values", int(allowed.sum()), most=1.0)
+        if proof.kind == _PRICES:
+            return Bracket(_priced(mdp, by_triple, visits, allowed), math.inf)
+        return Bracket(0.0, _achieved(mdp, by_triple, visits, allowed).upper)
+
+    def proposed() -> Iterator[Proof]:
+        before = math.inf
+        while bracket.upper < before / 2 and not closed():
+            before = bracket.upper
+            episodes = min(_HEADROOM - math.log(before), math.log(2) - math.log(bracket.lower))
+            for weights, prices in _proposals(question, limit, episodes):
+                yield Proof(_POLICY, {"values": np.minimum(as_policy(weights)[allowed], 1.0)})
+                if prices.max() > -np.inf:
+                    yield Proof(_PRICES, {"values": np.exp(prices - prices.max())[allowed]})
+                if closed():
+                    return
+
+    best: dict[str, Proof] = {}
+    for proof in proposed() if question.proofs is None else question.proofs:
+        if proof.kind in (_POLICY, _PRICES) and (better := bracket & proved(proof)) != bracket:
+            bracket, best[proof.kind] = better, proof
+        yield Estimate(bracket, proofs=list(best.values()).copy)
 
 
-def _priced(mdp: MDP, log_prices: Floats, visits: LogRange, allowed: Bools) -> float:
-    if log_prices.max() == -np.inf:
-        return 0.0
-    prices = np.exp(log_prices - log_prices.max())
+def _achieved(mdp: MDP, weights: Floats, visits: LogRange, allowed: Bools) -> Bracket:
+    """max p^π/μ of a policy that keeps to the allowed triples."""
+    if not node_totals(mdp.network, weights)[mdp.triple_node[allowed]].all():
+        raise Refuted("Its optimal policy has no action in some state.")
+    return log_occupancy(mdp, node_shares(mdp, weights)).over(visits).largest()
+
+
+def _priced(mdp: MDP, prices: Floats, visits: LogRange, allowed: Bools) -> float:
     values, _ = optimal_values(mdp.network, np.where(allowed, -prices, -np.inf))
     least = max(-start_value(mdp.network, values) - _UNDERFLOW, 0.0)
     paid = LogRange.around(log(prices)).times(visits).sums(np.zeros(1, np.int64))

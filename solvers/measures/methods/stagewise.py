@@ -1,21 +1,35 @@
-"""Σ_h φ*(c restricted to stage h): independent flow problems, of which only the ends are kept."""
+"""Σ_h φ*(c restricted to stage h): flow problems that are solved in runs of neighbouring stages.
 
-from collections.abc import Callable, Iterator
+Engines only propose, and `stage_proofs.py` or the flow solver's certificate makes each bracket.
+Where an episode can wait in place, a stage first tries the answer of the one before it.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.plan import Estimate, Phase, Plan
+from phistar.solvers.measures.evaluation.proofs import Proof
 from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
-from phistar.solvers.measures.methods.stage_simplex import solve_stage
+from phistar.solvers.measures.methods.stage_proofs import Mix, StageFlow, checked_stages
+from phistar.solvers.measures.methods.stage_simplex import by_simplex
+from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.arrays import Floats, Ints
-from phistar.solvers.numerics.bracket import UNKNOWN, Bracket, is_closed
+from phistar.solvers.numerics.bracket import Bracket
 from phistar.solvers.numerics.logs import LogRange, log
 
 _SKIPPED_SHARE = 0.1  # of the tolerance, for all the stages that are not worth solving
+_ROUNDING_SHARE = 0.1  # of the tolerance, for rounding a policy
+_UNITS = 1e9  # in a probability of 1
+_MOST_RUNS = 8
+_SHORTEST_RUN = 6  # stages, on average
 
 
 def stage_bounds(mdp: MDP, visits: LogRange, ratios: LogRange) -> LogRange:
@@ -39,22 +53,33 @@ def stagewise_sum(question: Question, target: Callable[[], tuple[LogRange, LogRa
     asked = ratios.high > -np.inf
     spread = np.subtract(ratios.high, ratios.low, where=asked, out=np.zeros(asked.size))
     bottom = top - np.maximum.reduceat(spread, starts)
-    key = question.key(ratios.high)
-    stages = _worth_solving(rough, question.tolerance)
+
+    def estimate(found: Iterable[tuple[int, Bracket]]) -> Estimate:
+        low, high = rough.low.copy(), rough.high.copy()
+        for h, ends in found:
+            lower, upper = log(np.array([ends.lower, ends.upper]))
+            low[h], high[h] = max(low[h], lower + bottom[h]), min(high[h], upper + top[h])
+        return Estimate(LogRange(low, high).total())
+
+    if (proofs := question.proofs) is not None:
+        checked = checked_stages(mdp, ratios.high, proofs, lambda: clock.now() < question.deadline)
+        yield Phase((), partial(estimate, list(checked)))
+        return
+
+    def task(stages: Ints) -> Task[list[_Solved]]:
+        floors = np.exp(rough.low[stages] - top[stages])
+        return Task(_Run(question, ratios.high).solve(stages, floors), factorises=True)
+
+    key = *question.key(ratios.high), question.inputs.certify
     tasks = [
-        question.workspace.shared(
-            ("stage", h, *key), partial(_stage_task, question, ratios.high, h)
-        )
-        for h in stages.tolist()
+        question.workspace.shared(("stages", stages[0], *key), partial(task, stages))
+        for stages in _runs(_worth_solving(rough, question.tolerance))
     ]
 
     def read() -> Estimate:
-        found = [task.latest for task in tasks]
-        low, high = rough.low.copy(), rough.high.copy()
-        lower, upper = np.reshape([(ends.lower, ends.upper) for ends in found], (-1, 2)).T
-        low[stages] = np.maximum(low[stages], log(lower) + bottom[stages])
-        high[stages] = np.minimum(high[stages], log(upper) + top[stages])
-        return Estimate(LogRange(low, high).total())
+        solved = [each for task in tasks for each in task.latest]
+        found = estimate((each.stage, each.bracket) for each in solved)
+        return replace(found, proofs=lambda: [each.proof() for each in solved if each.proof])
 
     yield Phase(tasks, read)
 
@@ -68,21 +93,107 @@ def _worth_solving(rough: LogRange, tolerance: float) -> Ints:
     return np.flatnonzero(upper - lower > allowed)
 
 
-def _stage_task(question: Question, log_ratios: Floats, stage: int) -> Task[Bracket]:
-    def steps() -> Iterator[Bracket]:
-        bracket = UNKNOWN
-        yield bracket
-        triples = slice(*question.mdp.first_triple_of_stage[stage : stage + 2])
-        ratios = np.exp(log_ratios[triples] - log_ratios[triples].max())
-        if question.inputs.solver == "auto":
-            bracket = solve_stage(question.mdp, stage, ratios, question.tolerance)
-            yield bracket
-            if is_closed(bracket.lower, bracket.upper, question.tolerance):
-                return
-        weights = np.zeros(log_ratios.size)
-        weights[triples] = ratios
-        for found in question.narrow(Target(weights, proportional=True)):
-            bracket &= Bracket(found.lower, found.upper)
-            yield bracket
+def _runs(stages: Ints) -> list[Ints]:
+    """Of about equal work, which grows with the stage."""
+    runs = min(_MOST_RUNS, 1 + stages.size // _SHORTEST_RUN)
+    edges = np.round(stages.size * np.sqrt(np.arange(1, runs) / runs)).astype(np.int64)
+    return [run for run in np.split(stages, edges) if run.size]
 
-    return Task(steps(), factorises=True)
+
+class _Solved(NamedTuple):
+    stage: int
+    bracket: Bracket
+    proof: Callable[[], Proof] | None  # if proofs are wanted
+
+
+class _Answer(NamedTuple):
+    """For one stage."""
+
+    bracket: Bracket
+    policy: Floats  # weights, by triple of the earlier stages at least
+    prices: Floats  # by node of the stage
+    source: Mix | int = 0  # of the policy: a mix, or the stage up to which it is the last answer's
+
+
+class _Run:
+    def __init__(self, question: Question, log_ratios: Floats) -> None:
+        self._question, self._log_ratios = question, log_ratios
+        self._last: tuple[StageFlow, _Answer] | None = None
+
+    def solve(self, stages: Ints, floors: Floats) -> Iterator[list[_Solved]]:
+        """`floors` are lower ends that are known already."""
+        certify = self._question.inputs.certify
+        done: list[_Solved] = []
+        yield done
+        for stage, floor in zip(stages.tolist(), floors.tolist(), strict=True):
+            flow = StageFlow(self._question.mdp, self._log_ratios, stage)
+            for answer in self._answers(flow, floor):
+                prove = partial(flow.proof, answer.policy, answer.source, answer.prices)
+                yield [*done, _Solved(stage, answer.bracket, prove if certify else None)]
+            self._last = flow, answer
+            # The finished proof is far smaller than the arrays that it is made from.
+            kept = partial(copy, prove()) if certify else None
+            done = [*done, _Solved(stage, answer.bracket, kept)]
+            yield done
+
+    def _answers(self, flow: StageFlow, floor: float) -> Iterator[_Answer]:
+        question = self._question
+
+        def closed(answer: _Answer) -> bool:
+            lower, upper = max(answer.bracket.lower, floor), answer.bracket.upper
+            return upper < math.inf and upper - lower <= question.tolerance * upper
+
+        if question.inputs.solver == "auto":
+            if (answer := self._by_waiting(flow, closed)) and closed(answer):
+                yield answer
+                return
+            if proposal := by_simplex(flow, question.tolerance):
+                mix, prices = proposal
+                policy = flow.mixed(mix)
+                answer = _Answer(
+                    Bracket(flow.lower(prices), flow.upper(policy)), policy, prices, mix
+                )
+                if closed(answer):
+                    yield answer
+                    return
+        for found in question.narrow(flow.target):
+            prices = flow.by_node(found.prices, np.maximum)
+            yield (answer := _Answer(Bracket(found.lower, found.upper), found.policy, prices))
+        assert answer
+        yield self._rounded(flow, answer)
+
+    def _by_waiting(self, flow: StageFlow, closed: Callable[[_Answer], bool]) -> _Answer | None:
+        """The last answer, if each of its nodes has an action that is sure to stay there."""
+        if self._last is None:
+            return None
+        (last, answer), network = self._last, flow.mdp.network
+        if not np.array_equal(network.site[last.nodes], network.site[flow.nodes]):
+            return None
+        stays = _stays(flow.mdp, slice(last.triples.start, flow.triples.start))
+        if not stays.any():
+            return None
+        policy = np.append(answer.policy[: last.triples.start], stays)
+        waited = _Answer(Bracket(0.0, flow.upper(policy)), policy, answer.prices, last.stage)
+        if closed(waited):
+            return waited
+        return waited._replace(bracket=Bracket(flow.lower(answer.prices), waited.bracket.upper))
+
+    def _rounded(self, flow: StageFlow, answer: _Answer) -> _Answer:
+        """With whole weights, if that costs next to nothing. They are short, and rows repeat."""
+        policy = np.round(_UNITS * answer.policy[: flow.triples.start])
+        upper = flow.upper(policy)
+        if upper > answer.bracket.upper * (1 + _ROUNDING_SHARE * self._question.tolerance):
+            return answer
+        return _Answer(Bracket(answer.bracket.lower, upper), policy, answer.prices)
+
+
+def _stays(mdp: MDP, triples: slice) -> Floats:
+    """1 for each triple that is sure to stay in its state, if every node has one. Else all 0."""
+    network, node = mdp.network, mdp.triple_node[triples]
+    first = network.first_outcome[mdp.triple_row[triples]]
+    single = network.first_outcome[mdp.triple_row[triples] + 1] == first + 1
+    outcome, stays = first[single], np.zeros(node.size)
+    stays[single] = (network.successor[outcome] == network.site[node[single]]) & (
+        network.probability[outcome] == 1
+    )
+    return stays * (np.unique(node[stays > 0]).size == node[-1] - node[0] + 1)

@@ -17,7 +17,6 @@ from phistar.solvers.measures.evaluation.plan import (
     quantity,
 )
 from phistar.solvers.measures.evaluation.question import Question
-from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.measures.methods.single_policy import (
     narrow_single_policy,
     supported_optimal_triples,
@@ -67,11 +66,10 @@ def behavior_single_policy(question: Question) -> Plan:
             f"{witness.name(mdp)}.",
             witness,
         )
-    task = question.workspace.shared(
-        ("single policy", *question.key(policy)),
-        lambda: Task(narrow_single_policy(question, visits, allowed)),
+    task = question.task(
+        ("single policy", *question.key(policy)), narrow_single_policy(question, visits, allowed)
     )
-    yield Phase((task,), lambda: Estimate(task.latest))
+    yield Phase((task,), lambda: task.latest)
 
 
 @quantity(

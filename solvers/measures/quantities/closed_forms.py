@@ -76,7 +76,7 @@ def formula_sizes(question: Question, reward_free: bool = False) -> Sizes:
     return Sizes(states, mdp.actions, horizon, epsilon, Decimal(question.inputs.delta))
 
 
-def _note(question: Question, n: Sizes) -> str | None:
+def formula_note(question: Question, n: Sizes) -> str | None:
     mdp = question.mdp
     return sizes_note(
         None if mdp.states == n.S else n.S,
@@ -101,7 +101,7 @@ def _closed_form(
     def declare(formula: Callable[[Sizes], Decimal]) -> Quantity:
         def function(question: Question) -> Plan:
             n = formula_sizes(question, reward_free)
-            yield settled(Bracket.of(formula(n)), _note(question, n))
+            yield settled(Bracket.of(formula(n)), formula_note(question, n))
 
         return Quantity(name=formula.__name__, function=function, **description)
 
@@ -222,7 +222,9 @@ def pce(question: Question) -> Plan:
     for phase in flow_plan(reward_free.demand, "reward_free")(question):
         yield phase.mapped(
             lambda found: Estimate(
-                found.bracket * factor + burn_in, note=_note(question, n), proofs=found.proofs
+                found.bracket * factor + burn_in,
+                note=formula_note(question, n),
+                proofs=found.proofs,
             )
         )
 
@@ -260,7 +262,7 @@ def covgame(question: Question) -> Plan:
         return Estimate(
             leading + burn_in,
             {"leading": leading, "burn_in": burn_in},
-            note=_note(question, n),
+            note=formula_note(question, n),
             proofs=lambda: [*found.proofs(), *support.proofs()],
         )
 

@@ -51,7 +51,7 @@ def gap_visitation(question: Question) -> Plan:
         threshold = math.log(3) + log_epsilon + EQUAL_WITHIN
         most, fewest = (float((end <= threshold).sum()) for end in question.reach().times(gap))
         terms = {"design": design.bracket, "near_optimal": Bracket(fewest, most) * each}
-        return Estimate(terms["design"] + terms["near_optimal"], terms)
+        return Estimate(terms["design"] + terms["near_optimal"], terms, proofs=design.proofs)
 
     for phase in stagewise_sum(question, target):
         yield phase.mapped(with_count)
@@ -72,7 +72,7 @@ def gap_visitation(question: Question) -> Plan:
 def moca(question: Question) -> Plan:
     factor = Bracket.of(question.mdp.horizon**2)
     for phase in gap_visitation.function(question):
-        yield phase.mapped(lambda found: Estimate(found.bracket * factor))
+        yield phase.mapped(lambda found: Estimate(found.bracket * factor, proofs=found.proofs))
 
 
 def _effective_gaps(gaps: Gaps) -> LogRange:

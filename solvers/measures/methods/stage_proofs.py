@@ -1,0 +1,186 @@
+"""Brackets on φ* of a target on one stage, and their compact proofs. No solver is known here.
+
+The lower end comes from a price for each node of the stage. For the upper end a policy is played
+for N episodes, and what they leave of the target is covered one node at a time, as φ* is
+subadditive and W(s) is achieved: φ*(c) ≤ φ*(c′) + Σ (c − c′)/W for any c′ ≤ c.
+
+A proof gives its policy in one of two ways, both far shorter than the policy itself where they can:
+
+- as a mix of deterministic policies, each named by the rewards on the stage that it is best for;
+- as the `rows` of some `nodes`. A row also holds at its state's later nodes, and before stage
+  `since` the policy is that of the proof before.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phistar.solvers.flow.certificate import certify_policy, certify_prices
+from phistar.solvers.flow.problem import SMALLEST, pose
+from phistar.solvers.flow.target import Target
+from phistar.solvers.mdp.dynamic import backward_pass, forward_pass, occupancy
+from phistar.solvers.mdp.model import MDP
+from phistar.solvers.mdp.network import Network, node_totals
+from phistar.solvers.mdp.policies import as_policy
+from phistar.solvers.measures.evaluation.proofs import Proof, Refuted, of_kind
+from phistar.solvers.numerics.arrays import Floats, Ints, frozen
+from phistar.solvers.numerics.bracket import Bracket
+from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.numerics.machine import ROUNDOFF
+
+GREEDY = frozen(np.empty(0), np.float64)  # in place of a policy, for `backward_pass`
+
+_KIND = "stage"
+_TIE = 1e-12  # relative; far above rounding, so that every machine takes the same action
+
+
+class Mix(NamedTuple):
+    episodes: Floats  # by policy
+    wishes: Ints | Floats  # by policy and node: it is best for the reward wish/W
+
+
+class StageFlow:
+    """The target is given by log(c/W) on all triples, and scaled to a largest c/W of 1."""
+
+    def __init__(self, mdp: MDP, log_ratios: Floats, stage: int) -> None:
+        self.mdp, self.stage = mdp, stage
+        self.nodes = slice(*mdp.network.first_node[stage : stage + 2])
+        self.triples = slice(*mdp.first_triple_of_stage[stage : stage + 2])
+        self._starts = mdp.network.first_triple[self.nodes] - self.triples.start
+        own, weights = log_ratios[self.triples], np.zeros(log_ratios.size)
+        self.ratios = weights[self.triples] = np.exp(own - own.max())
+        self.target = Target(weights, proportional=True)
+        self.problem = pose(mdp, self.target)
+        self.reach = frozen(mdp.reachability.mantissa[self.nodes], np.float64)
+
+    def by_node(self, by_triple: Floats, combine: np.ufunc = np.add) -> Floats:
+        """Of the stage, from an array whose triples begin with the MDP's."""
+        return np.asarray(combine.reduceat(by_triple[self.triples], self._starts))
+
+    def lower(self, node_prices: Floats) -> float:
+        prices = np.zeros(self.triples.stop)
+        prices[self.triples] = node_prices[self.mdp.triple_node[self.triples] - self.nodes.start]
+        return certify_prices(self.problem, prices)[0]
+
+    def upper(self, weights: Floats) -> float:
+        problem = self.problem
+        policy = self._policy(weights)
+        demand = problem.demand[self.triples]
+        visits = np.ldexp(occupancy(problem.network, policy)[self.triples], -problem.exponent)
+        with np.errstate(all="ignore"):
+            enough = np.where(demand > SMALLEST, demand / visits, np.inf)  # episodes, by triple
+            share = np.nan_to_num(np.minimum(self._best_episodes(enough) / enough, 1.0))
+        covered = np.zeros(self.triples.stop)
+        share[share * demand < SMALLEST] = 0
+        covered[self.triples] = share * demand
+        played = certify_policy(problem._replace(demand=frozen(covered, np.float64)), policy)[0]
+        total = played + float((1 - share) @ self.ratios)
+        return Bracket(0.0, total).widened(ROUNDOFF * (share.size + 4)).upper
+
+    def mixed(self, mix: Mix) -> Floats:
+        """The weights of its policy."""
+        network, flow = self.problem.network, np.zeros(self.triples.stop)
+        for episodes, wish in zip(mix.episodes, mix.wishes.astype(np.float64), strict=True):
+            flow += episodes * best_policy(network, self.reach, wish, GREEDY, wish.copy())[1]
+        return as_policy(network, flow)
+
+    def proof(self, weights: Floats, source: Mix | int, node_prices: Floats) -> Proof:
+        """`source` is the mix that has these weights, or the stage from which they are new."""
+        policy = source._asdict() if isinstance(source, Mix) else self._rows(weights, source)
+        return Proof(_KIND, {"stage": np.array(self.stage), "prices": node_prices} | policy)
+
+    def _rows(self, weights: Floats, since: int) -> dict[str, Any]:
+        network, first = self.problem.network, int(self.mdp.network.first_node[since])
+        visits = node_totals(network, occupancy(network, self._policy(weights)))
+        nodes = _by_state(self.mdp, first + np.flatnonzero(visits[first : self.nodes.start]))
+        follows = np.flatnonzero(np.diff(self.mdp.network.site[nodes]) == 0) + 1
+        mine, before = (_triples(network, nodes[at]) for at in (follows, follows - 1))
+        changed = self.mdp.triple_node[mine[weights[mine] != weights[before]]]
+        listed = np.union1d(np.delete(nodes, follows), changed)
+        rows = weights[_triples(network, listed)]
+        short = rows.astype(np.int64) if (rows % 1 == 0).all() else rows
+        return {"since": np.array(since), "nodes": listed, "rows": short}
+
+    def _policy(self, weights: Floats) -> Floats:
+        """On the stage itself, actions are taken in proportion to the target."""
+        own = self.problem.demand[self.triples]
+        return as_policy(self.problem.network, np.append(weights[: self.triples.start], own))
+
+    def _best_episodes(self, enough: Floats) -> float:
+        """The N at which one more episode would save less than one of those for single nodes."""
+        order = np.argsort(-enough)
+        saved = np.cumsum(self.ratios[order] / enough[order])
+        return float(enough[order[np.argmax(saved >= 1)]]) if saved[-1] >= 1 else 0.0
+
+
+def checked_stages(
+    mdp: MDP, log_ratios: Floats, proofs: Iterable[Proof], has_time: Callable[[], bool]
+) -> Iterator[tuple[int, Bracket]]:
+    weights = np.ones(mdp.live_triples)
+    for proof in of_kind(proofs, _KIND):
+        stage = int(proof.indices("stage", below=mdp.stage_starts.size))
+        if log_ratios[slice(*mdp.first_triple_of_stage[stage : stage + 2])].max() == -math.inf:
+            raise Refuted(f"It has a proof for {mdp.table.name_stage(stage)}, which has no target.")
+        if not has_time():
+            return
+        flow = StageFlow(mdp, log_ratios, stage)
+        prices = proof.numbers("prices", flow.reach.size)
+        if "wishes" in proof.arrays:
+            episodes = proof.numbers("episodes", None)
+            mix = Mix(episodes, proof.numbers("wishes", episodes.size, prices.size, most=2**53))
+            weights[: flow.triples.stop] = flow.mixed(mix)
+        else:
+            _write_rows(flow, proof, weights)
+        yield stage, Bracket(flow.lower(prices), flow.upper(weights))
+
+
+@kernel
+def best_policy(
+    network: Network, reach: Floats, wish: Floats, greedy: Floats, column: Floats
+) -> tuple[float, Floats]:
+    """V* for the reward wish/W, and its policy's visits; fills `column` with the last, over W."""
+    first_triple = network.first_triple
+    nodes = first_triple.size - 1
+    first = nodes - reach.size
+    rewards, policy = np.zeros(first_triple[nodes]), np.zeros(first_triple[nodes])
+    for i in range(reach.size):
+        rewards[first_triple[first + i]] = wish[i] / reach[i]
+    values, q = backward_pass(network, rewards, greedy)
+    for node in range(nodes):
+        triple = np.int64(first_triple[node])
+        while q[triple] < values[node] * (1 - _TIE):
+            triple += 1
+        policy[triple] = 1.0
+    visits = forward_pass(network, policy)
+    most = 0.0
+    for i in range(reach.size):
+        column[i] = visits[first_triple[first + i]] / reach[i]
+    for node in range(network.start.size):
+        most += network.start[node] * values[node]
+    return most, visits
+
+
+def _write_rows(flow: StageFlow, proof: Proof, weights: Floats) -> None:
+    """Each node takes the row of the latest listed node of its state, if there is one."""
+    network = flow.mdp.network
+    first = int(network.first_node[int(proof.indices("since", below=flow.stage + 1))])
+    listed = proof.indices("nodes", None, least=first, below=flow.nodes.start)
+    triples = _triples(network, listed)
+    weights[triples] = proof.numbers("rows", triples.size)
+    nodes = _by_state(flow.mdp, np.arange(first, flow.nodes.start))
+    latest = np.maximum.accumulate(np.where(np.isin(nodes, listed), np.arange(nodes.size), -1))
+    takes = (latest >= 0) & (network.site[nodes[latest]] == network.site[nodes])
+    weights[_triples(network, nodes[takes])] = weights[_triples(network, nodes[latest[takes]])]
+
+
+def _by_state(mdp: MDP, nodes: Ints) -> Ints:
+    """Increasing nodes, sorted by site. Only in a stationary MDP has a site several."""
+    return nodes[np.argsort(mdp.network.site[nodes], kind="stable")]
+
+
+def _triples(network: Network, nodes: Ints) -> Ints:
+    first = network.first_triple[nodes].astype(np.int64)
+    actions = network.first_triple[nodes + 1] - first
+    return np.arange(actions.sum()) + np.repeat(first - np.cumsum(actions) + actions, actions)
