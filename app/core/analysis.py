@@ -43,16 +43,20 @@ def run_analysis(
     progress: Progress | None = None,
     workspace: Workspace | None = None,
     threads: int | None = None,
+    started: float | None = None,
 ) -> Analysis:
-    """A workspace stands for the request's MDP, and keeps what several requests can share."""
-    started = clock.now()
-    workspace = workspace or Workspace(request.mdp.build(limits))
+    """A workspace stands for the request's MDP, and keeps what several requests can share.
+
+    `started` is when the request's time began, if that was earlier.
+    """
+    started = clock.now() if started is None else started
+    workspace = workspace or Workspace(request.mdp.build(limits, request.time_limit))
     return answer_analysis(workspace, request, limits, progress, threads, started)
 
 
 def validate(request: AnalyzeRequest, limits: Limits = DEFAULT_LIMITS) -> Validation:
     """Refuses what `run_analysis` would, without solving."""
-    mdp = request.mdp.build(limits)
+    mdp = request.mdp.build(limits, request.time_limit)
     read_inputs(mdp, request)
     check_room(mdp, request, limits)
     return Validation(mdp=MDPSummary.of(mdp), warnings=list(mdp.table.warnings))
@@ -68,6 +72,7 @@ def answer_analysis(
 ) -> Analysis:
     """`threads` is the most that the options may ask for."""
     mdp, options = workspace.mdp, with_arrays(options)
+    mdp.check_time_limit(options.time_limit)
     inputs = read_inputs(mdp, options)
     check_room(mdp, options, limits)
     names = options.quantities

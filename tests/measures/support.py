@@ -8,8 +8,10 @@ from phistar import MDP
 from phistar.solvers.inputs.catalog import catalog_table
 from phistar.solvers.measures.evaluate import evaluate
 from phistar.solvers.measures.evaluation.inputs import Inputs
+from phistar.solvers.measures.registry import QUANTITIES
 from tests.support.random_mdps import random_mdp
 
+BRACKETED = [name for name, q in QUANTITIES.items() if q.default and not q.searched]
 SHAPES = (3, 2, 3), (2, 3, 3), (3, 2, 4), (4, 2, 2), (2, 2, 4)
 
 
@@ -26,8 +28,7 @@ def catalogued(name, horizon=None, **parameters):
 
 
 def measures(mdp, names=None, **inputs):
-    """With time enough to compile the kernels."""
-    return evaluate(mdp, names, Inputs(**inputs), time_limit=900).measures
+    return evaluate(mdp, names or BRACKETED, Inputs(**inputs), time_limit=900).measures
 
 
 def measure(mdp, name, **inputs):

@@ -16,7 +16,7 @@ from phistar.solvers.measures.evaluation.scheduler import Scheduler, Track
 from phistar.solvers.measures.evaluation.workspace import Task, Workspace
 from phistar.solvers.measures.relations import compare
 from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
-from tests.measures.support import assert_overlap, catalogued, measures
+from tests.measures.support import BRACKETED, assert_overlap, catalogued, measures
 from tests.support.random_mdps import random_mdp
 
 PATIENT = {"time_limit": 900}
@@ -55,25 +55,29 @@ def test_equal_flow_problems_are_solved_once(flows_begun):
 def test_a_workspace_saves_what_the_changed_input_does_not_touch(flows_begun):
     mdp = catalogued("frozen_lake", 6)
     workspace = Workspace(mdp)
-    evaluate(mdp, None, Inputs(epsilon=0.01), workspace=workspace, **PATIENT)
+    evaluate(mdp, BRACKETED, Inputs(epsilon=0.01), workspace=workspace, **PATIENT)
     flows_begun.clear()
-    evaluate(mdp, None, Inputs(epsilon=0.01, delta=0.2), workspace=workspace, **PATIENT)
+    evaluate(mdp, BRACKETED, Inputs(epsilon=0.01, delta=0.2), workspace=workspace, **PATIENT)
     assert flows_begun == []
-    again = evaluate(mdp, None, Inputs(epsilon=0.002), workspace=workspace, **PATIENT)
-    assert ends(again) == ends(evaluate(mdp, None, Inputs(epsilon=0.002), **PATIENT))
+    again = evaluate(mdp, BRACKETED, Inputs(epsilon=0.002), workspace=workspace, **PATIENT)
+    assert ends(again) == ends(evaluate(mdp, BRACKETED, Inputs(epsilon=0.002), **PATIENT))
 
 
 def test_a_workspace_keeps_nothing_that_was_cut_short():
     mdp = catalogued("frozen_lake", 8)
     workspace = Workspace(mdp)
-    assert evaluate(mdp, workspace=workspace, time_limit=0.004).pending
-    assert ends(evaluate(mdp, workspace=workspace, **PATIENT)) == ends(evaluate(mdp, **PATIENT))
+    assert evaluate(mdp, BRACKETED, workspace=workspace, time_limit=0.004).pending
+    assert ends(evaluate(mdp, BRACKETED, workspace=workspace, **PATIENT)) == ends(
+        evaluate(mdp, BRACKETED, **PATIENT)
+    )
 
 
 def test_the_numbers_do_not_depend_on_threads_and_progress_only_holds_them():
     mdp, reports = catalogued("frozen_lake", 12), []
-    alone = evaluate(mdp, threads=1, **PATIENT)
-    assert ends(evaluate(mdp, threads=4, progress=reports.append, **PATIENT)) == ends(alone)
+    alone = evaluate(mdp, BRACKETED, threads=1, **PATIENT)
+    assert ends(evaluate(mdp, BRACKETED, threads=4, progress=reports.append, **PATIENT)) == ends(
+        alone
+    )
     assert reports[0].pending
     assert alone.pending == ()
     for report in reports:

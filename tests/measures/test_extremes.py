@@ -12,14 +12,14 @@ from phistar.solvers.flow.target import Target
 from phistar.solvers.measures.evaluation.inputs import Triple
 from phistar.solvers.measures.registry import QUANTITIES
 from tests.measures.reference import Reference
-from tests.measures.support import assert_exact, catalogued, measure, measures
+from tests.measures.support import BRACKETED, assert_exact, catalogued, measure, measures
 from tests.support.random_mdps import DenseMDP, random_mdp
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:phistar.solvers.measures")
 
 
 def depending_on(field):
-    return [name for name, declared in QUANTITIES.items() if field in declared.depends_on]
+    return [name for name in BRACKETED if field in QUANTITIES[name].depends_on]
 
 
 def rare_chain(states, chance):

@@ -6,12 +6,19 @@ import pytest
 
 from phistar import MDP
 from phistar.solvers.flow.target import Target
-from phistar.solvers.measures.registry import QUANTITIES
-from tests.measures.support import assert_exact, assert_overlap, catalogued, measure, measures
+from tests.measures.support import (
+    BRACKETED,
+    assert_exact,
+    assert_overlap,
+    catalogued,
+    measure,
+    measures,
+)
 from tests.support.random_mdps import DenseMDP, random_mdp
 
 CHAIN = "coverage_max_stage", "coverage", "coverage_stagewise", "coverage_reachability"
 IN_REWARD_UNITS = "optimal_value", "min_policy_gap"
+REWARD_FREE = [name for name in BRACKETED if "rf" in name] + ["reward_free", "pce"]
 
 
 def rare_mdp(seed):
@@ -66,7 +73,7 @@ def test_relabelling_states_and_actions_changes_nothing(seed):
         dense.initial[s],
         dense.stationary,
     )
-    assert_same(measures(dense.build()), measures(relabelled.build()), QUANTITIES)
+    assert_same(measures(dense.build()), measures(relabelled.build()), BRACKETED)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -76,7 +83,7 @@ def test_shifting_rewards_changes_only_the_value_where_no_episode_ends_early(see
     shift = (-3.0, 1e9)[seed % 3 == 0]
     plain = measures(dense.build())
     shifted = measures(replace(dense, rewards=dense.rewards + shift).build())
-    assert_same(plain, shifted, QUANTITIES.keys() - {"optimal_value"})
+    assert_same(plain, shifted, set(BRACKETED) - {"optimal_value"})
     assert_exact(shifted["optimal_value"], plain["optimal_value"].value + 4 * shift)
 
 
@@ -88,9 +95,17 @@ def test_scaling_rewards_with_epsilon_and_sigma_changes_only_the_units(seed, fac
     plain = measures(dense.build(), epsilon=0.3)
     large = replace(dense, rewards=dense.rewards * factor).build()
     scaled = measures(large, epsilon=0.3 * factor, sigma=factor)
-    assert_same(plain, scaled, QUANTITIES.keys() - set(IN_REWARD_UNITS))
+    assert_same(plain, scaled, set(BRACKETED) - {*IN_REWARD_UNITS, *REWARD_FREE})
     for name in IN_REWARD_UNITS:
         assert_exact(scaled[name], plain[name].value * factor)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_reward_free_quantities_never_depend_on_the_rewards(seed):
+    arguments = random_mdp(seed).arguments()
+    large = MDP.from_arrays(**arguments | {"rewards": 100 * arguments["rewards"]})
+    none = MDP.from_arrays(**arguments | {"rewards": None, "reward_axes": None})
+    assert_same(measures(large, REWARD_FREE), measures(none, REWARD_FREE), REWARD_FREE)
 
 
 def test_moca_falls_behind_principle_as_epsilon_falls_on_the_mdp_of_lemma_50():

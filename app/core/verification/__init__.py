@@ -49,7 +49,7 @@ def run_verification(
 
 def read_result(document: Any) -> Analysis:
     """A field that is not known cannot be checked, so it is refused."""
-    return validated(Analysis, document)  # TMP
+    return validated(Analysis, document, extra="forbid")
 
 
 def verify(
