@@ -7,13 +7,15 @@ from phistar.app.core.simulation import simulate_mdp
 from phistar.app.library.analysis import check_call
 from phistar.app.render.results import Simulation
 from phistar.app.schema.parsing import validated
-from phistar.app.schema.simulate import SimulateOptions
+from phistar.app.schema.simulate import RunOptions, SimulateOptions
+from phistar.solvers.learners.algorithms.custom import Briefing, CustomLearner, host
+from phistar.solvers.learners.registry import ALGORITHMS
 from phistar.solvers.mdp.model import MDP
 
 
 def simulate(
     mdp: MDP,
-    algorithm: str,
+    algorithm: str | Callable[[Briefing], CustomLearner],
     *,
     progress: Callable[[Simulation], None] | None = None,
     threads: int | None = None,
@@ -21,12 +23,17 @@ def simulate(
 ) -> Simulation:
     """Seeded runs of a learning algorithm on `mdp`, beside the bounds that apply to it.
 
-    The options are a request's fields: `runs`, `seed`, `max_episodes`, `time_limit`, `epsilon`,
-    `delta`, `target`, `policy`, `known_transitions`, `sigma`, `sampling`, `bonus_scale`, `clip`,
-    `pooled_counts` and `exact_reachability`. `progress` is called with the runs so far. Bad input
-    raises `phistar.InputError`.
+    `algorithm` is a name, or your own class, which is called with a `Briefing` for each run and
+    has `policy()`, `record(steps)`, `recommend()` and `done`. The options are a request's fields:
+    `runs`, `seed`, `max_episodes`, `time_limit`, `epsilon`, `delta`, `checkpoints`, `include`,
+    `bounds`, and the algorithm's own, such as `target` and `bonus_scale`. `progress` is called
+    with the runs so far. Bad input raises `phistar.InputError`.
     """
     check_call("simulate", mdp, options)
-    checked = validated(SimulateOptions, {"algorithm": algorithm, **options})
+    if callable(algorithm):
+        chosen, checked = host(algorithm), validated(RunOptions, options)
+    else:
+        checked = validated(SimulateOptions, {"algorithm": algorithm, **options})
+        chosen = ALGORITHMS[algorithm]
     report = Simulation.relay(progress)
-    return Simulation.holding(simulate_mdp(mdp, checked, report, threads))
+    return Simulation.holding(simulate_mdp(mdp, chosen, checked, report, threads))

@@ -1,27 +1,35 @@
 """The request and answer of `POST /v1/simulate`, which `phistar.simulate` shares."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, WithJsonSchema
+from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema, create_model
 
 from phistar.app.schema.analyze import TargetSpec
 from phistar.app.schema.answer import Answer, MDPSummary, QuantityAnswer, optional
-from phistar.app.schema.base import Integer, Model, one_of
+from phistar.app.schema.base import Integer, Model, OneOrMany, one_of
 from phistar.app.schema.mdp import MDPSpec, nested
 from phistar.solvers.learners.batch import Ending
-from phistar.solvers.learners.settings import MAX_EPISODES, Sampling
-from phistar.solvers.learners.table import ALGORITHMS
+from phistar.solvers.learners.registry import ALGORITHMS, OPTIONS
+from phistar.solvers.learners.settings import MAX_EPISODES, POLICY, TARGET, Option
 from phistar.solvers.measures.evaluation.inputs import Inputs
 
 MAX_RUNS = 10_000
-NAMED_POLICIES = ("optimal", "uniform")
+MAX_CHECKPOINTS = 1000
 
 _ARRAYS = nested({"type": "number", "minimum": 0}, 2, 3)["anyOf"]
 _Policy = Annotated[
-    Any, WithJsonSchema({"anyOf": [{"type": "string", "enum": list(NAMED_POLICIES)}, *_ARRAYS]})
+    Any, WithJsonSchema({"anyOf": [{"type": "string", "enum": list(POLICY.choices)}, *_ARRAYS]})
 ]
+_Checkpoints = Annotated[
+    list[Annotated[Integer, Field(ge=0, le=MAX_EPISODES)]],
+    Field(max_length=MAX_CHECKPOINTS, fail_fast=True),
+    OneOrMany,
+    AfterValidator(lambda episodes: sorted(set(episodes))),
+]
+_Includable = Annotated[str, *one_of("name", ("counts", "model"))]
 _FORK = {
     "horizon": 2,
+    "layout": "state_first",
     "transitions": [[[0.8, 0.2], [0.3, 0.7]], [[1, 0], [0, 1]]],
     "rewards": [[0, 0.2], [1, 0.5]],
 }
@@ -31,37 +39,55 @@ _EXAMPLES: list[Any] = [
 ]
 
 
-class SimulateOptions(Model):
+class _Named(Model):
     algorithm: Annotated[str, *one_of("algorithm", ALGORITHMS)]
+
+
+class _Common(Model):
     runs: Integer = Field(10, ge=1, le=MAX_RUNS)
     seed: Integer = Field(0, ge=0, lt=2**63, description="With its index, it fixes each run.")
     max_episodes: Annotated[Integer, Field(ge=1, le=MAX_EPISODES)] | None = Field(
         None,
-        description="Where a run is cut off, and the budget of `ucbvi`. By default, a round "
-        "number that an MDP of this size reaches in a second or a few.",
+        description="Where a run is cut off, and the budget of an algorithm with no stopping "
+        "rule. By default, a round number that an MDP of this size reaches in a second or a few.",
     )
     time_limit: float = Field(60.0, gt=0, description="Seconds for the whole request.")
-    epsilon: float = Field(Inputs.epsilon, gt=0, description="Accuracy, in the rewards' units.")
+    epsilon: float = Field(
+        Inputs.epsilon,
+        gt=0,
+        description="Accuracy, in the rewards' units. Reward-free: for rewards in [0, 1].",
+    )
     delta: float = Field(Inputs.delta, gt=0, lt=1, description="Risk.")
-    target: TargetSpec = "uniform"
-    policy: _Policy = Field(
-        "optimal",
-        description='What `policy` plays: the `"optimal"` exploration policy for the target, the '
-        '`"uniform"` one, or your own as `[s][a]` or `[h][s][a]`.',
+    checkpoints: _Checkpoints | None = Field(
+        None, description="Numbers of episodes after which each run's true errors are taken."
     )
-    known_transitions: bool = Field(
-        False, description="`covgame` and `indicator` play a best response in place of UCBVI."
+    include: Annotated[list[_Includable], Field(fail_fast=True), OneOrMany] | None = Field(
+        None, description="Arrays to add to each run."
     )
-    sigma: float = Field(Inputs.sigma, gt=0, description="The Gaussian reward noise of `eprl`.")
-    sampling: Sampling = Field("max_diameter", description="The sampling rule of `eprl`.")
-    bonus_scale: float = Field(
-        1.0, ge=1e-9, le=1e9, description="Multiplies every confidence width. No guarantee but 1."
-    )
-    clip: bool = Field(True, description="Whether bounds are clipped to the range of values.")
-    pooled_counts: bool = Field(False, description="Count all stages' transitions together.")
-    exact_reachability: bool = Field(
-        False, description="Hand `pce` the true reachability, which it otherwise estimates."
-    )
+    bounds: bool = Field(True, description="False leaves the bounds out, and saves their time.")
+
+
+def _field(option: Option[Any]) -> tuple[Any, Any]:
+    if option is TARGET:
+        return TargetSpec, option.default
+    kind: Any = Literal[option.choices] if option.choices else option.kind
+    kind = _Policy if option is POLICY else Integer if kind is int else kind
+    limits: dict[str, Any] = dict(option.limits)
+    kind = Annotated[kind, Field(**limits)]
+    described = Field(option.default, description=option.description)
+    return kind | None if option.default is None else kind, described
+
+
+_DECLARED: dict[str, Any] = {name: _field(option) for name, option in OPTIONS.items()}
+_Declared: Any = create_model("_Declared", __base__=Model, **_DECLARED)
+
+
+class RunOptions(_Declared, _Common):  # type: ignore[misc]
+    """The options of all runs, and those that the algorithms declare."""
+
+
+class SimulateOptions(RunOptions, _Named):
+    pass
 
 
 class SimulateRequest(SimulateOptions):
@@ -73,17 +99,20 @@ class SimulateRequest(SimulateOptions):
 
 
 class Departure(Answer):
-    """An option in force that gives up the paper's guarantee."""
+    """A way in which the runs differ from the paper's algorithm."""
 
-    option: str
+    option: str = Field(description="The option that causes it, or the step of the paper.")
     effect: str
+    keeps_guarantee: bool = False
 
 
 class Statistic(Answer):
     """What a run's `statistic` is."""
 
     name: str
-    threshold: float | None = Field(description="A run stops at or below it. Null for `ucbvi`.")
+    threshold: float | None = Field(
+        description="A run stops at or below it. Null if there is no stopping rule."
+    )
 
 
 class Trace(Answer):
@@ -91,6 +120,20 @@ class Trace(Answer):
 
     episodes: list[int]
     statistic: list[float | None] = Field(description="Null where it is still infinite.")
+
+
+class Checkpoint(Answer):
+    """True errors, had the run ended after this many episodes."""
+
+    episodes: int
+    error: float
+    value_error: float | None = Field(
+        description="|V̂* − V*|. Null if the MDP has no rewards, or the learner estimates nothing."
+    )
+
+
+class MeanCheckpoint(Checkpoint):
+    runs: int = Field(description="How many got this far. The errors are their means.")
 
 
 class RunAnswer(Answer):
@@ -105,23 +148,41 @@ class RunAnswer(Answer):
     )
     error_upper: float | None = optional("Reward-free: no reward at all has a larger gap.")
     own_reward_error: float | None = optional("Reward-free: the gap for the MDP's own rewards.")
-    failed: bool | None = Field(description="Whether `error` exceeds ε. Null unless `stopped`.")
+    failed: bool | None = Field(
+        description="Whether `error` exceeds ε. Null unless the run stopped or spent its budget."
+    )
     trace: Trace
+    checkpoints: list[Checkpoint] | None = optional("Those that the run reached.")
+    counts: list[list[list[int]]] | None = optional("The run's visits, `[h][s][a]`.")
+    model: list[list[int | float]] | None = optional(
+        "p̂ where there are data, as rows `[h, s, a, s', p]`; without h if counts are pooled."
+    )
+
+    @property
+    def began(self) -> bool:
+        return bool(self.trace.episodes)
 
 
 class Summary(Answer):
     runs: int
     stopped: int
-    cut_off: int = Field(description="By `max_episodes` or the time limit, begun or not.")
+    cut_off: int = Field(description="By `max_episodes` or the time limit, after they began.")
+    budget_spent: int = Field(0, description="Whole runs of an algorithm with no stopping rule.")
+    never_began: int = Field(0, description="The time limit passed first.")
     mean: float | None = Field(description="Stopping time. Null unless all that began stopped.")
     standard_error: float | None = Field(description="Of `mean`.")
     mean_of_stopped: float | None = Field(description="Too low if other runs were cut off.")
-    mean_at_least: float | None = Field(description="Mean episodes of all runs that began.")
+    mean_at_least: float | None = Field(
+        description="Mean episodes of all runs that began, if there is a stopping rule."
+    )
     quantiles: dict[str, int | None] = Field(
         description="Kaplan–Meier quantiles of the stopping time; null where too few stopped."
     )
     failures: int
-    failure_rate: float | None = Field(description="Among the runs that stopped.")
+    failure_rate: float | None = Field(description="Among those that stopped or spent a budget.")
+    mean_error: float | None = Field(None, description="Of the runs that have an `error`.")
+    largest_error: float | None = None
+    checkpoints: list[MeanCheckpoint] | None = optional()
 
 
 class Simulation(Answer):

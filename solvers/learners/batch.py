@@ -1,22 +1,33 @@
 """Many runs of one experiment, over threads and within a deadline."""
 
 import threading
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from phistar.solvers.learners.experiment import Experiment, Run, Trace
-from phistar.solvers.learners.scoring import Score
+from phistar.solvers.learners.experiment import Experiment
+from phistar.solvers.learners.run import Run, Trace
+from phistar.solvers.learners.scoring import Checkpoint, Score, score
+from phistar.solvers.numerics import clock
+from phistar.solvers.numerics.arrays import Floats
 
-Ending = Literal["stopping_rule", "max_episodes", "time_limit", "running"]
+Ending = Literal["stopping_rule", "budget", "max_episodes", "time_limit", "running"]
 
 _MEMORY = 1 << 29  # for the learners of all threads
 _REPORT_EVERY = 0.25
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Beside each run's trace and score."""
+
+    checkpoints: Sequence[int] = ()  # increasing
+    counts: bool = False
+    model: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,17 +35,25 @@ class Outcome:
     index: int
     ended_by: Ending
     trace: Trace  # empty if the run never began
-    score: Score | None  # None unless the run began and is over
+    checkpoints: Sequence[Checkpoint] = ()
+    score: Score | None = None  # None unless the run began and is over
+    counts: Floats | None = None
+    model: tuple[NDArray[Any], ...] | None = None  # as `Counts.transitions` gives it
 
     @property
     def episodes(self) -> int:
         return int(self.trace.episodes.max(initial=0))
 
 
+def never_began(index: int) -> Outcome:
+    return Outcome(index, "time_limit", Trace(np.empty(0, np.int64), np.empty(0)))
+
+
 def play_runs(
     experiment: Experiment,
     seed: int,
     indices: Sequence[int],
+    wanted: Wanted,
     deadline: float,
     threads: int,
     report: Callable[[list[Outcome]], None] | None = None,
@@ -42,25 +61,24 @@ def play_runs(
     """Each run is played to its end before its thread takes the next, so that a short time limit
     gives a few whole runs and not many cut-off ones. `report` is called on this thread.
     """
-    threads = max(1, min(threads, len(indices), _MEMORY // experiment.bytes_per_run))
+    threads = min(threads, len(indices), _MEMORY // experiment.bytes_per_run)
+    threads = max(threads, 1) if experiment.algorithm.compiled else 1
     begun: dict[int, Run | Outcome] = {}
     waiting = iter(indices)
     abandoned = threading.Event()
 
     def out_of_time() -> bool:
-        return time.monotonic() >= deadline or abandoned.is_set()
+        return clock.now() >= deadline or abandoned.is_set()
 
     def work() -> None:
-        for index in waiting:
+        while not out_of_time() and (index := next(waiting, None)) is not None:
             begun[index] = run = Run(experiment, seed, index)
-            begun[index] = _finish(run, index, out_of_time)
+            begun[index] = _finish(run, index, wanted, out_of_time)
             del run  # before the next one is allocated
-            if out_of_time():
-                return
 
     def so_far() -> list[Outcome]:
         return [
-            found if isinstance(found, Outcome) else Outcome(index, "running", found.trace(), None)
+            found if isinstance(found, Outcome) else _outcome(found, index, "running")
             for index, found in sorted(begun.copy().items())
         ]
 
@@ -69,20 +87,29 @@ def play_runs(
             futures = [pool.submit(work) for _ in range(threads)]
             pause = _REPORT_EVERY
             while wait(futures, pause).not_done:
-                began = time.monotonic()
+                began = clock.now()
                 if report:
                     report(so_far())
-                pause = max(_REPORT_EVERY, 20 * (time.monotonic() - began))
+                pause = max(_REPORT_EVERY, 20 * (clock.now() - began))
             for future in futures:
                 future.result()
         finally:
             abandoned.set()
-    nothing = Trace(np.empty(0, np.int64), np.empty(0))
-    return so_far() + [Outcome(index, "time_limit", nothing, None) for index in waiting]
+    return so_far() + [never_began(index) for index in waiting]
 
 
-def _finish(run: Run, index: int, out_of_time: Callable[[], bool]) -> Outcome:
-    with closing(run.slices()) as slices:
-        interrupted = any(out_of_time() for _ in slices)
-    ending: Ending = "time_limit" if interrupted else "max_episodes"
-    return Outcome(index, "stopping_rule" if run.stopped else ending, run.trace(), run.score())
+def _outcome(run: Run, index: int, ending: Ending) -> Outcome:
+    return Outcome(index, ending, run.trace(), tuple(run.checkpoints))
+
+
+def _finish(run: Run, index: int, wanted: Wanted, out_of_time: Callable[[], bool]) -> Outcome:
+    algorithm = run.algorithm
+    ending: Ending = "max_episodes" if algorithm.stops else "budget"
+    if any(out_of_time() for _ in run.slices(wanted.checkpoints)):
+        ending = "time_limit"
+    return replace(
+        _outcome(run, index, "stopping_rule" if run.stopped else ending),
+        score=score(run.experiment, algorithm),
+        counts=algorithm.seen().visits.copy() if wanted.counts else None,
+        model=algorithm.model().transitions(run.learner) if wanted.model else None,
+    )

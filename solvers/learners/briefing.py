@@ -4,14 +4,17 @@ Every learner is told the declared states and actions, where each action is avai
 distribution, and whether episodes can end early. It is not told which states can be reached.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from phistar.solvers.errors import InputError, LimitError
-from phistar.solvers.learners.loop import CHECKPOINTS
+from phistar.solvers.learners.loop import TRACED
 from phistar.solvers.learners.memory import Learner
-from phistar.solvers.learners.records import CELL, EDGE, NODE, NONE, ROW, STATE, Records
-from phistar.solvers.learners.settings import LearnerSettings
+from phistar.solvers.learners.records import CELL, EDGE, HUGE, NODE, NONE, ROW, STATE, STEP, Records
+from phistar.solvers.learners.settings import BONUS_SCALE, CLIP, LearnerSettings
 from phistar.solvers.learners.world import World, start_distribution
+from phistar.solvers.mdp.by_triple import dense_rewards
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.numerics.arrays import Floats
 
@@ -58,7 +61,10 @@ def blank_learner(mdp: MDP, world: World, settings: LearnerSettings, layers: int
     rows = np.zeros(room.shape, ROW)
     rows["first"] = rows["last"] = room.cumsum().reshape(room.shape) - room
     registers = np.zeros(1, STATE)
-    registers["clip"], registers["scale"] = settings.clip, settings.bonus_scale
+    registers["clip"], registers["scale"] = settings[CLIP], settings[BONUS_SCALE]
+    registers["statistic"] = HUGE
+    path = np.zeros(horizon, STEP)
+    path["state"] = NONE
     return Learner(
         cells=cells,
         nodes=nodes,
@@ -66,32 +72,36 @@ def blank_learner(mdp: MDP, world: World, settings: LearnerSettings, layers: int
         edges=np.zeros(room.sum(), EDGE),
         first_into=np.full((layers, states + 1), NONE),
         start=start_distribution(mdp),
-        path=np.full((horizon, 2), NONE),
+        path=path,
         worklists=np.zeros((2, states), np.int64),
-        trace=np.zeros(CHECKPOINTS.size),
+        trace=np.zeros(TRACED.size),
         registers=registers,
     )
 
 
-def unit_rewards(mdp: MDP) -> tuple[Floats, float]:
-    """Rewards in [0, 1] by [h][s][a], and what an ended episode earns a stage on that scale."""
-    table, scale = mdp.table, mdp.reward_scale
-    rewards = np.zeros((mdp.horizon, mdp.states, mdp.actions))
+class UnitRewards(NamedTuple):
+    """Rescaled to [0, 1]."""
+
+    means: Floats  # [h][s][a]
+    ending: float  # what an episode that has ended earns a stage
+
+
+def unit_rewards(mdp: MDP) -> UnitRewards:
+    rewards, scale = dense_rewards(mdp), mdp.reward_scale
     if mdp.rewards is None:
-        return rewards, 0.0
-    rewards[slice(None) if table.stage is None else table.stage, table.state, table.action] = (
-        table.reward
-    )
+        return UnitRewards(rewards, 0.0)
     # The least shift that fits the live rewards in. Others are only clipped, as in σ_r.
     shift = min(max(0.0, float(mdp.rewards.max()) - scale), float(mdp.rewards.min()))
     unit = np.clip(np.nan_to_num((rewards - shift) / scale), 0, 1)
-    return unit, min(max(-shift / scale, 0.0), 1.0)
+    return UnitRewards(unit, min(max(-shift / scale, 0.0), 1.0))
 
 
-def tell_ending_reward(learner: Learner, reward: float) -> None:
+def tell_rewards(learner: Learner, rewards: Floats, ending_reward: float) -> None:
+    """What the planner earns."""
+    learner.cells["reward"] = rewards
     horizon, states, _ = learner.cells.shape
     ended = learner.nodes[:, states]
-    ended["upper"] = ended["lower"] = reward * np.arange(horizon, -1, -1)
+    ended["upper"] = ended["lower"] = ending_reward * np.arange(horizon, -1, -1)
 
 
 def tell_by_triple(cells: Records, field: str, mdp: MDP, values: Floats | bool) -> None:
@@ -99,9 +109,15 @@ def tell_by_triple(cells: Records, field: str, mdp: MDP, values: Floats | bool) 
     cells[field][mdp.triple_stage, mdp.triple_state, mdp.triple_action] = values
 
 
+def tell_live(learner: Learner, mdp: MDP) -> None:
+    """Only the live triples are available."""
+    tell_by_triple(learner.cells, "available", mdp, True)
+    learner.nodes["possible"][:-1, :-2] = learner.cells["available"].any(axis=2)
+
+
 def tell_transitions(learner: Learner, mdp: MDP, world: World) -> None:
     """Fill the edges with the true probabilities. The learner must have the world's layers."""
-    tell_by_triple(learner.cells, "available", mdp, True)
+    tell_live(learner, mdp)
     rows, edges = learner.rows, learner.edges
     layer, state, action = listed = np.nonzero(world.row != NONE)
     first = world.first_outcome[world.row[listed]]

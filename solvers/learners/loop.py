@@ -1,127 +1,159 @@
-"""The one episode loop: plan, check the goal, play an episode, count it."""
+"""The one episode loop: think, check the goal, play an episode, count it.
+
+It is compiled once for each rule, with the rule's three functions inside. Each of them takes the
+learner, and whatever arrays of its `own` the algorithm has put in the phase.
+"""
+
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from phistar.solvers.learners import covgame, eprl, planning, rf_express, rf_ucrl
-from phistar.solvers.learners.draws import gaussian, uniform
+from phistar.solvers.learners.draws import uniform
 from phistar.solvers.learners.memory import Learner, count_transition
-from phistar.solvers.learners.records import (
-    BPI_UCRL,
-    EPRL,
-    FIXED_POLICY,
-    NONE,
-    RF_EXPRESS,
-    RF_UCRL,
-    UCBVI,
-    Record,
-    Records,
-)
-from phistar.solvers.learners.world import World, draw_successor
+from phistar.solvers.learners.records import NONE, Record, Records
+from phistar.solvers.learners.world import World, draw_reward, draw_successor
+from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 # The episodes after which the statistic is traced: ten a decade, past any possible run.
-CHECKPOINTS = np.append(0, np.unique(np.round(np.logspace(0, 16, 161)))).astype(np.int64)
+TRACED = np.append(0, np.unique(np.round(np.logspace(0, 16, 161)))).astype(np.int64)
+
+Place = tuple[int, int, int]  # stage, state and action
+Think = Callable[[Learner, Any], int]  # updates the policy and the statistic; returns its work
+Choose = Callable[[Learner, Any, int, int], Place]  # from a stage and state; NONE ends the episode
+Observe = Callable[[Learner, Any], None]  # after an episode, which is in `learner.path`
+Rule = Callable[[World, Records, Learner, Any, int, int], bool]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-@lean_kernel
-def play(world: World, dice: Records, learner: Learner, max_episodes: int, work: int) -> bool:
-    """Play until the phase's goal is met (True), or `max_episodes` or the work allowed run out.
+class Phase(NamedTuple):
+    """Play this rule until the goal that was set with `Learner.begin` is met."""
 
-    All state is in `learner` and `dice`, so how a run is cut into calls makes no difference.
-    """
-    state = learner.registers[0]
-    while True:
-        if not state.planned:
-            work -= _think(learner, state)
-            state.planned = True
-            if state.episodes == CHECKPOINTS[state.traced]:
-                learner.trace[state.traced] = state.statistic
-                state.traced += 1
-        if state.due == 0 or state.statistic <= state.threshold or state.episodes >= state.until:
-            return True
-        if state.episodes >= max_episodes or work <= 0:
-            return False
-        _play_episode(world, dice[0], learner, state)
-        work -= learner.cells.shape[0]
+    rule: Rule
+    own: Any = ()
+
+
+Phases = Generator[Phase | None, None, None]  # None only lets the clock be read
+
+
+def kernel_of(name: str) -> Callable[[_Function], _Function]:
+    """For a closure. Machine code is stored and linked by name, so each needs its own."""
+
+    def compile_closure(function: _Function) -> _Function:
+        function.__name__ = function.__qualname__ = f"{function.__name__}_{name}"
+        return lean_kernel(function)
+
+    return compile_closure
 
 
 @inlined
-def _think(learner: Learner, state: Record) -> int:
-    """Update the policy and the statistic. Returns a measure of the work."""
-    if state.rule == EPRL:
-        eprl.plan(learner)
-        return learner.cells.size
-    work = 0
-    if state.reweighs:
-        covgame.reweigh(learner.cells, state)
-    if state.rule != FIXED_POLICY:
-        work = planning.plan(learner)
-    pooled = state.learns and learner.rows.shape[0] < learner.cells.shape[0]
-    state.all_stale = pooled or state.reweighs
-    if RF_UCRL <= state.rule <= UCBVI:
-        upper = lower = width = 0.0
-        for s in range(learner.start.size):
-            chance, node = learner.start[s], learner.nodes[0, s]
-            upper += chance * node.upper
-            lower += chance * node.lower
-            width += chance * node.width
-        work += learner.start.size
-        if state.rule == RF_UCRL:
-            state.statistic = rf_ucrl.accuracy(upper)
-        elif state.rule == RF_EXPRESS:
-            state.statistic = rf_express.accuracy(upper)
-        else:
-            state.statistic = upper - lower if state.rule == BPI_UCRL else width
-    elif not state.held:
+def _think_nothing(learner: Learner, own: Any) -> int:
+    return 0
+
+
+@inlined
+def _choose_as_planned(learner: Learner, own: Any, h: int, s: int) -> Place:
+    return h, s, learner.nodes[h, s].choice
+
+
+@inlined
+def _observe_nothing(learner: Learner, own: Any) -> None:
+    pass
+
+
+def rule(
+    name: str,
+    think: Think = _think_nothing,
+    choose: Choose = _choose_as_planned,
+    observe: Observe = _observe_nothing,
+    *,
+    jumps: bool = False,
+) -> Rule:
+    """Only a rule that `jumps`, as with a generative model, may choose another stage and state."""
+
+    @kernel_of(name)
+    def play(
+        world: World, dice: Records, learner: Learner, own: Any, last_episode: int, work: int
+    ) -> bool:
+        """Play until the phase's goal is met (True), or the episodes or the work allowed run out.
+
+        No state is kept here, so how a run is cut into calls makes no difference.
+        """
+        state = learner.registers[0]
+        horizon, ended, _ = learner.cells.shape
+        while True:
+            if not state.planned:
+                work -= think(learner, own)
+                _trace(state, learner.trace)
+            if state.due == 0 or state.statistic <= state.threshold:
+                return True
+            if state.episodes >= state.until:
+                return True
+            if state.episodes >= last_episode or work <= 0:
+                return False
+            s = draw_successor(world, world.first_outcome.size - 2, dice[0])
+            for step in range(horizon):
+                h, a = step, NONE
+                if jumps or s != ended:
+                    h, s, a = choose(learner, own, step, s)
+                s = _take_step(world, dice[0], learner, learner.path[step], h, s, a)
+            state.episodes += 1
+            state.planned = False
+            observe(learner, own)
+            work -= horizon
+
+    return play
+
+
+@inlined
+def _trace(state: Record, trace: Floats) -> None:
+    state.planned = True
+    if state.covers:
         state.statistic = state.missing
-    return work
+    if state.episodes == TRACED[state.traced]:
+        trace[state.traced] = state.statistic
+        state.traced += 1
 
 
 @inlined
-def _play_episode(world: World, dice: Record, learner: Learner, state: Record) -> None:
-    horizon, ended, _ = learner.cells.shape
-    state.gain = 0.0
-    s = draw_successor(world, world.first_outcome.size - 2, dice)
-    for h in range(horizon):
-        if s == ended:
-            learner.path[h, 0] = NONE
-            continue
-        a = learner.nodes[h, s].choice
-        if state.rule == FIXED_POLICY:
-            a = _draw_action(learner.cells, h, s, state)
-        successor = draw_successor(world, world.row[min(h, world.row.shape[0] - 1), s, a], dice)
-        learner.path[h, 0], learner.path[h, 1] = s, a
-        cell = learner.cells[h, s, a]
-        _count_visit(state, cell)
-        if state.learns:
-            count_transition(learner, h, s, a, successor)
-        elif state.rule == EPRL:
-            eprl.count_reward(state, cell, world.reward[h, s, a] + world.sigma * gaussian(dice))
-        s = successor
-    state.episodes += 1
-    state.planned = False
-
-
-@inlined
-def _count_visit(state: Record, cell: Record) -> None:
+def _take_step(
+    world: World, dice: Record, learner: Learner, step: Record, h: int, s: int, a: int
+) -> int:
+    """Draw what follows a triple, and count it. Returns the next state."""
+    state = learner.registers[0]
+    if a == NONE:
+        step.state, step.reward = NONE, state.ending_reward
+        return int(learner.cells.shape[1])
+    successor = draw_successor(world, world.row[min(h, world.row.shape[0] - 1), s, a], dice)
+    step.state, step.action, step.successor = s, a, successor
+    cell = learner.cells[h, s, a]
     was_short = cell.visits < cell.target
     cell.visits += 1
-    cell.recent += 1
-    state.gain += cell.reward
     if was_short:
         state.missing -= 1
         if cell.visits >= cell.target:
             state.due -= cell.due
-            cell.reward = 0.0  # the indicator's rule; CovGame sets every reward anew
+    if state.learns:
+        count_transition(learner, h, s, a, successor)
+    if world.reward.size:
+        step.reward = draw_reward(world, h, s, a, dice)
+        cell.earned += step.reward
+    return successor
 
 
 @inlined
-def _draw_action(cells: Records, h: int, s: int, state: Record) -> int:
-    chance, action = uniform(state), 0
-    for a in range(cells.shape[2]):
-        if cells[h, s, a].weight > 0:
+def draw_action(learner: Learner, policy: Floats, h: int, s: int) -> Place:
+    """The choice of a stochastic policy, [h][s][a]."""
+    chance, action = uniform(learner.registers[0]), 0
+    for a in range(policy.shape[2]):
+        if policy[h, s, a] > 0:
             action = a
-            chance -= cells[h, s, a].weight
+            chance -= policy[h, s, a]
             if chance < 0:
                 break
-    return action
+    return h, s, action
+
+
+FIXED_POLICY = rule("fixed_policy", choose=draw_action)  # its `own` is the policy, frozen

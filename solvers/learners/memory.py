@@ -1,16 +1,13 @@
 """All that a learner knows: what it was told, what it has counted, and its current plan."""
 
 import math
-from collections.abc import Generator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from phistar.solvers.learners.records import HUGE, NONE, Record, Records
 from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.compiled import inlined
-
-Phases = Generator[None, None, None]
 
 
 class Learner(NamedTuple):
@@ -22,7 +19,7 @@ class Learner(NamedTuple):
     edges: Records
     first_into: Ints  # [layer][s']: the head of a linked list of the edges into s'
     start: Floats  # [s], and last the chance that an episode ends before it begins
-    path: Ints  # [h]: the last episode's (state, action), or NONE
+    path: Records  # [h]: the last episode
     worklists: Ints  # two lists of states, for planning
     trace: Floats  # the statistic at each checkpoint
     registers: Records  # a single STATE
@@ -49,21 +46,44 @@ class Learner(NamedTuple):
         state["threshold"], state["until"], state["due"] = threshold, until, due
         state["planned"], state["all_stale"] = False, True
 
-    def restart(self, rule: int, base: float, slope: float, offset: float = 1.0) -> None:
+    def restart(self, base: float, slope: float, offset: float) -> None:
         """Forget all counts, and from now on use β(n) = base + slope·log(n + offset)."""
         state, rows = self.state, self.rows
-        state["rule"], state["learns"] = rule, True
+        state["learns"] = True
         state["base"], state["slope"], state["offset"] = base, slope, offset
-        self.cells["visits"] = self.edges["count"] = rows["count"] = 0
+        if state["episodes"]:
+            self.cells["visits"] = self.cells["earned"] = self.edges["count"] = rows["count"] = 0
         # Without a clip to stop at, an untried action counts as tried once.
         rows["share"], rows["growth"] = 1, math.log(1 + offset)
         rows["rate"] = HUGE if state["clip"] else base + slope * math.log(1 + offset)
 
-    def recommend_greedy(self, bound: str) -> None:
-        """Make the policy greedy for the cells' "upper" or "lower" values."""
-        horizon, states, _ = self.cells.shape
+    def greedy(self, bound: str) -> Ints:
+        """The policy, [h][s], that is greedy for the cells' "upper" or "lower" values."""
         values = np.where(self.cells["available"], self.cells[bound], -np.inf)
-        self.nodes["choice"][:horizon, :states] = values.argmax(axis=2)
+        return np.asarray(values.argmax(axis=2))
+
+    def uniform_policy(self) -> Floats:
+        """[h][s][a]."""
+        available = self.cells["available"]
+        return np.asarray(available / np.maximum(available.sum(axis=2, keepdims=True), 1))
+
+    def random(self) -> np.random.Generator:
+        """For draws outside the episode loop, from the run's seed."""
+        return np.random.default_rng(int(self.state["stream"]))
+
+    @property
+    def choices(self) -> Ints:
+        """The current policy, [h][s]: a view."""
+        return self.nodes["choice"][:-1, :-2]
+
+    def with_own(self, *fields: str) -> Self:
+        """A learner that shares all arrays but these."""
+        return self._replace(**{name: _copied(getattr(self, name)) for name in fields})
+
+
+def _copied(array: Records) -> Records:
+    # As bytes, since NumPy copies records field by field.
+    return array.view(np.uint8).copy().view(array.dtype)
 
 
 @inlined

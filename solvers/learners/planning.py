@@ -5,44 +5,62 @@ cells with an edge into a node whose values moved, and gives the numbers of a fu
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
+import numba
 import numpy as np
 
-from phistar.solvers.learners import bpi_ucrl, covgame, rf_express, rf_ucrl, ucbvi
 from phistar.solvers.learners.draws import uniform
+from phistar.solvers.learners.loop import Think, kernel_of
 from phistar.solvers.learners.memory import Learner
-from phistar.solvers.learners.records import (
-    BEST_RESPONSE,
-    BPI_UCRL,
-    CHANGING_REWARDS,
-    NONE,
-    RF_EXPRESS,
-    RF_UCRL,
-    Record,
-    Records,
-)
+from phistar.solvers.learners.records import NONE, Record, Records
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
+# Sets a cell's values from (state, cell, row, edges, the next stage's nodes, stage, horizon).
+BackUp = Callable[[Record, Record, Record, Records, Records, int, int], None]
+# The statistic, from the upper value, lower value and width at the start.
+Accuracy = Callable[[float, float, float], float]
 
-@lean_kernel
-def plan(learner: Learner) -> int:
-    """Bring the values and the greedy policy up to date. Returns a measure of the work."""
-    state = learner.registers[0]
-    looks_at_unseen = state.rule == BPI_UCRL or not state.clip
-    work = moved = 0
-    for h in range(learner.cells.shape[0] - 1, -1, -1):
-        whole = state.all_stale
-        if looks_at_unseen and (whole or moved):
-            whole |= _value_unseen(learner.nodes[h + 1], state.rule == BPI_UCRL)
-        queued = learner.cells.shape[1] if whole else _queue_stale(learner, h, moved)
-        # Given as a constant, the rule leaves no branch in the cheapest and most used update.
-        if state.rule == RF_UCRL:
-            moved = _update_nodes(learner, h, queued, whole, RF_UCRL)
-        else:
-            moved = _update_nodes(learner, h, queued, whole, state.rule)
-        work += queued
-    edges_a_node = learner.edges.size // (learner.rows.shape[0] * learner.rows.shape[1])
-    return int(work * (learner.cells.shape[2] + edges_a_node))
+
+def planner(
+    name: str, back_up: BackUp, accuracy: Accuracy | None = None, *, extremes: bool = False
+) -> Think:
+    """With `extremes`, an unseen successor is worth the best and the worst, and not the mean."""
+
+    @kernel_of(name)
+    def plan(learner: Learner, own: Any) -> int:
+        """Bring the values and the policy, which is greedy for the upper ones, up to date."""
+        state, edges, worklists = learner.registers[0], learner.edges, learner.worklists
+        horizon, states, actions = learner.cells.shape
+        layers = learner.rows.shape[0]
+        work = moved = 0
+        for h in range(horizon - 1, -1, -1):
+            cells, rows = learner.cells[h], learner.rows[min(h, layers - 1)]
+            nodes, later = learner.nodes[h], learner.nodes[h + 1]
+            whole = state.all_stale
+            if (extremes or not state.clip) and (whole or moved):
+                whole |= _value_unseen(later, extremes)
+            queued = states if whole else _queue_stale(learner, h, moved)
+            work, moved = work + queued, 0
+            for i in range(queued):
+                s = np.uint64(i if whole else worklists[0, i])
+                for a in range(actions):
+                    cell = cells[s, a]
+                    if cell.available and (whole or cell.stale):
+                        cell.stale = False
+                        back_up(state, cell, rows[s, a], edges, later, h, horizon)
+                if _choose_greedily(state, nodes[s], cells[s]):
+                    worklists[1, np.uint64(moved)] = s
+                    moved += 1
+        state.all_stale = state.learns and layers < horizon  # pooled counts move every stage
+        work *= actions + edges.size // (layers * states)
+        if accuracy is not None:
+            state.statistic = accuracy(*_start_values(learner))
+            work += states
+        return int(work)
+
+    return plan
 
 
 @inlined
@@ -51,9 +69,10 @@ def _queue_stale(learner: Learner, h: int, moved: int) -> int:
     cells, nodes, queue = learner.cells[h], learner.nodes[h], learner.worklists[0]
     first_into = learner.first_into[min(h, learner.rows.shape[0] - 1)]
     queued = 0
-    if learner.path[h, 0] != NONE:
-        queue[0], queued = learner.path[h, 0], 1
-        cells[queue[0], learner.path[h, 1]].stale = nodes[queue[0]].queued = True
+    step = learner.path[h]
+    if step.state != NONE:
+        queue[0], queued = step.state, 1
+        cells[step.state, step.action].stale = nodes[step.state].queued = True
     for i in range(moved):
         index = first_into[learner.worklists[1, i]]
         while index != NONE:
@@ -68,77 +87,38 @@ def _queue_stale(learner: Learner, h: int, moved: int) -> int:
 
 
 @inlined
-def _update_nodes(learner: Learner, h: int, queued: int, whole: bool, rule: int) -> int:
-    """Redo the queued nodes of stage h, or all. List the states whose values moved."""
-    state, horizon = learner.registers[0], learner.cells.shape[0]
-    cells, rows = learner.cells[h], learner.rows[min(h, learner.rows.shape[0] - 1)]
-    nodes, later = learner.nodes[h], learner.nodes[h + 1]
-    moved = 0
-    for i in range(queued):
-        s = np.uint64(i if whole else learner.worklists[0, i])
-        node = nodes[s]
-        node.queued = False
-        upper, lower, choice, ties = -math.inf, -math.inf, 0, 0
-        for a in range(cells.shape[1]):
-            cell = cells[s, a]
-            if not cell.available:
-                continue
-            if whole or cell.stale:
-                cell.stale = False
-                _back_up(rule, state, cell, rows[s, a], learner.edges, later, h, horizon)
-            lower = max(lower, cell.lower)
-            if cell.upper == upper:
-                ties += 1
-                choice = a if uniform(state) * ties < 1 else choice
-            else:
-                better = cell.upper > upper
-                choice, ties = a if better else choice, 1 if better else ties
-                upper = max(upper, cell.upper)
-        width, node.choice = cells[s, choice].width, choice
-        if ties and (upper != node.upper or lower != node.lower or width != node.width):
-            node.upper, node.lower, node.width = upper, lower, width
-            learner.worklists[1, np.uint64(moved)] = s
-            moved += 1
-    return moved
+def _choose_greedily(state: Record, node: Record, cells: Records) -> bool:
+    """Give a node the values of its cells, breaking ties at random. True if they moved."""
+    node.queued = False
+    upper, lower, choice, ties = -math.inf, -math.inf, 0, 0
+    for a in range(cells.size):
+        cell = cells[a]
+        if not cell.available:
+            continue
+        lower = max(lower, cell.lower)
+        if cell.upper == upper:
+            ties += 1
+            choice = a if uniform(state) * ties < 1 else choice
+        else:
+            better = cell.upper > upper
+            choice, ties = a if better else choice, 1 if better else ties
+            upper = max(upper, cell.upper)
+    width, node.choice = cells[choice].width, choice
+    if ties and (upper != node.upper or lower != node.lower or width != node.width):
+        node.upper, node.lower, node.width = upper, lower, width
+        return True
+    return False
 
 
 @inlined
-def _back_up(
-    rule: int,
-    state: Record,
-    cell: Record,
-    row: Record,
-    edges: Records,
-    later: Records,
-    h: int,
-    horizon: int,
-) -> None:
-    if rule == BPI_UCRL:
-        bpi_ucrl.back_up(state, cell, row, edges, later)
-        return
-    unseen = later[later.size - 1]
-    upper = unseen.upper if row.count == 0 else 0.0
-    for k in range(row.first, row.last):
-        upper += edges[k].count * later[edges[k].successor].upper
-    upper *= row.share
-    if rule == RF_UCRL:
-        rf_ucrl.back_up(state, cell, row, upper, horizon - 1 - h)
-    elif rule == RF_EXPRESS:
-        rf_express.back_up(state, cell, row, upper, horizon)
-    elif rule == BEST_RESPONSE:
-        cell.upper = cell.reward + upper
-    else:
-        lower, width = (unseen.lower, unseen.width) if row.count == 0 else (0.0, 0.0)
-        variance = 0.0
-        for k in range(row.first, row.last):
-            chance, node = edges[k].count * row.share, later[edges[k].successor]
-            variance += chance * (node.upper - upper) * (node.upper - upper)
-            lower += chance * node.lower
-            width += chance * node.width
-        if rule == CHANGING_REWARDS:
-            covgame.back_up(state, cell, row, upper, variance, horizon - 1 - h)
-        else:
-            ucbvi.back_up(state, cell, row, (upper, lower, width), variance, horizon)
+def _start_values(learner: Learner) -> tuple[float, float, float]:
+    upper = lower = width = 0.0
+    for s in range(learner.start.size):
+        chance, node = learner.start[s], learner.nodes[0, s]
+        upper += chance * node.upper
+        lower += chance * node.lower
+        width += chance * node.width
+    return upper, lower, width
 
 
 @lean_kernel
@@ -161,3 +141,42 @@ def _value_unseen(nodes: Records, extremes: bool) -> bool:
     moved = upper != unseen.upper or lower != unseen.lower or width != unseen.width
     unseen.upper, unseen.lower, unseen.width = upper, lower, width
     return bool(moved)
+
+
+@numba.njit(fastmath=False, forceinline=True, _nrt=False)  # type: ignore[untyped-decorator]
+def rounded_product(first: float, second: float) -> float:
+    """Never fused with a sum that follows: the last bit decides ties, and so a seeded run."""
+    return first * second
+
+
+@inlined
+def mean_upper(row: Record, edges: Records, later: Records) -> float:
+    """The mean of the next upper values under p̂."""
+    upper = later[later.size - 1].upper if row.count == 0 else 0.0
+    for k in range(row.first, row.last):
+        upper += edges[k].count * later[edges[k].successor].upper
+    return float(rounded_product(upper, row.share))
+
+
+@inlined
+def moments(row: Record, edges: Records, later: Records) -> tuple[float, float, float, float]:
+    """Under p̂, the mean upper value, lower value and width, and the variance of the first."""
+    unseen, upper = later[later.size - 1], mean_upper(row, edges, later)
+    lower, width = (unseen.lower, unseen.width) if row.count == 0 else (0.0, 0.0)
+    variance = 0.0
+    for k in range(row.first, row.last):
+        chance, node = edges[k].count * row.share, later[edges[k].successor]
+        variance += chance * (node.upper - upper) * (node.upper - upper)
+        lower += chance * node.lower
+        width += chance * node.width
+    return upper, lower, width, variance
+
+
+@inlined
+def _back_up_plainly(
+    state: Record, cell: Record, row: Record, edges: Records, later: Records, h: int, horizon: int
+) -> None:
+    cell.upper = cell.reward + mean_upper(row, edges, later)
+
+
+plan_best_response = planner("best_response", _back_up_plainly)

@@ -1,4 +1,4 @@
-"""The records that the compiled loop reads and writes, and the rules that it can plan by."""
+"""The records that the compiled loop reads and writes."""
 
 from typing import Any
 
@@ -8,48 +8,43 @@ from numpy.typing import NDArray
 Record = Any  # one element of a record array; compiled code reads its fields as attributes
 Records = NDArray[Any]
 
-# How the learner plans.
-FIXED_POLICY, BEST_RESPONSE, CHANGING_REWARDS, RF_UCRL, RF_EXPRESS, BPI_UCRL, UCBVI, EPRL = range(8)
-
 NONE = -1  # no edge, no action, or no goal
 HUGE = 1e100  # stands for 1/0; unlike infinity, it can be squared and multiplied by 0
 
 
-def _record(**fields: str) -> np.dtype[np.void]:
+def record(**fields: str) -> np.dtype[np.void]:
     return np.dtype(list(fields.items()), align=True)
 
 
 # One for each declared (stage, state, action), live or not.
-CELL = _record(
+CELL = record(
     upper="f8",  # the index that is played greedily
     lower="f8",
     width="f8",  # a bound on the gap of the policy
     reward="f8",
     visits="f8",
     target="f8",
-    recent="f8",  # CovGame: visits since the restart; infinite outside the current group
-    weight="f8",  # a fixed policy's probability; EPRL's sampling index
-    bonus="f8",  # EPRL
+    earned="f8",  # the sum of the rewards drawn
+    recent="f8",  # visits since the λ player's restart; infinite outside its group
+    bonus="f8",  # the uncertainty of `reward`
     available="?",
     stale="?",
     due="?",  # whether the phase waits for this target
 )
 
 # One for each (stage, state), with one more stage and the two extra states of `Learner`.
-NODE = _record(
+NODE = record(
     upper="f8",
     lower="f8",
     width="f8",
-    weight="f8",  # EPRL
-    lead="f8",  # EPRL: how far the best path up to here is ahead of its start's lower value
+    reach="f8",  # W, if the learner is told it
     choice="i8",  # the action of the current policy
     possible="?",  # whether an episode could be here, for all that the learner is told
     queued="?",
-    forks="?",  # EPRL: whether more than one path leads on
 )
 
 # The observed transitions of a cell, or of a (state, action) if all stages share them.
-ROW = _record(
+ROW = record(
     count="f8",
     share="f8",  # 1 / n
     rate="f8",  # β(n) / n
@@ -58,15 +53,18 @@ ROW = _record(
     last="u4",
 )
 
-EDGE = _record(count="f8", successor="u4", state="u4", action="u4", next_into="i4")
+EDGE = record(count="f8", successor="u4", state="u4", action="u4", next_into="i4")
 
-STATE = _record(
-    rule="i8",
+# One stage of an episode. After its end, the state is NONE and the reward is that for having ended.
+STEP = record(state="i8", action="i8", reward="f8", successor="i8")
+
+STATE = record(
     stream="u8",  # breaks ties
     learns="?",  # whether transitions are counted
     clip="?",
     scale="f8",
-    # β(n) = base + slope · log(n + offset); UCBVI's β*(n) = fine_base + log(n + 1).
+    ending_reward="f8",  # what an episode that has ended earns a stage
+    # β(n) = base + slope · log(n + offset), and for one mean, β*(n) = fine_base + log(n + 1).
     base="f8",
     slope="f8",
     offset="f8",
@@ -77,13 +75,12 @@ STATE = _record(
     due="i8",  # targets that it still waits for
     episodes="i8",
     statistic="f8",
-    held="?",  # whether the algorithm sets the statistic itself, between phases
+    covers="?",  # whether the statistic is `missing`
     missing="f8",  # visits that the target still needs
     planned="?",
     all_stale="?",
-    reweighs="?",  # CovGame: whether the λ player sets the rewards
+    reweighs="?",  # whether the λ player sets the rewards
     gain="f8",  # the last episode's Σ λ
     variance="f8",
-    max_coverage="?",  # EPRL's sampling rule
     traced="i8",
 )

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.learners.draws import uniform
-from phistar.solvers.learners.records import NONE, Record
+from phistar.solvers.learners.draws import gaussian, uniform
+from phistar.solvers.learners.records import NONE, STATE, Record
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.table import ENDS
 from phistar.solvers.numerics.arrays import Floats, Ints, frozen
 from phistar.solvers.numerics.compiled import inlined
 
-DICE = np.dtype([("stream", "u8")])
+DICE = STATE  # only its stream is used; with one type, draws are compiled once
 
 
 class World(NamedTuple):
@@ -22,10 +22,10 @@ class World(NamedTuple):
     successor: Ints
     cumulative: Floats  # by outcome: the chance of it or an earlier one of its row
     reward: Floats  # [h][s][a] means, or empty if no rewards are drawn
-    sigma: float
+    sigma: Floats  # [h]: the rewards' Gaussian noise, or empty if they are Bernoulli
 
 
-def build_world(mdp: MDP, reward: Floats | None, sigma: float) -> World:
+def build_world(mdp: MDP, reward: Floats | None, sigma: float | None) -> World:
     table = mdp.table
     row = np.full((1 if table.stage is None else mdp.horizon, mdp.states, mdp.actions), NONE)
     numbers = np.where(np.diff(table.first_outcome) > 0, np.arange(table.state.size), NONE)
@@ -41,14 +41,14 @@ def build_world(mdp: MDP, reward: Floats | None, sigma: float) -> World:
         successor=frozen(np.append(next_state, starts), np.int64),
         cumulative=frozen(_accumulate(first_outcome, probability), np.float64),
         reward=frozen(np.empty((0, 0, 0)) if reward is None else reward, np.float64),
-        sigma=float(sigma),
+        sigma=frozen(np.empty(0) if sigma is None else sigma * mdp.stage_weights, np.float64),
     )
 
 
 def start_distribution(mdp: MDP) -> Floats:
     start = np.zeros(mdp.states + 1)
     start[mdp.table.start_state] = mdp.table.start_mass
-    start[-1] = max(0.0, 1 - start.sum()) if mdp.can_end_early else 0.0
+    start[-1] = mdp.table.start_lost
     return start
 
 
@@ -74,3 +74,10 @@ def draw_successor(world: World, row: int, dice: Record) -> int:
         else:
             low = middle + 1
     return int(world.successor[low])
+
+
+@inlined
+def draw_reward(world: World, h: int, s: int, a: int, dice: Record) -> float:
+    if world.sigma.size:
+        return float(world.reward[h, s, a] + world.sigma[h] * gaussian(dice))
+    return 1.0 if uniform(dice) < world.reward[h, s, a] else 0.0

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from phistar import MDP
-from phistar.solvers.learners.experiment import Experiment, Run
+from phistar.solvers.learners.experiment import Experiment
+from phistar.solvers.learners.registry import ALGORITHMS
+from phistar.solvers.learners.run import Run
+from phistar.solvers.learners.scoring import score
 from phistar.solvers.learners.settings import LearnerSettings
 
 FORK = {
     "horizon": 2,
+    "layout": "state_first",
     "transitions": [[[0.8, 0.2], [0.3, 0.7]], [[1, 0], [0, 1]]],
     "rewards": [[0, 0.2], [1, 0.5]],
 }
@@ -22,9 +26,9 @@ def fork(**changes):
 
 def start_run(mdp, name, episodes, *, target=None, seed=0, epsilon=1e-12, **options):
     if target is not None:
-        target = np.broadcast_to(np.asarray(target, float), mdp.live_triples)
-    settings = LearnerSettings(epsilon, DELTA, episodes, **options)
-    return Run(Experiment(mdp, name, settings, target), seed, 0)
+        options["target"] = np.broadcast_to(np.asarray(target, float), mdp.live_triples)
+    settings = LearnerSettings(epsilon, DELTA, episodes, options)
+    return Run(Experiment(mdp, ALGORITHMS[name], settings), seed, 0)
 
 
 def played(mdp, name, episodes, **options):
@@ -32,6 +36,10 @@ def played(mdp, name, episodes, **options):
     for _ in run.slices():
         pass
     return run
+
+
+def scored(run):
+    return score(run.experiment, run.algorithm)
 
 
 @dataclass

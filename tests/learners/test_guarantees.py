@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 
 from phistar import MDP, simulate
-from phistar.solvers.learners import pce
-from phistar.solvers.learners.experiment import Experiment, Run
-from phistar.solvers.learners.settings import LearnerSettings
-from tests.learners.support import DELTA, Data, fork, played, start_run
+from phistar.solvers.learners.algorithms import pce
+from tests.learners.support import DELTA, Data, fork, played, scored, start_run
 from tests.support.random_mdps import random_mdp
 
 
@@ -25,7 +23,7 @@ def outside_unit_range(seed, **sizes):
 def test_failure_rate_is_within_delta(name, epsilon, seed):
     dense = outside_unit_range(seed, states=3, actions=2, horizon=3, deterministic=name == "eprl")
     mdp = dense.build()
-    epsilon *= mdp.reward_scale
+    epsilon *= 1 if name == "rf_ucrl" else mdp.reward_scale
     result = simulate(mdp, name, epsilon=epsilon, delta=DELTA, runs=10, max_episodes=10**7)
     assert result.guaranteed
     assert result.summary.stopped == 10
@@ -94,9 +92,7 @@ def test_episodes_follow_the_true_occupancy(seed):
     mdp, live, episodes = dense.build(), dense.live(), 100_000
     policy = np.random.default_rng(seed).random(dense.shape) * dense.available
     policy /= policy.sum(axis=2, keepdims=True)
-    settings, target = LearnerSettings(0.1, DELTA, episodes), np.full(live.sum(), 1e9)
-    run = Run(Experiment(mdp, "policy", settings, target, policy[live]), seed, 0)
-    list(run.slices())
+    run = played(mdp, "policy", episodes, target=1e9, policy=policy[live], seed=seed)
     expected = episodes * dense.occupancy(policy)
     assert (abs(run.learner.cells["visits"] - expected) <= 4.5 * np.sqrt(expected)).all()
 
@@ -115,8 +111,8 @@ def gap_of(dense, choice, rewards):
 def test_a_policys_error_is_its_gap_in_the_users_units(seed):
     dense = outside_unit_range(seed)
     run = played(dense.build(), "bpi_ucrl", 20)
-    expected = gap_of(dense, run.learner.nodes["choice"][:-1, :-2], dense.rewards)
-    assert run.score().error == pytest.approx(expected)
+    expected = gap_of(dense, run.algorithm.recommend(), dense.rewards)
+    assert scored(run).error == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -133,11 +129,11 @@ def test_a_models_error_is_bracketed(seed):
             choice[h], later = q.argmax(axis=1), data.best(h, q)
         return gap_of(dense, choice, rewards)
 
-    score = run.score()
+    score = scored(run)
     assert score.own_reward_error == pytest.approx(gap_of_planning(dense.rewards))
-    assert score.own_reward_error <= score.error <= score.error_upper
+    assert score.own_reward_error / mdp.reward_scale <= score.error <= score.error_upper
     tried = np.random.default_rng(seed).random((200, *dense.shape))
-    assert max(map(gap_of_planning, tried)) * mdp.reward_scale <= score.error_upper + 1e-12
+    assert max(map(gap_of_planning, tried)) <= score.error_upper + 1e-12
 
 
 def test_ucbvi_recommends_each_episodes_policy_equally_often():
@@ -146,9 +142,9 @@ def test_ucbvi_recommends_each_episodes_policy_equally_often():
     shares, errors = [], []
     for seed in range(1500):
         run = played(bandit, "ucbvi", 10, seed=seed, bonus_scale=1e-4)
-        assert (run.stopped, run.episodes) == (True, 10)
+        assert (run.stopped, run.episodes) == (False, 10)
         shares.append(run.learner.cells["visits"][0, 0, 0] / 10)
-        errors.append(run.score().error)
+        errors.append(scored(run).error)
     assert np.mean(errors) == pytest.approx(np.mean(shares), abs=0.025)
     assert np.mean(shares) > 0.04
 
@@ -156,7 +152,7 @@ def test_ucbvi_recommends_each_episodes_policy_equally_often():
 def test_pce_doubles_its_target_until_the_papers_rule_stops_it():
     dense = random_mdp(5, states=3, actions=2, horizon=3)
     mdp, W, epsilon, scale = dense.build(), dense.reachability(), 0.5, 0.01
-    run = start_run(mdp, "pce", 10**7, epsilon=epsilon, bonus_scale=scale, reachability=W)
+    run = start_run(mdp, "pce", 10**7, epsilon=epsilon, bonus_scale=scale, exact_reachability=True)
     S, A, H = run.learner.sizes
     easy = (W[..., None] >= epsilon / (32 * S * H**2)) & dense.live()
     targets, ends = [], []
@@ -175,7 +171,7 @@ def test_pce_doubles_its_target_until_the_papers_rule_stops_it():
     assert run.stopped
     assert width(last, run.episodes) <= epsilon < width(last - 1, ends[-1])
     assert run.trace().statistic[-1] == pytest.approx(width(last, run.episodes))
-    assert (run.learner.rows["count"] >= sum(targets)).all()
+    assert (run.algorithm.model().rows >= sum(targets)).all()
 
 
 def test_pce_estimates_reachability_within_its_brackets():
@@ -184,7 +180,7 @@ def test_pce_estimates_reachability_within_its_brackets():
     first_step = pce.estimation_episodes(run.learner, run.experiment.settings)
     list(run.slices())
     assert run.stopped
-    assert run.learner.rows["count"][0].sum() <= run.episodes - first_step
+    assert run.algorithm.model().rows[0].sum() <= run.episodes - first_step
     target = run.learner.cells["target"]
     assert ((target > 0) == dense.live()).all()
     upper, W = target.max(axis=2) / target.max(), dense.reachability()

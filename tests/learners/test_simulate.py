@@ -13,9 +13,8 @@ from phistar.app.core.simulation import check_simulation, merge, run_simulation
 from phistar.app.schema.parsing import validated
 from phistar.app.schema.simulate import SimulateRequest, Simulation
 from phistar.solvers.errors import LimitError
-from phistar.solvers.learners import experiment
+from phistar.solvers.learners.registry import ALGORITHMS
 from phistar.solvers.learners.summary import quantile
-from phistar.solvers.learners.table import ALGORITHMS
 from tests.learners.support import FORK, fork
 from tests.support.random_mdps import random_mdp
 
@@ -38,7 +37,7 @@ def test_a_seed_fixes_the_runs_however_they_are_spread(algorithm, monkeypatch):
     assert list(alone.bounds) == list(ALGORITHMS[algorithm].bounds)
     assert Simulation.model_validate(json.loads(alone.to_json())) == alone
     assert run_simulation(request(algorithm, runs=5, seed=4, max_episodes=3000)).runs != alone.runs
-    monkeypatch.setattr(experiment, "_SLICE", 500)
+    monkeypatch.setattr("phistar.solvers.learners.run._SLICE", 500)
     assert numbers(run_simulation(asked, threads=3)) == numbers(alone)
     shares = [run_simulation(asked, share=share) for share in (range(2, 5), range(2))]
     assert numbers(merge(shares)) == numbers(alone)
@@ -100,6 +99,8 @@ def test_the_time_limit_cuts_runs_off_and_progress_shows_them_going():
     assert [run.ended_by for run in result.runs] == ["time_limit"] * 4
     assert [run.episodes > 0 for run in result.runs] == [True, True, False, False]
     assert [run.error is not None for run in result.runs] == [True, True, False, False]
+    assert (result.summary.cut_off, result.summary.never_began) == (2, 2)
+    assert "2 of 4 runs never began" in result.warnings[-1]
     assert result.summary.mean is result.summary.failure_rate is None
     assert seen[-1].runs[0].ended_by == "running"
     assert 0 < seen[-1].runs[0].episodes <= result.runs[0].episodes
@@ -129,7 +130,7 @@ def test_memory_and_the_trace_stay_small_as_episodes_grow():
     assert trace.statistic[trace.episodes.index(1000)] == peak(1000)[1].statistic[-1]
 
 
-@pytest.mark.parametrize("algorithm", ["rf_ucrl", "bpi_ucrl", "bpi_ucbvi", "eprl"])
+@pytest.mark.parametrize("algorithm", ["bpi_ucrl", "bpi_ucbvi", "eprl"])
 def test_the_units_of_the_rewards_do_not_matter(algorithm):
     dynamics = {"transitions": np.eye(2)[[[0, 1], [1, 0]]]} if algorithm == "eprl" else {}
     rewards = np.array([[0, 0.25], [1, 0.5]])

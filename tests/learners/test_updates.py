@@ -143,7 +143,7 @@ def test_bpi_ucrl(episodes, options):
                 upper[h, s, a] = dense.rewards[h, s, a] + best_in_ball(p[s, a], high, *ball)
                 lower[h, s, a] = dense.rewards[h, s, a] - best_in_ball(p[s, a], -low, *ball)
             high, low = data.best(h, upper[h]), data.best(h, lower[h])
-            recommended = lower[h][np.arange(states), run.learner.nodes["choice"][h, :states]]
+            recommended = lower[h][np.arange(states), run.algorithm.recommend()[h]]
             acting = data.available[h].any(axis=1)
             assert recommended[acting] == pytest.approx(low[:-1][acting], abs=1e-6)
         assert_agree(run, "upper", upper, data, 1e-6)
@@ -243,12 +243,14 @@ def test_eprl_against_a_list_of_all_paths(seed, sampling):
                 kept[arc] = True
         active = kept
         assert (run.learner.cells["available"] == active).all()
-        index = 2 * bonus if sampling == "max_diameter" else 1.0 * (n == n[active].min())
+        covers = sampling == "max_coverage" and run.episodes % 2 == 0
+        index = 1.0 * (n == n[active].min()) if covers else 2 * bonus
         width = 0.0
         for start in starts:
             left = active_paths(start)
             largest = max(total(index, path) for path in left)
-            assert run.learner.nodes["weight"][0, start] == pytest.approx(largest)
+            (next_path,) = (p for p in left if all(run.learner.choices[h, s] == a for h, s, a in p))
+            assert total(index, next_path) == pytest.approx(largest)
             width += dense.initial[start] * (len(left) > 1) * max(total(2 * bonus, p) for p in left)
         assert run.learner.state["statistic"] == pytest.approx(width)
         if run.stopped:

@@ -1,0 +1,44 @@
+"""A generative model, scored as a model: the baseline of Kaufmann et al. (ALT 2021, section 6).
+
+An episode is H draws. They go through all available triples, reachable or not, in a random order,
+again and again; with pooled counts, through all pairs. So no two counts differ by more than 1.
+"""
+
+import numpy as np
+
+from phistar.solvers.learners.algorithm import REWARD_FREE, Algorithm
+from phistar.solvers.learners.draws import uniform
+from phistar.solvers.learners.loop import Phase, Phases, Place, rule
+from phistar.solvers.learners.memory import Learner
+from phistar.solvers.learners.settings import POOLED_COUNTS
+from phistar.solvers.numerics.arrays import Ints
+from phistar.solvers.numerics.compiled import inlined
+
+
+class Generative(Algorithm):
+    name, title, family = "generative", "Generative model", REWARD_FREE
+    statistic = "none"
+    options = (POOLED_COUNTS,)
+    stops = guaranteed = False
+    most_by_default = 100_000
+
+    def phases(self) -> Phases:
+        self.restart()
+        self.learner.begin()
+        available = self.learner.cells["available"]
+        yield Phase(_RULE, np.flatnonzero(available[: len(self.learner.rows)]))
+
+
+@inlined
+def _choose(learner: Learner, deck: Ints, step: int, s: int) -> Place:
+    """One step of Fisher and Yates's shuffle."""
+    state, (horizon, states, actions) = learner.registers[0], learner.cells.shape
+    dealt = (state.episodes * horizon + step) % deck.size
+    drawn = dealt + int(uniform(state) * (deck.size - dealt))
+    deck[dealt], deck[drawn] = deck[drawn], deck[dealt]
+    node, a = divmod(deck[dealt], actions)
+    pooled = learner.rows.shape[0] < horizon
+    return step if pooled else node // states, node % states, a
+
+
+_RULE = rule("generative", choose=_choose, jumps=True)

@@ -1,0 +1,45 @@
+"""Every algorithm by name, and every option that any of them reads."""
+
+from typing import Any
+
+from phistar.solvers.learners.algorithm import Algorithm
+from phistar.solvers.learners.algorithms import (
+    bpi_ucbvi,
+    bpi_ucrl,
+    covgame,
+    eprl,
+    fixed_policy,
+    generative,
+    indicator,
+    pce,
+    random_play,
+    rf_express,
+    rf_ucrl,
+    ucbvi,
+)
+
+_LISTED: tuple[type[Algorithm], ...] = (
+    covgame.CovGame,
+    indicator.Indicator,
+    fixed_policy.FixedPolicy,
+    pce.PCE,
+    rf_ucrl.RFUCRL,
+    rf_express.RFExpress,
+    random_play.RandomPlay,
+    generative.Generative,
+    bpi_ucrl.BPIUCRL,
+    bpi_ucbvi.BPIUCBVI,
+    ucbvi.UCBVI,
+    eprl.EPRL,
+)
+ALGORITHMS = {algorithm.name: algorithm for algorithm in _LISTED}
+OPTIONS = {option.name: option for algorithm in _LISTED for option in algorithm.options}
+
+# Fields of a request whose runs stop at once on DoubleChain.
+FIRST_EXAMPLE: dict[str, Any] = {"algorithm": "covgame", "known_transitions": True}
+
+# Between them, these load every kernel. They need a deterministic MDP with rewards.
+WARM_UP: tuple[dict[str, Any], ...] = (
+    *({"algorithm": name} for name in ALGORITHMS),
+    FIRST_EXAMPLE,
+)
