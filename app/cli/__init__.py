@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every console has φ and ε
-    args = _parser([word for word in words[:1] if word in _COMMANDS] or _COMMANDS).parse_args(words)
+    args = _parser(words[0] if words and words[0] in _COMMANDS else None).parse_args(words)
     try:
         code: int = args.run(args)
         sys.stdout.flush()
@@ -46,7 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return code
 
 
-def _parser(commands: Sequence[str]) -> argparse.ArgumentParser:
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    """Only the chosen command gets its options, which may load the request's schema."""
     parser = argparse.ArgumentParser(
         prog="phistar",
         description="Certified exploration complexities of finite-horizon MDPs.",
@@ -54,9 +55,10 @@ def _parser(commands: Sequence[str]) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"phistar {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in commands:
+    for name in [chosen] if chosen else _COMMANDS:
         module = import_module(f"{__name__}.{name}")
         command = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
-        module.configure(command)
+        if chosen:
+            module.configure(command)
         command.set_defaults(run=module.run)
     return parser

@@ -1,9 +1,12 @@
-"""Compute how hard the MDP of a request is to explore."""
+"""Compute how hard an MDP is to explore."""
 
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from phistar.app.cli.terminal import NOT_CLOSED, OK, read_input, write_json
+from phistar.app.cli.request import add_request_arguments, as_plain, read_request
+from phistar.app.cli.tables import add_table_options, check_outputs, write_outputs
+from phistar.app.cli.terminal import NOT_CLOSED, OK, write_json
 from phistar.app.render.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -12,7 +15,10 @@ if TYPE_CHECKING:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("request", help='a JSON file as for POST /v1/analyze, or "-" for stdin')
+    from phistar.app.schema.analyze import AnalyzeOptions
+
+    add_request_arguments(parser, AnalyzeOptions)
+    add_table_options(parser)
     parser.add_argument("--json", action="store_true", help="print the whole answer, as JSON")
     parser.add_argument(
         "--certificates", action="store_true", help="include the proofs that `verify` checks"
@@ -21,6 +27,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--server",
         metavar="URL",
         help="solve there; PHISTAR_API_KEY gives the key, if it needs one",
+    )
+    parser.add_argument(
+        "--output",
+        "-o",
+        metavar="FILE",
+        type=Path,
+        help="also write the table there: .tex, .csv, .txt or .json",
+    )
+    parser.add_argument(
+        "--policy", metavar="FILE", type=Path, help="write the exploration policy there, as CSV"
     )
     parser.add_argument("--plot", metavar="FILE", help="draw a figure into a .pdf, .svg or .png")
     parser.add_argument(
@@ -33,13 +49,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from phistar.app.schema.analyze import AnalyzeRequest
-    from phistar.app.schema.parsing import parse
+    from phistar.app.schema.parsing import validated
 
     if args.plot:
         from phistar.app.render.figures import check_plot_path
 
         check_plot_path(args.plot)
-    request = parse(AnalyzeRequest, read_input(args.request))
+    check_outputs(args.output, args.policy)
+    document = read_request(args)
+    request = validated(AnalyzeRequest, as_plain(document) if args.server else document)
     needed = {"certificates": args.certificates, "visits": args.plot and args.figure == "visits"}
     include = [name for name in needed if needed[name] and name not in (request.include or [])]
     if include:
@@ -48,7 +66,8 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         write_json(result.to_json())
     else:
-        print(result)
+        print(result.to_text(args.digits, args.full))
+    write_outputs(result, args)
     if args.plot:
         from phistar.app.render.figures import plot
 

@@ -2,10 +2,8 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from phistar.app.render.text import table_lines
-from phistar.solvers.errors import InputError
 
 OK = 0
 FAILED = 1
@@ -16,10 +14,9 @@ INTERRUPTED = 130
 
 def read_input(path: str) -> bytes:
     """A file, or standard input for "-"."""
-    try:
-        return sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    from phistar.solvers.inputs.files import file_bytes
+
+    return sys.stdin.buffer.read() if path == "-" else file_bytes(path)
 
 
 def write_json(document: bytes) -> None:

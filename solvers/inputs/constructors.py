@@ -3,10 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
+from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.causes import with_penalty_warning
 from phistar.solvers.inputs.description import Description
+from phistar.solvers.inputs.files import file_bytes, read_document
+from phistar.solvers.inputs.files.names import Names
 from phistar.solvers.inputs.readers.gymnasium import environment_fields
 from phistar.solvers.mdp import model
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
@@ -54,6 +58,24 @@ class MDP(model.MDP):
         """From an environment with a table `P`. Its start and its step limit are the defaults."""
         given = {name: value for name, value in fields.items() if value is not None}
         return cls.from_fields(**environment_fields(env) | given)
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | Path,
+        *,
+        names: Names | None = None,
+        limits: Limits = DEFAULT_LIMITS,
+        **fields: Any,
+    ) -> Self:
+        """From a .json, .npz, .mat or .csv file. The keywords replace what the file says.
+
+        `names` picks arrays or columns whose names are not usual ones: `{"transitions": "T1"}`.
+        """
+        document = read_document(file_bytes(path), Path(path).suffix, fields, names or {}, limits)
+        if not (isinstance(document, dict) and isinstance(document.get("mdp"), dict)):
+            raise InputError(f"{path} holds no MDP. It must be a request, or a request's `mdp`.")
+        return cls.read(document["mdp"], limits)
 
     @classmethod
     def from_catalog(
