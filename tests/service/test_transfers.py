@@ -8,6 +8,7 @@ import socket
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 
@@ -99,6 +100,11 @@ def test_an_unfinished_request_is_dropped(impatient, beginning):
         while connection.recv(10_000):
             drip(connection)
     assert impatient.http.get("/healthz").status_code == 200
+
+
+def test_endless_headers_are_not_kept(server):
+    with pytest.raises(httpx.TransportError):
+        server.http.get("/healthz", headers={"x-long": "a" * 2_000_000})
 
 
 def test_a_dripping_upload_is_refused(impatient):

@@ -110,6 +110,7 @@ def test_a_request_compiles_what_it_needs_and_that_counts_against_no_limit(tmp_p
         request = {"mdp": {"catalog": "river_swim"}, "quantities": ["coverage"], "time_limit": 2}
         answer = server.http.post("/v1/analyze", json=request).json()
         assert answer["quantities"]["coverage"]["status"] == "optimal"
+        assert is_coverage(server.finished(server.submit({"analyze": bandit(4)}))["result"], 4)
         assert list(tmp_path.rglob("*.nbc"))
         problem(server.http.get("/readyz"), 503)
 

@@ -1,12 +1,14 @@
 """Connections that are dropped when their caller keeps the server waiting.
 
-uvicorn waits for ever for the rest of a request's headers, and for an answer to be read.
+uvicorn waits for ever for a request's headers, of any length, and for an answer to be read.
 """
 
 import asyncio
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_LONGEST_HEADERS = 1_000_000  # bytes
 
 
 class _Countdown:
@@ -38,6 +40,7 @@ class ImpatientProtocol(HttpToolsProtocol):
     def __init__(self, *arguments: Any, seconds: float, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._seconds = seconds
+        self._header_bytes: int | None = None  # while headers are arriving
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -45,8 +48,20 @@ class ImpatientProtocol(HttpToolsProtocol):
         self._for_reader = _Countdown(self._seconds, transport)
         self._for_headers.run()
 
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._header_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._header_bytes is not None:
+            self._header_bytes += len(data)
+            if self._header_bytes > _LONGEST_HEADERS:
+                self.transport.abort()
+
     def on_headers_complete(self) -> None:
         super().on_headers_complete()
+        self._header_bytes = None
         self._for_headers.halt()
         self._for_headers.refill()
         self._for_reader.refill()

@@ -74,7 +74,7 @@ async def alive() -> dict[str, str]:
 async def ready(request: Request) -> dict[str, str]:
     """The solvers are compiled and loaded, and the cluster, if there is one, has a worker."""
     service = service_of(request)
-    if not service.pool.capacity:
+    if not service.pool.is_ready:
         raise Problem(Cause.NOT_READY, "The solvers are being compiled or loaded.")
     if not service.jobs.capacity:
         raise Problem(Cause.NOT_READY, "There is no worker for jobs yet.")

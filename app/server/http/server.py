@@ -97,7 +97,7 @@ def _announce(listener: socket.socket, settings: ServerSettings) -> None:
     )
     if not settings.api_keys and not is_loopback(settings.host):
         _log.warning("Anyone who can reach this address can use it. Set PHISTAR_API_KEYS.")
-    _log.info("Loading the solvers. The first time, they are compiled, and jobs wait for that.")
+    _log.info("Loading the solvers. The first time, they are compiled, and answers are slower.")
 
 
 async def _background(service: Service) -> None:

@@ -89,7 +89,7 @@ class Service:
         try:
             try:
                 # Workers that are compiling may take longer than a request should ever wait.
-                patience = settings.max_wait_seconds if self.pool.capacity else None
+                patience = settings.max_wait_seconds if self.pool.is_ready else None
                 async with asyncio.timeout(patience):
                     await self._free_workers.acquire()
             except TimeoutError:

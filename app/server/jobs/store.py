@@ -116,7 +116,7 @@ class Store:
                 self._db.execute(f"PRAGMA auto_vacuum = {_INCREMENTAL}")
         self._db.executescript(
             f"PRAGMA journal_size_limit = {_JOURNAL_BYTES}; PRAGMA secure_delete = FAST;"
-            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;"
         )
         for reached, script in enumerate(_MIGRATIONS[version:], version + 1):
             self._db.executescript(

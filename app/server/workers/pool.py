@@ -29,20 +29,18 @@ class Pool:
     """The backend on this machine. Before it is ready, a task compiles what it needs itself."""
 
     def __init__(self, size: int, allowance: Allowance, spool_folder: Path) -> None:
-        self._size = size
+        self.capacity = size
         self._supervisor = Supervisor(allowance, spool_folder)
         self._threads = ThreadPoolExecutor(size, thread_name_prefix="supervisor")
         self._warm = start_template().warm
 
     async def ready(self) -> None:
+        """Raises if the solvers could not be loaded."""
         await asyncio.wrap_future(self._warm)
 
     @property
-    def capacity(self) -> int:
-        if not self._warm.done():
-            return 0
-        self._warm.result()  # raises if the solvers could not be loaded
-        return self._size
+    def is_ready(self) -> bool:
+        return self._warm.done()
 
     async def run(self, task: Assignment, report: Report = lambda message: None) -> Payload:
         loop = asyncio.get_running_loop()
