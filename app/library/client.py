@@ -50,8 +50,8 @@ class Client:
     """`api_key` defaults to PHISTAR_API_KEY. A busy or restarting server is tried again for
     `patience` seconds, and a retry never makes a second job.
 
-    Calls take as their `mdp` a `phistar.MDP`; a Gymnasium environment or an array of transitions,
-    with `horizon`, `rewards` and so on among the keywords; or a dict, as a request's `mdp`.
+    Calls take as their `mdp` a `phistar.MDP`; a file's path, a Gymnasium environment or an array of
+    transitions, with `horizon` and so on among the keywords; or a dict, as a request's `mdp`.
     """
 
     def __init__(
@@ -256,6 +256,8 @@ def _request(source: Any, options: Mapping[str, Any]) -> tuple[dict[str, Any], M
         if fields:
             raise InputError(f"{', '.join(fields)} must be given when the MDP is made.")
         mdp = source
+    elif isinstance(source, str | os.PathLike):
+        mdp = MDP.from_file(source, **fields)
     elif isinstance(source, Mapping) or hasattr(source, "unwrapped") or hasattr(source, "P"):
         mdp = MDP.from_gymnasium(source, **fields)
     else:

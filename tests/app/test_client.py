@@ -67,6 +67,7 @@ def test_environments_arrays_and_dicts(client):
     assert coverage(gymnasium.make("FrozenLake-v1"), horizon=20) == pytest.approx(418)
     assert coverage(gymnasium.make("Taxi-v4"), horizon=2) > 0  # large enough to be compressed
     assert coverage(np.array(TWO_STATES["transitions"]), horizon=3) == pytest.approx(5)
+    assert coverage(EXAMPLES / "two_states.json") == pytest.approx(4.8)
     assert coverage(TWO_STATES, target=2) == pytest.approx(10)
     assert client.validate({"catalog": "river_swim"}, horizon=7).mdp.horizon == 7
 

@@ -59,7 +59,7 @@ def plan_job(send: Send, body: bytes, terms: Terms, spread: int) -> bytes:
     request = job.analyze or job.simulate
     assert request
     reading.be_strict(request)
-    check_request(request, terms.limits)
+    check_request(terms.cut(request), terms.limits)
     if isinstance(request, AnalyzeRequest):
         names = request.quantities or DEFAULT_QUANTITIES
         return orjson.dumps(Division("analyze", len(names), [[0]]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import orjson
 
@@ -36,6 +36,11 @@ class Terms:
     max_time_limit: float
     threads: int | None = None  # all the cores
 
+    def cut(self, request: _Request) -> _Request:
+        if request.time_limit <= self.max_time_limit:
+            return request
+        return cast(_Request, request.model_copy(update={"time_limit": self.max_time_limit}))
+
 
 class Solve:
     """One request on its way through a worker. `spent` seconds of its time are already gone.
@@ -47,16 +52,16 @@ class Solve:
     def __init__(self, send: Send, terms: Terms, spent: float = 0) -> None:
         self._send = send
         self._terms = terms
-        self._started = clock.now()
         self._spent = spent
-        self._grace: float = CLERICAL_SECONDS
+        self._started = clock.now() - spent
+        self._strict = False
 
     def be_strict(self, request: _Timed) -> None:
-        self._grace = GRACE_SECONDS
-        self._set_deadline(request)
+        if not self._strict:
+            self._strict = True
+            self._send(Deadline(self._seconds_left(request) + GRACE_SECONDS))
 
     def analyze(self, request: AnalyzeRequest, workspace: Workspace | None = None) -> Analysis:
-        workspace = workspace or Workspace(request.mdp.build(self._terms.limits))
         return self._timed(run_analysis, request, workspace=workspace)
 
     def simulate(
@@ -65,46 +70,37 @@ class Solve:
         return self._timed(run_simulation, request, share=share, mdp=mdp)
 
     def verify(self, request: VerifyRequest) -> Verification:
-        terms = self._terms
-        return run_verification(
-            self._shortened(request), limits=terms.limits, threads=terms.threads
-        )
-
-    def _shortened(self, request: _Timed) -> Any:
-        return request.model_copy(update={"time_limit": self._seconds_left(request)})
+        rest = request.model_copy(update={"time_limit": self._seconds_left(request)})
+        return run_verification(rest, limits=self._terms.limits, threads=self._terms.threads)
 
     def _seconds_left(self, request: _Timed) -> float:
-        allowed = min(request.time_limit, self._terms.max_time_limit)
-        return max(0.0, self._started - self._spent + allowed - clock.now())
-
-    def _set_deadline(self, request: _Timed) -> None:
-        self._send(Deadline(self._seconds_left(request) + self._grace))
+        return max(0.0, self._started + self._terms.cut(request).time_limit - clock.now())
 
     def _timed(self, run: Callable[..., _Answer], request: _Timed, **options: Any) -> _Answer:
         def report(so_far: _Answer) -> None:
             self._send(_progress(so_far))
-            if self._grace != GRACE_SECONDS:
-                self.be_strict(request)
+            self.be_strict(request)
 
         terms = self._terms
-        if self._grace != GRACE_SECONDS:
-            self._set_deadline(request)
+        if not self._strict:
+            self._send(Deadline(self._seconds_left(request) + CLERICAL_SECONDS))
         answer = run(
-            self._shortened(request),
+            terms.cut(request),
             limits=terms.limits,
             threads=terms.threads,
             progress=report,
+            started=self._started,
             **options,
         )
         self._send(Deadline(CLERICAL_SECONDS))
         if terms.max_time_limit < request.time_limit and not self._seconds_left(request):
             answer.warnings.append(f"This server cuts time_limit to {terms.max_time_limit:g} s.")
-        return answer.model_copy(update={"seconds": round(clock.now() - self._started, 6)})
+        return answer.model_copy(update={"seconds": round(answer.seconds - self._spent, 6)})
 
 
 def _progress(so_far: Analysis | Simulation) -> Progress:
     if isinstance(so_far, Simulation):
-        quantities, done = so_far.bounds, so_far.summary.stopped + so_far.summary.cut_off
+        quantities, done = so_far.bounds, sum(run.ended_by != "running" for run in so_far.runs)
     else:
         quantities, done = so_far.quantities, len(so_far.quantities) - len(so_far.unfinished or ())
     brackets = orjson.dumps({name: entry.to_dict() for name, entry in quantities.items()})
@@ -130,7 +126,7 @@ def simulate_body(send: Send, body: bytes, terms: Terms) -> bytes:
 
 def validate_body(send: Send, body: bytes, terms: Terms) -> bytes:
     _, request = _begin(AnalyzeRequest, send, body, terms)
-    return validate(request, terms.limits).to_json()
+    return validate(terms.cut(request), terms.limits).to_json()
 
 
 def verify_body(send: Send, body: bytes, terms: Terms) -> bytes:
