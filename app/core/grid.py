@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from phistar.app.schema.analyze import AnalyzeRequest
-from phistar.app.schema.mdp import MDPSpec
 from phistar.app.schema.parsing import validated
 from phistar.app.schema.simulate import SimulateRequest
 from phistar.app.schema.sweep import SweepRequest
@@ -48,17 +47,16 @@ class Grid:
             return validated(SimulateRequest, document)
         return validated(AnalyzeRequest, document)
 
-    def mdp(self, point: int, spec: MDPSpec, limits: Limits) -> MDP:
-        """`spec` is that of the point's request."""
+    def mdp(self, point: int, request: AnalyzeRequest | SimulateRequest, limits: Limits) -> MDP:
         made = self._made.get(self.values(point).get("mdp")) if self._made else None
         if made is None:
-            return spec.build(limits)
+            return request.mdp.build(limits, request.time_limit)
         if not edits_mdp(self.axes):
             return made
-        # The fields say nothing of how the MDP was first read.
-        table = Description.of(dict(spec)).read(limits)
-        warnings = tuple(dict.fromkeys(made.table.warnings + table.warnings))
-        return made.from_table(replace(table, warnings=warnings, map=made.table.map), limits=limits)
+        # An MDP's fields say nothing of the catalogue entry that it came from.
+        table, origin = Description.of(dict(request.mdp)).read(limits), made.table
+        table = replace(table, map=origin.map, catalog=origin.catalog, parameters=origin.parameters)
+        return made.from_table(table, limits=limits)
 
     def groups(self) -> list[list[int]]:
         """Points that can share work. Simulations share none."""

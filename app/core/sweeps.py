@@ -57,7 +57,7 @@ def solve_group(
         solver, result, error = begin(), None, None
         try:
             request = grid.request(point)
-            workspace = workspace or Workspace(grid.mdp(point, request.mdp, limits))
+            workspace = workspace or Workspace(grid.mdp(point, request, limits))
             result = _solve(solver, request, workspace)
         except InputError as fault:
             error = ProblemDetails(**Problem.from_input(fault).to_dict())

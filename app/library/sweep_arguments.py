@@ -22,9 +22,9 @@ def read_sweep(
 ) -> SweepArguments:
     """`fields_of` gives what stands in the request for an MDP that has been made."""
     axes = dict(grid or {})
+    if (isinstance(axes.get("mdp"), Mapping) and mdp) or (are_several(mdp) and "mdp" in axes):
+        raise InputError("Give the MDPs first or in the grid, but not in both places.")
     if are_several(mdp):
-        if "mdp" in axes:
-            raise InputError("Give the MDPs first or in the grid, but not in both places.")
         mdp, axes = {}, {"mdp": mdp, **axes}
     made: dict[str | None, MDP] = {}
 

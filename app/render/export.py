@@ -27,10 +27,9 @@ def to_text(table: Table) -> str:
 
     cells = [words(row) for row in [table.head, *table.rows]]
     widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)]
-    indent = "  " * any(section.title for section in table.sections)
+    indent = "  " * table.is_grouped
     parts = [[*map(paragraph, filter(None, [table.heading, *table.alerts]))]]
-    # A table in sections is narrow, but for its last column, which wraps.
-    for block in table.blocks(widths, sum(widths) if indent else terminal_width()):
+    for block in table.blocks(widths, terminal_width()):
         lines = (indent + line for line in table_lines([row[c] for c in block] for row in cells))
         parts.append([next(lines)])
         for section in table.sections:
@@ -43,8 +42,7 @@ def to_text(table: Table) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def to_html(table: Table | Any) -> str:
-    table = table if isinstance(table, Table) else Table.of(table)
+def to_html(table: Table) -> str:
     # The classes keep a notebook from typesetting what stands between dollar signs.
     inner = _paragraphs(table.heading, *table.alerts) + _html_table(table)
     return f'<div class="tex2jax_ignore mathjax_ignore">\n{inner}</div>'

@@ -12,7 +12,7 @@ from phistar.app.render.table import Cell, Row, Table, mark
 _ROOM = 340  # points, of an article's 345
 _GAP = 8  # between columns
 _LABELS_ROOM, _WIDEST = 150, 170  # beyond which the labels together, or any other column, wrap
-_LONGEST_WORD = 14
+_LOOK = r"\footnotesize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.12}%"
 
 _MATH = {
     **{character: character for character in "<>|"},
@@ -54,6 +54,7 @@ _ACCENTS = dict(zip(_COMBINING, "`'^~=u.\"rHvc", strict=True))
 
 
 def to_latex(table: Table) -> str:
+    table = table.for_paper()
     marks = table.marks()
     widths = _widths(table, marks)
     blocks = table.blocks([min(width, most) + _GAP for width, most in widths], _ROOM + _GAP)
@@ -79,18 +80,17 @@ def _block(
         return f"p{{{most:.0f}pt}}" if width > most else "lr"[table.is_numeric(column)]
 
     def line(row: Row, named: bool) -> str:
-        return " & ".join(_cell(row[column], marks, named) for column in columns) + r" \\"
+        return " & ".join(_cell(row[c], marks, named, widths[c][1]) for c in columns) + r" \\"
 
-    lines = [r"\hline", rf"\rule{{0pt}}{{2.5ex}}{line(table.head, False)}"]
+    lines = [r"\hline", line(table.head, False)]
     for section in table.sections:
-        lines.append(r"\hline")
+        body = [line(row, True) for row in section.rows]
         if section.title:
-            title = rf"\rule{{0pt}}{{2.5ex}}\emph{{{_text(section.title)}}}"
-            lines.append(rf"\multicolumn{{{len(columns)}}}{{@{{}}l@{{}}}}{{{title}}} \\")
-        lines += [line(row, True) for row in section.rows]
-    size = rf"\footnotesize\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}%"
+            title = rf"\emph{{{_text(section.title)}}}"
+            body.insert(0, rf"\multicolumn{{{len(columns)}}}{{@{{}}l@{{}}}}{{{title}}} \\")
+        lines += [r"\hline", *body]
     begin = rf"\begin{{tabular}}{{@{{}}{''.join(map(alignment, columns))}@{{}}}}"
-    return "\n".join([size, begin, *lines, r"\hline", r"\end{tabular}"])
+    return "\n".join([_LOOK, begin, *lines, r"\hline", r"\end{tabular}"])
 
 
 def _below(table: Table, marks: Mapping[str, str]) -> Iterator[str]:
@@ -106,12 +106,15 @@ def _paragraphs(sentences: Sequence[str]) -> str:
     return inner and f"\\parbox{{{_ROOM}pt}}{{\\footnotesize\\raggedright\n{inner}}}"
 
 
-def _cell(cell: Cell, marks: Mapping[str, str], named: bool) -> str:
+def _cell(cell: Cell, marks: Mapping[str, str], named: bool, room: float = _WIDEST) -> str:
     """A `named` symbol is followed by its label."""
     if cell.symbol:
         text = f"${cell.symbol}$" + f", {_text(cell.label)}" * bool(named and cell.label)
+    elif cell.is_number:
+        text = f"${mathematics(cell.text)}$"
+        text = text.replace(", ", ",$ $") if _math_width(text) > room else text
     else:
-        text = f"${mathematics(cell.text)}$" if cell.is_number else _text(cell.label or cell.text)
+        text = _text(cell.label or cell.text, room)
     return text + rf"\,\textsuperscript{{{mark(cell.notes, marks)}}}" * bool(cell.notes)
 
 
@@ -123,10 +126,12 @@ def mathematics(numbers: str) -> str:
     return re.sub("[≥≤∞±]", lambda sign: f"{_MATH[sign[0]]} ", powers)
 
 
-def _text(text: str) -> str:
+def _text(text: str, room: float = _WIDEST) -> str:
+    """A word that is wider than `room` may break anywhere."""
+
     def word(found: re.Match[str]) -> str:
         letters = re.findall(r".[\u0300-\u036f]*", found[0], re.DOTALL)
-        return (r"\allowbreak{}" * (len(letters) > 2 * _LONGEST_WORD)).join(map(_letter, letters))
+        return (r"\allowbreak{}" * (_text_width(found[0]) > room)).join(map(_letter, letters))
 
     return re.sub("[^ ]+", word, text)
 
@@ -135,7 +140,8 @@ def _letter(letter: str) -> str:
     """With its accents. pdfLaTeX stops at a character that it does not know, or at a blank line."""
     if letter in _ESCAPES:
         return _ESCAPES[letter]
-    base, *accents = unicodedata.normalize("NFD", letter)
+    parts = unicodedata.normalize("NFD", letter)
+    base, accents = parts[0], parts[1:]
     if accents and all(accent in _ACCENTS for accent in accents):
         text = _letter(base)
         for accent in accents:
@@ -173,10 +179,13 @@ def _widths(table: Table, marks: Mapping[str, str]) -> list[tuple[float, float]]
         max(width(head, False), *(width(row[column], True) for row in rows), 0)
         for column, head in enumerate(table.head)
     ]
-    # Narrow labels leave their share of the room to the wide ones.
-    room, most = float(_LABELS_ROOM + 40 * (len(widths) < 4)), [float(_WIDEST)] * len(widths)
-    for done, column in enumerate(sorted(range(table.labels), key=widths.__getitem__)):
-        most[column] = room / (table.labels - done)
+    # Among the columns that share some room, the narrow leave theirs to the wide.
+    sharing, room = table.labels, float(_LABELS_ROOM)
+    if table.is_grouped:
+        sharing, room = len(widths), _ROOM - _GAP * (len(widths) - 1)
+    most = [float(_WIDEST)] * len(widths)
+    for done, column in enumerate(sorted(range(sharing), key=widths.__getitem__)):
+        most[column] = room // (sharing - done)
         room -= min(widths[column], most[column])
     return list(zip(widths, most, strict=True))
 

@@ -1,7 +1,8 @@
 """How quantities are put in order, named and written, from their declarations."""
 
+import re
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from phistar.app.render.table import Cell
 from phistar.app.schema.answer import QuantityAnswer, Term
@@ -20,7 +21,7 @@ class Order(NamedTuple):
 
 def declared(name: str) -> Quantity:
     """A newer server's answer may hold a quantity that has no declaration here."""
-    blank = dict.fromkeys(("symbol", "formula", "meaning", "unit", "source"), "")
+    blank: Any = dict.fromkeys(("symbol", "formula", "meaning", "unit", "source"), "")
     return QUANTITIES.get(name) or Quantity(
         name=name, label=name, function=lambda _: iter(()), **blank
     )
@@ -46,10 +47,14 @@ def folded_heading(names: Collection[str]) -> str:
     return f"{len(names)} worst-case formulas ({', '.join(names)})"
 
 
+def full_label(name: str) -> str:
+    quantity = declared(name)
+    silent = quantity.kind == "upper_bound" and "bound" not in quantity.label
+    return quantity.label + ", upper bound" * silent
+
+
 def name_cell(name: str, unit: str = "") -> Cell:
-    return Cell(
-        name, value=name, symbol=declared(name).symbol, label=declared(name).label, unit=unit
-    )
+    return Cell(name, value=name, symbol=declared(name).symbol, label=full_label(name), unit=unit)
 
 
 def value_cell(entry: QuantityAnswer | Term, digits: int) -> Cell:
@@ -74,5 +79,6 @@ def caveats(quantity: QuantityAnswer) -> Iterator[str]:
     """What a reader of the number has to know, beside its unit."""
     if quantity.reason:
         yield quantity.reason
-    if note := (quantity.note or "").removeprefix(f"This is {quantity.unit}.").strip():
-        yield note
+    note = (quantity.note or "").removeprefix(f"This is {quantity.unit}.").strip()
+    # Apart, so that quantities which share one of the two share its footnote.
+    yield from filter(None, re.split(" (?=The formula uses)", note))

@@ -12,21 +12,22 @@ from phistar.app.render.quantities import (
 )
 from phistar.app.render.table import Cell, Row, Section, Table, sentence_case
 from phistar.app.schema.answer import Analysis, Place, QuantityAnswer
+from phistar.app.schema.simulate import Departure, Simulation
 from phistar.solvers.numerics.digits import DIGITS, show, show_bracket
 
-_HEAD = Cell("quantity"), Cell("value"), Cell("status")
-_NAMED_BOTTLENECKS = 3
+_HEAD = Cell("quantity"), Cell("value"), Cell("status", is_aside=True)
 
 
 def table(result: Analysis, digits: int = DIGITS, full: bool = False) -> Table:
     shown = quantity_table(result.quantities, digits, full)
     late = f"The work was cut short. Still being narrowed: {', '.join(result.unfinished or ())}."
+    summary = [result.comparison.summary] if result.comparison else []
     return Table(
         _HEAD,
         shown.sections,
         heading=f"{heading(facts(result))}; {result.mdp.live_triples:,} live triples",
         alerts=[late] * result.ran_out_of_time,
-        caveats=[*caveats(result)],
+        caveats=[*summary, *(f"Warning: {warning}" for warning in result.warnings)],
         remarks=[*_remarks(result)],
         folded=shown.folded,
     )
@@ -46,10 +47,12 @@ def quantity_table(quantities: Mapping[str, QuantityAnswer], digits: int, full: 
     return Table(_HEAD, shown, folded=folded if order.folded else None)
 
 
-def caveats(result: Analysis) -> Iterator[str]:
-    if result.comparison:
-        yield result.comparison.summary
-    yield from (f"Warning: {warning}" for warning in result.warnings)
+def warnings_of(result: Analysis | Simulation) -> list[str]:
+    """The caveats of a whole answer."""
+    if isinstance(result, Simulation):
+        return [*map(_departure, result.departures), *result.warnings]
+    caveat = result.comparison.caveat if result.comparison else None
+    return [caveat, *result.warnings] if caveat else [*result.warnings]
 
 
 def progress_of(result: Analysis) -> tuple[str, int, int]:
@@ -69,11 +72,13 @@ def open_bracket(quantities: Mapping[str, QuantityAnswer]) -> str | None:
     return next(lines, None)
 
 
-def bottlenecks(quantity: QuantityAnswer) -> str:
-    places = (
+def bottlenecks_in_words(quantity: QuantityAnswer) -> str:
+    places = [
         f"{name_place(place)} ({show(100 * place.share, digits=3)}%)"
-        for place in (quantity.bottlenecks or [])[:_NAMED_BOTTLENECKS]
-    )
+        for place in quantity.bottlenecks or []
+    ]
+    if tied := quantity.tied_bottlenecks:
+        places.append(f"{'then ' * bool(places)}{tied:,} triples that tie")
     return "; ".join(places)
 
 
@@ -83,13 +88,18 @@ def name_place(place: Place) -> str:
     return f"stage {place.stage}, state {state}, action {action}"
 
 
+def _departure(departure: Departure) -> str:
+    label = "Unlike the paper" if departure.keeps_guarantee else "No guarantee"
+    return f"{label} ({departure.option}): {departure.effect}"
+
+
 def _rows(name: str, quantity: QuantityAnswer, digits: int) -> Iterator[Row]:
     kind = f", {quantity.kind}" if "bound" in quantity.kind else ""
     status = Cell((quantity.status + kind).replace("_", " "))
     yield name_cell(name), value_cell(quantity, digits), status
     for part, term in (quantity.terms or {}).items():
         label = f"of which {part.replace('_', ' ')}"
-        yield Cell(f"  {part}", label=label), value_cell(term, digits), Cell()
+        yield Cell(f"  {part}", label=label, is_aside=True), value_cell(term, digits), Cell()
     if extra := quantity.lower_order:
         yield Cell("  + lower_order", label=f"+ {LOWER_ORDER}"), value_cell(extra, digits), Cell()
 
@@ -99,9 +109,5 @@ def _remarks(result: Analysis) -> Iterator[str]:
         if quantity.explanation:
             yield f"Why ({name}): {' '.join(quantity.explanation)}"
     coverage = result.quantities.get("coverage")
-    if coverage and (places := bottlenecks(coverage)):
+    if coverage and (places := bottlenecks_in_words(coverage)):
         yield f"Bottlenecks of coverage: {places}."
-
-
-def numbers(entry: QuantityAnswer) -> tuple[str, str]:
-    return value_cell(entry, DIGITS).text, ""

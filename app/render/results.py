@@ -97,12 +97,7 @@ class Simulation(_Tabular, simulate.Simulation):
         ]
 
     def _table(self, digits: int, full: bool) -> Table:
-        return Table.of(self.rows(), digits)
-
-    def __str__(self) -> str:
-        return simulation_report.as_text(self)
-
-    __repr__ = __str__
+        return simulation_report.table(self, digits)
 
 
 class SweepPoint(sweep.SweepPoint):

@@ -13,6 +13,7 @@ from phistar.app.render.quantities import (
     name_cell,
     value_cell,
 )
+from phistar.app.render.report import warnings_of
 from phistar.app.render.table import Cell, Section, Table
 from phistar.app.schema.answer import QuantityAnswer
 from phistar.app.schema.simulate import Simulation
@@ -69,18 +70,16 @@ def quantities_of(point: SweepPoint) -> dict[str, QuantityAnswer]:
     return point.result.quantities if point.result else {}
 
 
-def warnings_of(point: SweepPoint) -> list[str]:
-    result = point.result
-    if isinstance(result, Simulation):
-        given_up = (f"No guarantee ({d.option}): {d.effect}" for d in result.departures)
-        return [*given_up, *result.warnings]
-    return [*result.warnings] if result else []
+def notes_of(point: SweepPoint) -> list[str]:
+    """What is to be said of a whole point."""
+    failure = [point.error.detail] if point.error else [_NOT_BEGUN] * (not point.result)
+    return failure + (warnings_of(point.result) if point.result else [])
 
 
 def rows(sweep: Sweep) -> list[dict[str, Any]]:
     found, sizes = labels(sweep), _varying_sizes(sweep)
     any_failed = any(point.error for point in sweep.points)
-    any_warned = any(map(warnings_of, sweep.points))
+    any_warned = any(warnings_of(point.result) for point in sweep.points if point.result)
     for row, point in zip(found, sweep.points, strict=True):
         if point.result:
             row |= {_SIZES[size]: getattr(point.result.mdp, _SIZES[size]) for size in sizes}
@@ -92,7 +91,7 @@ def rows(sweep: Sweep) -> list[dict[str, Any]]:
                 f"{name}.{key}": value for key, value in flat(quantity).items() if key != "value"
             }
         if any_warned:
-            row["warnings"] = " ".join(warnings_of(point)) or None
+            row["warnings"] = " ".join(warnings_of(point.result)) or None if point.result else None
         if any_failed:
             row["error"] = point.error and point.error.detail
     return found
@@ -108,22 +107,27 @@ def flat(quantity: QuantityAnswer) -> dict[str, Any]:
 
 def measurements(result: Simulation) -> dict[str, Any]:
     summary = result.summary
-    errors = [run.error for run in result.runs if run.error is not None]
-    return {
+    found: dict[str, Any] = {
         "runs_stopped": summary.stopped,
         "runs_cut_off": summary.cut_off,
         "mean_episodes": summary.mean,
         "failure_rate": summary.failure_rate,
-        "mean_error": sum(errors) / len(errors) if errors else None,
-        "largest_error": max(errors, default=None),
+        "mean_error": summary.mean_error,
+        "largest_error": summary.largest_error,
     }
+    rare = {"runs_budget_spent": summary.budget_spent, "runs_never_began": summary.never_began}
+    found |= {name: runs for name, runs in rare.items() if runs}
+    for checkpoint in summary.checkpoints or ():
+        found[f"error@{checkpoint.episodes}"] = checkpoint.error
+        found[f"value_error@{checkpoint.episodes}"] = checkpoint.value_error
+    return found
 
 
 def table(sweep: Sweep, digits: int = DIGITS, full: bool = False) -> Table:
     points = sweep.points
     names = {name: None for point in points for name in quantities_of(point)}
     order = in_order(names, full)
-    warned = [warnings_of(point) for point in points if point.result]
+    warned = [warnings_of(point.result) for point in points if point.result]
     common = [w for w in (warned[0] if warned else ()) if all(w in others for others in warned)]
     searched = [
         declared(name).label
@@ -190,9 +194,7 @@ def _label_columns(sweep: Sweep, said_below: Sequence[str]) -> list[_Column]:
         columns.append((head, [Cell.of(values.get(field), MOST_DIGITS) for values in named]))
     for _, cells in columns[-1:]:
         for row, point in enumerate(sweep.points):
-            notes = [warning for warning in warnings_of(point) if warning not in said_below]
-            if point.error or not point.result:
-                notes.append(point.error.detail if point.error else _NOT_BEGUN)
+            notes = (note for note in notes_of(point) if note not in said_below)
             cells[row] = cells[row].noting(*notes)
     return columns
 
@@ -213,11 +215,11 @@ def _measured_columns(points: Sequence[SweepPoint], digits: int) -> Iterator[_Co
         if not isinstance(result, Simulation):
             return {}
         found = {key: Cell.of(value, digits) for key, value in measurements(result).items()}
-        if result.summary.mean is None and (least := result.summary.mean_at_least):
+        if result.summary.cut_off and (least := result.summary.mean_at_least):
             found["mean_episodes"] = Cell(f"≥ {show(least, DOWN, digits)}", is_number=True)
         return found
 
     each = [cells(point.result) for point in points]
-    for key in {key: None for found in each for key in found}:
+    for key in {key: None for found in each for key in found if found[key].text}:
         head = Cell(key, label=key.replace("_", " "), unit="measured")
         yield head, [found.get(key, Cell()) for found in each]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, product
+from itertools import compress, count, product
 from string import ascii_lowercase
 from typing import Any, Self
 
@@ -21,6 +21,7 @@ class Cell:
     symbol: str = ""
     label: str = ""
     unit: str = ""
+    is_aside: bool = False  # a paper's table leaves out the column or the row that it heads
 
     @classmethod
     def of(cls, value: Any, digits: int = DIGITS) -> Self:
@@ -63,8 +64,23 @@ class Table:
     def rows(self) -> list[Row]:
         return [row for section in self.sections for row in section.rows]
 
+    @property
+    def is_grouped(self) -> bool:
+        """Such a table has few columns. They wrap, and are never split into blocks."""
+        return any(section.title for section in self.sections)
+
     def is_numeric(self, column: int) -> bool:
         return any(row[column].is_number for row in self.rows)
+
+    def for_paper(self) -> Self:
+        kept = [not cell.is_aside for cell in self.head]
+        sections = [
+            Section(
+                part.title, [[*compress(row, kept)] for row in part.rows if not row[0].is_aside]
+            )
+            for part in self.sections
+        ]
+        return replace(self, head=[*compress(self.head, kept)], sections=sections, remarks=())
 
     def marks(self) -> dict[str, str]:
         """Each footnote's letter, in the order of reading."""
@@ -84,7 +100,8 @@ class Table:
         labels = list(range(self.labels))
         blocks = [labels.copy()]
         for column in range(self.labels, len(self.head)):
-            if blocks[-1] != labels and sum(widths[c] for c in [*blocks[-1], column]) > room:
+            too_wide = sum(widths[c] for c in [*blocks[-1], column]) > room
+            if too_wide and blocks[-1] != labels and not self.is_grouped:
                 blocks.append(labels.copy())
             blocks[-1].append(column)
         return blocks

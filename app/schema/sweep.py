@@ -1,7 +1,7 @@
 """A sweep's request and its answer, which is also the result of `phistar.sweep`."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -10,6 +10,7 @@ from pydantic import (
     WithJsonSchema,
     WrapValidator,
     field_validator,
+    model_validator,
 )
 
 from phistar.app.schema.answer import Analysis, Answer
@@ -69,6 +70,15 @@ class SweepRequest(Model):
         if (points := math.prod(map(len, grid.values()))) > MAX_POINTS:
             raise ValueError(f"There are {points:,} points; the limit is {MAX_POINTS:,}. Split it.")
         return grid
+
+    @model_validator(mode="after")
+    def _no_mdp_is_lost(self) -> Self:
+        if isinstance(self.grid.get("mdp"), dict) and self.request.get("mdp"):
+            raise ValueError(
+                "The grid names the MDPs, so leave mdp out of the request. To give them all one "
+                'field, sweep it, as in "mdp.horizon": [20].'
+            )
+        return self
 
 
 class SweepPoint(Answer):

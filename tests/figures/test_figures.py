@@ -6,12 +6,15 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib.mathtext import MathTextParser
 
 from phistar import MDP, InputError, analyze, simulate
 from phistar.app.cli import main
-from phistar.app.library.sweeps import sweep
 from phistar.app.render.figures import plot
-from phistar.app.render.figures.style import render
+from phistar.app.render.figures.style import look_of
+from phistar.app.render.figures.words import label_of
+from phistar.solvers.measures.registry import QUANTITIES
+from tests.figures.support import assert_fits, marks, notes
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -33,36 +36,24 @@ def changed(answer, **coverage):
     return answer
 
 
-def marks(axes, marker):
-    lines = [line for line in axes.lines if line.get_marker() == marker]
-    return [tuple(point) for line in lines for point in line.get_xydata().tolist()]
-
-
-def assert_fits(figure):
-    """Everything is inside one column."""
-    figure.set_dpi(300)
-    render(figure, "png")
-    box, (width, height) = figure.get_tightbbox(), figure.get_size_inches()
-    assert width == 3.25
-    assert min(box.x0, box.y0, width - box.x1, height - box.y1) > -0.01
-
-
 def test_the_chain_is_drawn_at_its_values_on_a_log_axis(lake):
     figure = plot(lake)
     (axes,) = figure.axes
     values = [lake["quantities"][name]["value"] for name in CHAIN]
     assert axes.get_xscale() == "log"
-    assert sorted(marks(axes, "o") + marks(axes, "D")) == [(x, y) for y, x in enumerate(values)]
+    assert [marks(axes, look_of(name)) for name in CHAIN] == [
+        [(x, y)] for y, x in enumerate(values)
+    ]
     assert_fits(figure)
 
 
 @pytest.mark.parametrize(
     ("status", "lower", "upper", "caption"),
     [
-        ("bounded", 1.239, 45.61, "1.23 to 45.7"),
-        ("bounded", 0, None, "0 to ?"),
-        ("bounded", 1e-320, 1.7e308, r"$10^{-320}$ to $1.7{\times}10^{308}$"),
-        ("infinite", None, None, r"$\infty$"),
+        ("bounded", 1.239, 45.61, "$[1.23, 45.7]$"),
+        ("bounded", 0, None, "$[0, ?]$"),
+        ("bounded", 1e-320, 1.7e308, r"$[10^{-320}, 1.7{\times}10^{308}]$"),
+        ("infinite", None, None, r"$\infty $"),
     ],
 )
 def test_an_open_bracket_is_captioned_with_its_ends_rounded_outwards(
@@ -75,7 +66,7 @@ def test_an_open_bracket_is_captioned_with_its_ends_rounded_outwards(
 
 def test_a_zero_target_is_drawn():
     answer = covered(MDP.from_catalog("river_swim"), target=0)
-    assert [text.get_text() for text in plot(answer).axes[0].texts] == ["0"] * 4
+    assert [text.get_text() for text in plot(answer).axes[0].texts] == ["$0$"] * 4
     assert_fits(plot(answer, figure="visits"))
 
 
@@ -101,7 +92,7 @@ def test_a_lone_visited_state_among_thousands_stays_visible():
 @pytest.mark.parametrize(
     ("names", "labels"),
     [
-        ([r"$\bad{$", "a\nb", "x" * 99], [r"\$\bad{\$", "a b", "x" * 13 + "…"]),
+        ([r"$\bad{$", "a\nb", "x" * 99], [r"\$\bad{\$", "a b", "x" * 10 + "…" + "x" * 11]),
         (["北", "南", "東"], ["0", "1", "2"]),
     ],
 )
@@ -113,38 +104,35 @@ def test_state_names_are_text_or_give_way_to_numbers(names, labels):
     assert [tick.get_text() for tick in ticks if 0 <= tick.get_position()[1] <= 2] == labels
 
 
-def test_the_rivals_are_drawn_against_epsilon():
-    grid = {"epsilon": [0.1, 0.01, 1], "mdp.horizon": [3, 4]}
-    rivals = ["moca", "pedel", "principle"]
-    answer = sweep({"catalog": "tree"}, grid, quantities=["coverage", *rivals]).to_dict()
-    figure = plot(answer)
-    assert [axes.get_title() for axes in figure.axes] == ["horizon = 3", "horizon = 4"]
-    points = sorted(answer["points"][1::2], key=lambda point: point["values"]["epsilon"])
-    for name, line in zip(rivals, figure.axes[1].lines, strict=True):
-        assert line.get_label() == name.upper()
-        assert line.get_xdata().tolist() == [0.01, 0.1, 1]
-        assert line.get_ydata().tolist() == [
-            p["result"]["quantities"][name]["value"] for p in points
-        ]
-    assert len({line.get_marker() for line in figure.axes[1].lines}) == 3
-    assert (figure.axes[1].get_xscale(), figure.axes[1].get_yscale()) == ("log", "log")
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"inventory level {n}" for n in range(5)],
+        [f"state_with_a_long_name_{n}_and_an_equally_long_ending" for n in range(20)],
+    ],
+)
+def test_state_names_stay_distinct_and_apart(names):
+    ring = [[(n + 1) % len(names)] for n in range(len(names))]
+    figure = plot(covered(MDP.from_next_state(ring, horizon=4, states=names)), figure="visits")
+    assert len({tick.get_text() for tick in figure.axes[0].get_yticklabels()}) == len(names)
     assert_fits(figure)
 
 
-def test_a_sweep_over_words_shows_one_unit_and_skips_bad_points():
-    grid = {"mdp.catalog": ["tree", "$no such$", "bandit"]}
-    figure = plot(sweep({}, grid, quantities=["coverage", "concentrability", "coverage_max_stage"]))
-    (axes,) = figure.axes
-    assert [line.get_label() for line in axes.lines] == ["coverage", "coverage_max_stage"]
-    assert [tick.get_text() for tick in axes.get_xticklabels()] == ["tree", "bandit"]
+def test_every_quantity_has_a_look_of_its_own_and_a_symbol_that_can_be_drawn():
+    looks = {(look["color"], look["marker"]) for look in map(look_of, QUANTITIES)}
+    assert len(looks) == len(QUANTITIES)
+    for name in QUANTITIES:
+        assert MathTextParser("path").parse(label_of(name)).width
+
+
+def test_what_was_named_is_drawn_with_a_panel_for_each_unit():
+    names = ["moca", "coverage", "optimal_value", "deterministic_lower_bound"]
+    figure = plot(analyze(MDP.from_catalog("river_swim", horizon=3), quantities=names))
+    assert [
+        len(marks(axes, look_of(n))) for axes, n in zip(figure.axes, names[:3], strict=True)
+    ] == [1] * 3
+    assert "needs deterministic transitions" in notes(figure)
     assert_fits(figure)
-
-
-def test_negative_values_get_a_linear_axis():
-    mdp = {"catalog": "bandit", "parameters": {"means": [-2]}}
-    (axes,) = plot(sweep(mdp, {"mdp.horizon": [1, 2]}, quantities=["optimal_value"])).axes
-    assert axes.get_yscale() == "linear"
-    assert axes.lines[0].get_ydata() == pytest.approx([-2, -4])
 
 
 def test_cut_off_runs_are_not_drawn_as_stopping_times():
@@ -154,7 +142,7 @@ def test_cut_off_runs_are_not_drawn_as_stopping_times():
     stopped, cut_off = figure.axes[0].lines[-2:]
     assert stopped.get_xdata().tolist() == [run.episodes for run in answer.runs if run.stopped]
     assert cut_off.get_xdata().tolist() == [10] * answer.summary.cut_off
-    assert marks(figure.axes[0], "D") == [(pytest.approx(5), 1)]
+    assert marks(figure.axes[0], look_of("coverage")) == [(pytest.approx(5), 1)]
     assert_fits(figure)
 
 
@@ -162,7 +150,10 @@ def test_no_rate_stands_beside_stopping_times():
     answer = simulate(MDP.from_catalog("bandit"), algorithm="bpi_ucrl", runs=2)
     labels = [tick.get_text() for tick in plot(answer).axes[0].get_yticklabels()]
     assert "rate" in [bound.kind for bound in answer.bounds.values()]
-    assert labels == ["BPI-UCRL", "upper bound"]
+    assert labels[0] == "BPI-UCRL, measured"
+    assert "BPI-UCRL, upper bound" in labels
+    assert not any("rate" in label for label in labels)
+    assert "Not drawn, but in the table: minimax rate" in notes(plot(answer))
 
 
 def test_files_are_repeatable_and_have_no_type_3_fonts(lake, tmp_path):
@@ -197,7 +188,7 @@ def test_the_command_line_plots_without_pyplot(tmp_path):
     [
         ({}, {"path": "no/such/out.pdf"}, "no folder"),
         ({}, {"figure": "pie"}, "bounds and visits"),
-        ({"quantities": {}}, {}, "Add them to quantities"),
+        ({"quantities": {}}, {}, "Add some to quantities"),
         ({"visits": None}, {"figure": "visits"}, '"visits" in include'),
         ({"visits": [[[1]]]}, {"figure": "visits"}, "sizes"),
         ({"map": ["S", ".."]}, {"figure": "visits"}, "rectangular"),

@@ -134,6 +134,43 @@ def test_a_faulty_row_that_only_a_longer_horizon_reaches_is_refused():
     assert "0.6" in long.error.detail
 
 
+def test_named_mdps_are_compared_in_a_call_a_request_and_through_the_client(server):
+    own = {"next_state": [[0, 1], [1, 1]], "horizon": 2}
+    mdps = {"own": own, "arms": bandit(3)["mdp"]}
+    made = mdps | {"own": phistar.MDP.from_fields(**own)}
+    grid, options = {"target": [1, 2]}, {"quantities": "coverage"}
+    with phistar.Client(server.url) as client:
+        found = [
+            sweep(made, grid, **options),
+            client.sweep(made, grid, **options),
+            Sweep.model_validate(run(server, options, {"mdp": mdps} | grid)["result"]),
+        ]
+    for rows in (one.rows() for one in found):
+        assert [row["mdp"] for row in rows] == ["own", "own", "arms", "arms"]
+        assert [row["coverage"] for row in rows] == pytest.approx([4, 8, 3, 6], rel=2e-6)
+    listed = sweep({}, {"mdp": [made["own"], own]}, **options)
+    assert listed.grid == {"mdp": ["MDP 1", "MDP 2"]}
+
+
+@pytest.mark.parametrize("grid", [{"epsilon": [0.1]}, {"mdp.horizon": [2]}])
+@pytest.mark.parametrize("named", [False, True])
+def test_the_library_keeps_an_mdps_warnings_and_map(grid, named):
+    lake = phistar.MDP.from_catalog("frozen_lake", horizon=3)
+    lake = phistar.MDP.from_table(lake.table.with_warning("As it was read."))
+    found = sweep({"lake": lake} if named else lake, grid, quantities="coverage", include="visits")
+    assert found.points[0].result.warnings == ["As it was read."]
+    assert found.points[0].result.map == lake.table.map
+
+
+def test_a_seed_past_64_bits_fails_alone(tmp_path):
+    options = {"algorithm": "policy", "runs": 1}
+    good, bad = sweep(bandit(3)["mdp"], {"seed": [1, 2**64 + 1]}, **options).points
+    assert (good.result.seed, "seed" in bad.error.detail) == (1, True)
+    process = command(tmp_path, {"mdp": bandit(3)["mdp"]} | options, f"--grid=seed={2**64 + 1}")
+    assert "seed" in process.communicate(timeout=120)[1]
+    assert process.returncode == 2
+
+
 def test_a_sweep_of_simulations():
     options = {"algorithm": "covgame", "known_transitions": True, "runs": 3, "seed": 4}
     found = sweep({"catalog": "bandit"}, {"target": [10, 40]}, **options)
@@ -166,6 +203,15 @@ def test_the_command_writes_the_format_that_the_file_is_named_for(tmp_path):
     assert not list((tmp_path / "state").iterdir())
 
 
+def test_the_command_compares_files_and_catalogue_entries(server, tmp_path):
+    np.savez(tmp_path / "model.npz", transitions=np.full((2, 3, 2), 0.5))
+    options = "--mdp mine=model.npz --mdp bandit --horizon 2 --quantities coverage --format csv"
+    process = command(tmp_path, bandit(3), *options.split(), "--server", server.url)
+    rows = list(csv.DictReader(process.communicate(timeout=120)[0].splitlines()))
+    assert [row["mdp"] for row in rows] == ["request", "mine", "bandit"]
+    assert [float(row["coverage"]) for row in rows] == pytest.approx([3, 6, 5], rel=2e-6)
+
+
 def test_the_command_prints_a_table_from_a_server(server, tmp_path):
     document = {"sweep": {"request": bandit(3), "grid": {"target": [1, 7]}}}
     table, _ = command(tmp_path, document, "--server", server.url).communicate(timeout=120)
@@ -185,6 +231,8 @@ def test_the_command_resumes_after_ctrl_c(tmp_path):
     process.send_signal(signal.SIGINT)
     assert process.communicate(timeout=20) == ("", "")
     assert process.returncode == 130
-    points = json.loads(command(tmp_path, document, "--json").communicate(timeout=120)[0])["points"]
+    process = command(tmp_path, document, "--json")
+    points = json.loads(process.communicate(timeout=120)[0])["points"]
+    assert process.returncode == 3  # these simulations ran out of time
     assert points[0]["result"] == json.loads(first)["result"]
     assert points[1]["result"]["seconds"] >= 2

@@ -31,7 +31,7 @@ def plot(
 
     For an analysis, `figure` is "bounds" (the default) or "visits".
     """
-    from phistar.app.render.figures import brackets, style, sweep, visits
+    from phistar.app.render.figures import brackets, simulation, style, sweep, visits
     from phistar.app.render.results import Simulation, Sweep, read_answer
 
     if path is not None:
@@ -46,7 +46,7 @@ def plot(
         if isinstance(result, Sweep):
             drawn = sweep.draw_sweep(result)
         elif isinstance(result, Simulation):
-            drawn = brackets.draw_stopping_times(result)
+            drawn = simulation.draw_simulation(result)
         else:
             drawn = (
                 visits.draw_visits(result) if figure == "visits" else brackets.draw_bounds(result)

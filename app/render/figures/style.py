@@ -4,7 +4,6 @@ import io
 import math
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from decimal import ROUND_HALF_EVEN, Context, Decimal
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,12 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullFormatter
 
-COLUMN_WIDTH = 3.25  # inches
+from phistar.app.render.figures.words import typeset
+from phistar.app.render.quantities import declared
+from phistar.solvers.measures.registry import QUANTITIES
+from phistar.solvers.numerics.digits import show
+
+COLUMN_WIDTH, PAGE_WIDTH = 3.25, 6.75  # inches
 # Okabe and Ito's colours. Marker and line differ too, so a grey print loses nothing.
 BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#555555"
 SERIES: list[dict[str, Any]] = [
@@ -25,7 +29,10 @@ SERIES: list[dict[str, Any]] = [
     {"color": "#000000", "marker": "x", "linestyle": (0, (3, 1, 1, 1, 1, 1))},
 ]
 
-_LONGEST_LABEL = 24
+# Black circles are for measurements, and arrowheads for what lies off an axis.
+MEASURED: dict[str, Any] = {"color": "#000000", "marker": "o", "linestyle": "-"}
+_COLOURS = BLUE, VERMILION, GREEN, "#CC79A7", "#E69F00", "#56B4E9", GREY
+_MARKERS = "sDPX*dph"
 _STYLE = {
     "font.family": ["STIXGeneral", "DejaVu Sans"],
     "mathtext.fontset": "stix",
@@ -39,9 +46,12 @@ _STYLE = {
     "grid.color": "#e4e4e4",
     "grid.linewidth": 0.5,
     "lines.linewidth": 1.1,
-    "lines.markersize": 3.5,
+    "lines.markersize": 4,
+    "lines.markeredgewidth": 0.6,
     "legend.frameon": False,
     "legend.fontsize": 8,
+    "legend.handlelength": 1.6,
+    "legend.labelspacing": 0.3,
     "legend.columnspacing": 0.9,
     "legend.handletextpad": 0.4,
     **{f"{axis}tick.labelsize": 8 for axis in "xy"},
@@ -83,10 +93,16 @@ def save(figure: Figure, path: str | Path) -> None:
     Path(path).write_bytes(render(figure, Path(path).suffix[1:].lower()))
 
 
-def literal(text: str, longest: int = _LONGEST_LABEL) -> str:
-    """A user's text, short and on one line, which matplotlib will not read as mathematics."""
-    short = text if len(text) <= longest else text[: longest - 1] + "…"
-    return "".join(c if c.isprintable() else " " for c in short).replace("$", r"\$")
+def look_of(name: str) -> dict[str, Any]:
+    """A quantity's own colour and marker. Only a bound has a broken line."""
+    quantities = sorted(QUANTITIES.values(), key=lambda q: (not q.rival, not q.headline))
+    place = next((n for n, q in enumerate(quantities) if q.name == name), len(quantities))
+    kind = declared(name).kind
+    return {
+        "color": _COLOURS[place % len(_COLOURS)],
+        "marker": _MARKERS[place % len(_MARKERS)],
+        "linestyle": "--" if "lower" in kind else "-." if "upper" in kind else "-",
+    }
 
 
 def short_unit(unit: str) -> str:
@@ -94,20 +110,11 @@ def short_unit(unit: str) -> str:
     return unit.partition(",")[0]
 
 
-def typeset(number: float, rounding: str = ROUND_HALF_EVEN) -> str:
-    """Three significant digits, or a whole number of up to five."""
-    exact = Decimal(str(number))
-    rounded = Context(3, rounding).normalize(exact)
-    power = rounded.adjusted()
-    if 2 <= power < 5:
-        return f"{exact.to_integral_value(rounding):,f}"
-    if -4 <= power < 2:
-        return f"{rounded:f}"
-    return rf"${rounded.scaleb(-power):f}{{\times}}10^{{{power}}}$".replace(r"$1{\times}", "$")
-
-
 def log_axis(
-    axis: Axis, numbers: Iterable[float | None], margins: tuple[float, float] = (0.06, 0.06)
+    axis: Axis,
+    numbers: Iterable[float | None],
+    margins: tuple[float, float] = (0.06, 0.06),
+    most_ticks: int = 6,
 ) -> tuple[float, float]:
     """Makes `axis` logarithmic around the positive numbers, and returns its ends.
 
@@ -131,13 +138,13 @@ def log_axis(
 
     narrow = high - low < 1.9
     multiples = (1, 2, 5) if high - low < 1.4 else (1, 3) if narrow else (1,)
-    axis.set_major_locator(within(multiples, math.ceil((high - low) / 6)))
+    axis.set_major_locator(within(multiples, math.ceil((high - low) / most_ticks)))
     axis.set_minor_locator(within(range(2, 10) if high - low <= 6 else ()))
     axis.set_minor_formatter(NullFormatter())
     in_full = narrow or (low > -4 and high < 4.9)
     axis.set_major_formatter(
         FuncFormatter(
-            lambda tick, _: typeset(tick) if in_full else f"$10^{{{round(math.log10(tick))}}}$"
+            lambda tick, _: typeset(show(tick) if in_full else f"1e{round(math.log10(tick)):+}")
         )
     )
     return ends

@@ -1,143 +1,236 @@
-"""Quantities against a swept field: MOCA, PEDEL and PRINCIPLE against ε, if the sweep has them."""
+"""A sweep: against one swept field, with a panel for each unit and each value of the others."""
 
-import json
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import cycle
+from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from phistar.app.render.figures.style import SERIES, literal, log_axis, new_figure, short_unit
-from phistar.app.schema.answer import Analysis
+from phistar.app.render import sweep_report
+from phistar.app.render.figures import curves
+from phistar.app.render.figures.curves import Reading, Series
+from phistar.app.render.figures.notes import left_out, point_notes, quantity_notes
+from phistar.app.render.figures.simulation import (
+    ERRORS,
+    counts_episodes,
+    draw_errors,
+    error_readings,
+)
+from phistar.app.render.figures.style import (
+    COLUMN_WIDTH,
+    MEASURED,
+    PAGE_WIDTH,
+    SERIES,
+    log_axis,
+    look_of,
+    new_figure,
+    short_unit,
+)
+from phistar.app.render.figures.words import add_legend, add_notes, distinct, label_of, literal
+from phistar.app.render.heading import heading
+from phistar.app.render.quantities import LOWER_ORDER, declared, is_default
+from phistar.app.render.sweep_report import SYMBOLS, field_name, quantities_of
+from phistar.app.schema.answer import QuantityAnswer, Term
 from phistar.app.schema.simulate import Simulation
-from phistar.app.schema.sweep import Sweep
+from phistar.app.schema.sweep import Sweep, SweepPoint
 from phistar.solvers.errors import InputError
 
-_RIVALS = ("moca", "pedel", "principle")
-_SYMBOLS = {
-    "epsilon": r"accuracy $\varepsilon$",
-    "delta": r"risk $\delta$",
-    "mdp.horizon": "horizon $H$",
-}
-_MOST_PANELS = 6
-_MOST_CATEGORIES = 30
+_MOST_COMBINATIONS, _MOST_NAMES = 12, 30
+_TRUE_ERROR = "true error"
+_TALLEST = 8.5  # inches
+_LONGEST_NAME, _LONGEST_TITLE = 22, 40
 
-
-class _Reading(NamedTuple):
-    unit: str
-    lower: float | None
-    value: float | None
-    upper: float | None
-
-
-_Curves = dict[str, list[tuple[float, _Reading]]]
+_Panels = dict[str, dict[str, dict[str, Series]]]  # by unit, title and label
 
 
 def draw_sweep(sweep: Sweep) -> Figure:
-    """The x axis is ε, or else the longest list of numbers. Other fields get a panel a value."""
-    points = [(point.values, _readings(point.result)) for point in sweep.points if point.result]
-    units = {name: reading.unit for _, readings in points for name, reading in readings.items()}
-    if (
-        not units
-        or not sweep.grid
-        or any(values.keys() != sweep.grid.keys() for values, _ in points)
-    ):
+    """The axis is ε, or else the longest list of numbers, or else of names."""
+    labels = sweep_report.labels(sweep)
+    found = [(values, p) for values, p in zip(labels, sweep.points, strict=True) if p.result]
+    if not (found and sweep.grid) or any(values.keys() != sweep.grid.keys() for values in labels):
         raise InputError("The sweep has no finished point with a number to draw.")
-    names = _names_to_draw(units)
-    swept = {field: [values[field] for values, _ in points] for field in sweep.grid}
-    field = max(swept, key=lambda field: _claim_to_the_axis(field, swept[field]))
-    categories = [] if _are_numbers(swept[field]) else list(dict.fromkeys(map(_word, swept[field])))
-
-    panels: dict[str, _Curves] = {}
-    for values, readings in points:
-        title = ", ".join(f"{_short(key)} = {_word(values[key])}" for key in values if key != field)
-        x = categories.index(_word(values[field])) if categories else values[field]
-        curves = panels.setdefault(title, {name: [] for name in names})
-        for name in readings.keys() & names:
-            curves[name].append((float(x), readings[name]))
-    if len(panels) > _MOST_PANELS or len(categories) > _MOST_CATEGORIES:
-        raise InputError(
-            f"A figure shows at most {_MOST_PANELS} combinations of the other swept fields, and "
-            f"{_MOST_CATEGORIES} values that are not numbers. Sweep fewer, or plot the CSV."
-        )
-
-    figure = new_figure(1.0 + 1.4 * len(panels) + 0.5 * bool(categories))
-    column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
-    for axes, (title, curves) in zip(column, panels.items(), strict=True):
-        _draw_curves(axes, curves)
-        axes.set_title(literal(title, longest=60))
-    figure.supylabel(literal(units[names[0]], longest=46), fontsize="medium")
-    if categories:
-        ticks = [literal(category, longest=20) for category in categories]
-        axes.set_xticks(range(len(ticks)), ticks, rotation=30, horizontalalignment="right")
-    elif min(swept[field]) > 0 and max(swept[field]) >= 10 * min(swept[field]):
-        log_axis(axes.xaxis, swept[field], margins=(0.04, 0.04))
-    axes.set_xlabel(_SYMBOLS.get(field, literal(_short(field))))
-    across = 3 if max(map(len, names)) < 12 else 2
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=across)
+    learning = {
+        _title(values): point.result
+        for values, point in found
+        if isinstance(point.result, Simulation) and point.result.summary.checkpoints
+    }
+    if len(learning) == len(found) <= len(SERIES):
+        figure, drawn = _learning_curves(learning), list[str]()
+        notes = ["Stopping times and bounds are in the table."]
+    else:
+        figure, drawn, notes = _against_a_field(found)
+        notes += ["The errors at the checkpoints are in the table."] * bool(learning)
+    said = {
+        _title(values): sweep_report.notes_of(point) + quantity_notes(quantities_of(point), drawn)
+        for values, point in zip(labels, sweep.points, strict=True)
+    }
+    top = [f"{heading(sweep_report.shared_facts(sweep))}.", *sweep_report.alerts(sweep)]
+    add_notes(figure, [*top, *point_notes(said), *notes])
     return figure
 
 
-def _readings(result: Analysis | Simulation) -> dict[str, _Reading]:
-    readings = {}
-    if isinstance(result, Simulation):
-        low, median, high = map(result.summary.quantiles.get, ("0.1", "0.5", "0.9"))
-        readings["median run, 10% to 90%"] = _Reading("episodes", low, median, high)
-    quantities = result.bounds if isinstance(result, Simulation) else result.quantities
-    return readings | {
-        name: _Reading(short_unit(quantity.unit), quantity.lower, quantity.value, quantity.upper)
-        for name, quantity in quantities.items()
-        if quantity.status in ("optimal", "bounded")
+def _learning_curves(simulations: dict[str, Simulation]) -> Figure:
+    names = distinct([*simulations], _LONGEST_TITLE)
+    panels = {
+        kind: [
+            Series(name, look, readings)
+            for name, look, result in zip(names, cycle(SERIES), simulations.values())
+            if (readings := [*error_readings(result, kind)])
+        ]
+        for kind in ERRORS
     }
+    kinds = [kind for kind in ERRORS if panels[kind]] or ["error"]
+    figure = new_figure(1.9 * len(kinds))
+    for axes, kind in zip(figure.subplots(len(kinds), squeeze=False)[:, 0], kinds, strict=True):
+        draw_errors(axes, panels[kind], ERRORS[kind])
+    add_legend(figure, curves.legend_of(one for kind in kinds for one in panels[kind]))
+    return figure
 
 
-def _names_to_draw(units: dict[str, str]) -> list[str]:
-    """Only numbers of one unit share an axis."""
-    first_unit = next(iter(units.values()))
-    alike = [name for name, unit in units.items() if unit == first_unit]
-    return [name for name in _RIVALS if name in units] or alike[: len(SERIES)]
+def _against_a_field(
+    found: Sequence[tuple[dict[str, Any], SweepPoint]],
+) -> tuple[Figure, list[str], list[str]]:
+    """Returns the quantities that it drew too, and notes."""
+    swept = {field: [values[field] for values, _ in found] for field in found[0][0]}
+    field = max(swept, key=lambda field: _claim_to_the_axis(field, swept[field]))
+    names = [] if _is_a_scale(field, swept[field]) else [*dict.fromkeys(map(str, swept[field]))]
+    asked = {name: q for _, point in found for name, q in quantities_of(point).items()}
+    simulated = any(isinstance(point.result, Simulation) for _, point in found)
+    chosen = [name for name in asked if _is_drawn(name, asked, field, simulated)]
+
+    panels: _Panels = {}
+    for values, point in found:
+        title = _title({key: values[key] for key in values if len(set(swept[key])) > 1}, field)
+        position = names.index(str(values[field])) if names else float(values[field])
+        for unit, label, look, reading in _readings(point, chosen):
+            panel = panels.setdefault(unit, {}).setdefault(title, {})
+            panel.setdefault(label, Series(label, look)).readings.append((position, reading))
+    errors = [run.error for _, point in found for run in getattr(point.result, "runs", ())]
+    if exact := _TRUE_ERROR in panels and len(panels) > 1 and not any(errors):
+        del panels[_TRUE_ERROR]
+    if not panels:
+        raise InputError("The sweep has no finished point with a number to draw.")
+    if max(map(len, panels.values())) > _MOST_COMBINATIONS or len(names) > _MOST_NAMES:
+        raise InputError(
+            f"A figure shows at most {_MOST_COMBINATIONS} combinations of the other swept fields, "
+            f"and {_MOST_NAMES} values that are not numbers. Sweep fewer, or plot the CSV."
+        )
+    figure = _draw_panels(panels, field, swept[field], distinct(names, _LONGEST_NAME))
+    notes = ["Every run's true error was 0."] * exact
+    return figure, chosen, notes + left_out([name for name in asked if name not in chosen])
 
 
-def _are_numbers(values: list[Any]) -> bool:
-    return all(type(value) in (int, float) and abs(value) < 1e300 for value in values)
+def _is_drawn(name: str, asked: dict[str, QuantityAnswer], field: str, simulated: bool) -> bool:
+    if simulated:
+        return counts_episodes(asked[name])
+    quantity = declared(name)
+    varies = field != "epsilon" or field in quantity.depends_on
+    return not is_default(asked) or (quantity.headline and varies)
+
+
+def _readings(
+    point: SweepPoint, chosen: Sequence[str]
+) -> Iterator[tuple[str, str, dict[str, Any], Reading]]:
+    """Each with its unit, and the label and the look of its series."""
+    if isinstance(result := point.result, Simulation):
+        summary = result.summary
+        low, median, high = map(summary.quantiles.get, ("0.1", "0.5", "0.9"))
+        if median is not None:
+            yield "episodes", "measured: median, 10% to 90%", MEASURED, Reading(low, median, high)
+        elif summary.cut_off and summary.mean_at_least and result.statistic.threshold is not None:
+            look = MEASURED | {"markerfacecolor": "white", "linestyle": ""}
+            least = summary.mean_at_least
+            yield "episodes", "runs cut off: mean, at least", look, Reading(least, least, least)
+        if (mean := summary.mean_error) is not None:
+            reading = Reading(mean, mean, summary.largest_error)
+            yield _TRUE_ERROR, "error: mean to largest", MEASURED | {"color": "#777777"}, reading
+    for name, quantity in quantities_of(point).items():
+        if name in chosen and quantity.status != "not_applicable":
+            unit, look = short_unit(quantity.unit), look_of(name)
+            yield unit, label_of(name), look, _reading(quantity)
+            if term := quantity.lower_order:
+                look = look | {"linestyle": ":", "alpha": 0.45}
+                yield unit, f"{declared(name).label}'s {LOWER_ORDER}", look, _reading(term)
+
+
+def _reading(entry: QuantityAnswer | Term) -> Reading:
+    if getattr(entry, "status", "") == "infinite":
+        return Reading.exactly(math.inf)
+    return (
+        Reading(entry.lower, None, entry.upper)
+        if entry.value is None
+        else Reading.exactly(entry.value)
+    )
+
+
+def _draw_panels(panels: _Panels, field: str, values: list[Any], names: list[str]) -> Figure:
+    places = [(unit, title) for unit, titled in panels.items() for title in titled]
+    titles = [*dict.fromkeys(title for _, title in places)]
+    short = dict(zip(titles, distinct(titles, _LONGEST_TITLE), strict=True))
+
+    def height(unit: str, title: str) -> float:
+        row = max(0.16, 0.055 * len(panels[unit][title]))
+        return (0.45 + row * len(names) if names else 1.7) + 0.15 * bool(title)
+
+    for across in (1, 2, 3):
+        rows = [places[first : first + across] for first in range(0, len(places), across)]
+        heights = [max(height(*place) for place in row) for row in rows]
+        if sum(heights) <= _TALLEST or across >= len(places):
+            break
+    figure = new_figure(sum(heights), COLUMN_WIDTH if across == 1 else PAGE_WIDTH)
+    cells = figure.add_gridspec(len(rows), across, height_ratios=[h - 0.4 for h in heights])
+    keyed: list[Series] = []
+    for number, (unit, title) in enumerate(places):
+        axes = figure.add_subplot(cells[divmod(number, across)])
+        alike = [one for panel in panels[unit].values() for one in panel.values()]
+        series = [*panels[unit][title].values()]
+        if names:
+            curves.draw_dots(axes, series, curves.scale(axes.xaxis, alike), len(names))
+            axes.set_yticks(range(len(names)), names)
+            axes.set(xlabel=literal(unit), ylabel=_axis_label(field) * (field_name(field) != "MDP"))
+        else:
+            curves.draw_lines(axes, series, curves.scale(axes.yaxis, alike))
+            _number_axis(axes, field, values)
+            axes.set(xlabel=_axis_label(field), ylabel=literal(unit).replace(" with", "\nwith"))
+        axes.set_title(short[title])
+        if names and len(alike) == 1 and not alike[0].is_open:
+            axes.set_xlabel(f"{alike[0].label} ({literal(unit)})")
+        else:
+            keyed += series
+    keys = curves.legend_of(keyed)
+    for key in keys if names else ():
+        key.set_linestyle("")
+    add_legend(figure, keys)
+    return figure
+
+
+def _number_axis(axes: Axes, field: str, values: list[float]) -> None:
+    if min(values) > 0 and (field == "epsilon" or max(values) >= 10 * min(values)):
+        log_axis(axes.xaxis, values, margins=(0.04, 0.04))
+    elif all(type(value) is int for value in values):
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+
+
+def _is_a_scale(field: str, values: list[Any]) -> bool:
+    """Whether a line may join the values. MDPs drawn from different seeds are unrelated."""
+    numbers = all(type(value) in (int, float) and abs(value) < 1e300 for value in values)
+    return numbers and field_name(field) not in ("seed", "initial")
 
 
 def _claim_to_the_axis(field: str, values: list[Any]) -> tuple[bool, bool, bool, int]:
-    distinct = len(set(map(_word, values)))
-    return distinct > 1, field == "epsilon", _are_numbers(values), distinct
+    count = len(set(values))
+    return count > 1, field == "epsilon", _is_a_scale(field, values), count
 
 
-def _word(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+def _axis_label(field: str) -> str:
+    return f"${SYMBOLS[field][1]}$" if field in SYMBOLS else distinct([field_name(field)], 30)[0]
 
 
-def _short(field: str) -> str:
-    return field.rpartition(".")[2]
+def _title(values: dict[str, Any], but: str | None = None) -> str:
+    def words(field: str) -> str:
+        name = SYMBOLS[field][0] if field in SYMBOLS else field_name(field)
+        return str(values[field]) if name in ("MDP", "algorithm") else f"{name} = {values[field]}"
 
-
-def _draw_curves(axes: Axes, curves: _Curves) -> None:
-    ends = [end for curve in curves.values() for _, (_, *ends) in curve for end in ends]
-    known = [end for end in ends if end is not None]
-    if min(known, default=0) >= 0 and max(known, default=0) > 0:
-        bottom, top = log_axis(axes.yaxis, known)
-    else:
-        low, high = np.clip([min(known, default=0), max(known, default=0)], -1e300, 1e300)
-        margin = 0.06 * (high - low or abs(high) or 1)
-        bottom, top = axes.set_ylim(low - margin, high + margin)
-    axes.grid()
-    for look, (name, curve) in zip(SERIES, curves.items(), strict=False):
-        table = [(x, *reading[1:]) for x, reading in sorted(curve, key=lambda point: point[0])]
-        x, lower, value, upper = np.array(table, float).reshape(-1, 4).T
-        # The line runs through the middle of an open bracket, whose unknown end meets the frame.
-        middle = (
-            np.sqrt(lower.clip(0)) * np.sqrt(upper.clip(0)) if bottom > 0 else lower / 2 + upper / 2
-        )
-        label = name.upper() if name in _RIVALS else literal(name)
-        if np.isnan(value).any():
-            label, look = f"{label}, bracket", look | {"markerfacecolor": "white"}
-        axes.plot(x, np.where(np.isnan(value), middle, value).clip(bottom), label=label, **look)
-        low, high = np.nan_to_num(lower, nan=-math.inf), np.nan_to_num(upper, nan=math.inf)
-        low, high = low.clip(bottom, top), high.clip(bottom, top)
-        axes.fill_between(x, low, high, color=look["color"], alpha=0.18, linewidth=0)
-        axes.vlines(x, low, high, color=look["color"], linewidth=0.8)
+    return ", ".join(words(field) for field in values if field != but)

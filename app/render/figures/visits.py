@@ -1,35 +1,37 @@
 """Where the exploration policy goes, by stage and state, and where it is hardest to get."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
-from matplotlib.font_manager import findfont, get_font
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
+from phistar.app.render.figures.notes import about_any_of
 from phistar.app.render.figures.style import (
     COLUMN_WIDTH,
     VERMILION,
-    literal,
     log_axis,
     new_figure,
-    typeset,
 )
-from phistar.app.schema.answer import Analysis, Bottleneck
+from phistar.app.render.figures.words import add_legend, add_notes, can_draw, distinct, typeset
+from phistar.app.render.heading import facts, heading
+from phistar.app.render.quantities import written
+from phistar.app.schema.answer import Analysis
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.catalog.grids import map_cells
 from phistar.solvers.numerics.arrays import Floats
+from phistar.solvers.numerics.digits import UP, show
 
 _MAP_PANELS, _BOTTLENECK_PANELS = 6, 3
-_MOST_NAMED_STATES, _MOST_ROWS = 20, 500
+_MOST_NAMED_STATES, _LONGEST_NAME, _MOST_ROWS = 30, 22, 500
 _LARGEST_LETTERED_MAP = 16
 _UNVISITED, _WALL = "#f3f3f3", "#9a9a9a"
 _HALO = [withStroke(linewidth=2.2, foreground="white")]
@@ -43,6 +45,13 @@ _RING: dict[str, Any] = {
 }
 
 
+class _Spot(NamedTuple):
+    """As arrays count them, from 0."""
+
+    stage: int
+    state: int
+
+
 def draw_visits(analysis: Analysis) -> Figure:
     coverage = analysis.quantities.get("coverage")
     if analysis.visits is None or coverage is None or coverage.upper is None:
@@ -54,7 +63,8 @@ def draw_visits(analysis: Analysis) -> Figure:
     if analysis.visits.shape != (mdp.horizon, mdp.states, mdp.actions) or not analysis.visits.size:
         raise InputError("visits must be [h][s][a], with the sizes that the answer's mdp gives.")
     visits = analysis.visits.clip(max=1e300).sum(axis=2)
-    bottlenecks = coverage.bottlenecks or []
+    base = mdp.index_base
+    bottlenecks = [_Spot(b.stage - base, b.state - base) for b in coverage.bottlenecks or []]
     if not all(0 <= b.stage < mdp.horizon and 0 <= b.state < mdp.states for b in bottlenecks):
         raise InputError("A bottleneck of coverage is outside the answer's mdp.")
 
@@ -62,12 +72,12 @@ def draw_visits(analysis: Analysis) -> Figure:
     extremes = [positive.min(), positive.max()] if positive.size else [1.0, 1.0]
     keys = [Patch(facecolor=_UNVISITED, edgecolor=_WALL, linewidth=0.4, label="not visited")]
     if analysis.map:
-        figure, images = _on_map(visits, analysis.map, bottlenecks)
+        figure, images = _on_map(visits, analysis.map, bottlenecks, base)
         keys += [Patch(color=_WALL, label="wall")] * any("#" in row for row in analysis.map)
     else:
-        figure, images = _by_state(visits, mdp.state_names, bottlenecks)
+        figure, images = _by_state(visits, mdp.state_names, bottlenecks, base)
     rings = [Line2D([], [], label="bottleneck", **_RING)] * bool(bottlenecks)
-    figure.legend(handles=[*rings, *keys], loc="outside upper center", ncols=3, handlelength=1)
+    add_legend(figure, [*rings, *keys])
 
     bar_axes = [image.axes for image in images]
     norm = LogNorm(max(extremes[0], 1e-300), max(extremes[1], 10 * extremes[0], 1e-299))
@@ -75,8 +85,12 @@ def draw_visits(analysis: Analysis) -> Figure:
         image.set_norm(norm)
     bar = figure.colorbar(images[0], ax=bar_axes, location="bottom", aspect=35, pad=0.03)
     log_axis(bar.ax.xaxis, [norm.vmin, norm.vmax], margins=(0, 0))
-    episodes = typeset(coverage.upper)
-    bar.set_label(f"expected visits in {episodes} episode{'s' * (episodes != '1')}")
+    episodes = written(coverage, 3) if coverage.value is not None else show(coverage.upper, UP, 3)
+    bar.set_label(f"expected visits in {typeset(episodes)} episode{'s' * (episodes != '1')}")
+    tied = coverage.tied_bottlenecks
+    notes = [f"{tied:,} tied bottlenecks are not ringed."] if tied else []
+    notes += about_any_of(["coverage"], analysis.quantities, analysis.warnings)
+    add_notes(figure, [f"{heading(facts(analysis))}.", *notes])
     return figure
 
 
@@ -92,27 +106,26 @@ def _coarse(visits: Floats) -> Floats:
 
 
 def _by_state(
-    visits: Floats, names: tuple[str, ...] | None, bottlenecks: list[Bottleneck]
+    visits: Floats, names: tuple[str, ...] | None, bottlenecks: list[_Spot], base: int
 ) -> tuple[Figure, list[AxesImage]]:
     stages, states = visits.shape
-    figure = new_figure(min(3.2, 1.5 + 0.12 * states))
+    named = names and len(names) == states <= _MOST_NAMED_STATES and can_draw("".join(names))
+    labels = distinct(names or (), _LONGEST_NAME) if named else []
+    figure = new_figure(max(min(3.0, 1.3 + 0.12 * states), 1.1 + 0.135 * len(labels)))
     axes = figure.subplots()
-    extent = -0.5, stages - 0.5, -0.5, states - 0.5
+    extent = base - 0.5, base + stages - 0.5, base - 0.5, base + states - 0.5
     image = _shade(axes, _coarse(_coarse(visits).T), origin="lower", aspect="auto", extent=extent)
-    axes.plot([b.stage for b in bottlenecks], [b.state for b in bottlenecks], **_RING)
+    axes.plot(*np.reshape(bottlenecks, (-1, 2)).T + base, **_RING)
     axes.set(xlabel="stage", ylabel="state")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5], min_n_ticks=1))
-    if names and len(names) == states <= _MOST_NAMED_STATES:
-        labels = [literal(name, longest=14) for name in names]
-        glyphs = get_font(findfont("DejaVu Sans")).get_charmap()
-        if all(ord(letter) in glyphs for letter in "".join(labels)):
-            axes.set_yticks(range(states), labels)
+    if labels:
+        axes.set_yticks(range(base, base + states), labels)
     return figure, [image]
 
 
 def _on_map(
-    visits: Floats, rows: tuple[str, ...], bottlenecks: list[Bottleneck]
+    visits: Floats, rows: tuple[str, ...], bottlenecks: list[_Spot], base: int
 ) -> tuple[Figure, list[AxesImage]]:
     floor = sum(len(row) - row.count("#") for row in rows)
     if len(set(map(len, rows))) > 1 or floor != visits.shape[1]:
@@ -123,7 +136,7 @@ def _on_map(
     shape = min(max(len(rows) / len(rows[0]), 0.1), 2)
     across = min(len(stages), 3 if shape > 0.5 else 2)
     down = math.ceil(len(stages) / across)
-    figure = new_figure(0.8 + down * (0.17 + shape * COLUMN_WIDTH / max(across, 2)))
+    figure = new_figure(0.6 + down * (0.17 + shape * COLUMN_WIDTH / max(across, 2)))
     images = []
     for number, stage in enumerate(stages, 1):
         axes = figure.add_subplot(down, across, number)
@@ -137,7 +150,7 @@ def _on_map(
                 _letter(axes, x, y, cells[y, x], size=min(7, 75 / max(cells.shape)))
         marked = [b.state for b in bottlenecks if b.stage == stage]
         axes.plot(column[marked], row[marked], **_RING)
-        axes.set_title(f"stage {stage}", pad=3)
+        axes.set_title(f"stage {stage + base}", pad=3)
         axes.set_axis_off()
     return figure, images
 
@@ -147,7 +160,7 @@ def _letter(axes: Axes, x: int, y: int, letter: str, size: float) -> None:
     axes.text(x, y, letter, ha="center", va="center_baseline", size=size, path_effects=halo)
 
 
-def _stages_to_show(visits: Floats, bottlenecks: list[Bottleneck]) -> list[int]:
+def _stages_to_show(visits: Floats, bottlenecks: list[_Spot]) -> list[int]:
     """Those with the heaviest bottlenecks, and then each time the farthest from any so far."""
     heaviest = list(dict.fromkeys(b.stage for b in bottlenecks))[:_BOTTLENECK_PANELS]
     last = int(np.flatnonzero(visits.any(axis=1)).max(initial=0))
