@@ -3,23 +3,28 @@
 import html
 from functools import cache
 from importlib.resources import files
-from typing import Literal
+from typing import Annotated, Literal
 
 import orjson
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 
+from phistar.app.render import policy
 from phistar.app.render.figures import MEDIA_TYPES, plot
-from phistar.app.render.results import read_answer
-from phistar.app.schema.parsing import load_json
+from phistar.app.render.results import Analysis, read_answer
+from phistar.app.schema.jobs import JobProgress
+from phistar.app.schema.parsing import load_json, parse, validated
 from phistar.app.schema.sweep import Format
 from phistar.app.server.http.calls import in_worker
-from phistar.solvers.learners.table import ALGORITHMS
+from phistar.app.server.http.page import view
+from phistar.solvers.learners.registry import ALGORITHMS, FIRST_EXAMPLE
+from phistar.solvers.numerics.digits import DIGITS, MOST_DIGITS
 
 router = APIRouter()
 
 _FOLDER = files(__package__)
 _ASSET_TYPES = {"js": "text/javascript", "css": "text/css", "svg": MEDIA_TYPES["svg"]}
 _TABLE_TYPES = {"json": "application/json", "csv": "text/csv", "latex": "text/plain"}
+_Digits = Annotated[int, Query(ge=1, le=MOST_DIGITS)]
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src 'self' blob:; connect-src 'self'; base-uri 'none'; form-action 'none'; "
@@ -50,14 +55,37 @@ async def figure(
 
 
 @router.post("/v1/table")
-async def table(request: Request, format: Format = "csv") -> Response:
-    return Response(await in_worker(request, _tabulate, format), media_type=_TABLE_TYPES[format])
+async def table(
+    request: Request, format: Format = "csv", digits: _Digits = DIGITS, full: bool = False
+) -> Response:
+    written = await in_worker(request, _tabulate, format, digits, full)
+    return Response(written, media_type=_TABLE_TYPES[format])
+
+
+@router.post("/v1/policy")
+async def policy_table(
+    request: Request, format: Literal["csv", "json"] = "csv", name: str = policy.EXPLORATION
+) -> Response:
+    written = await in_worker(request, _tabulate_policy, format, name)
+    return Response(written, media_type=_TABLE_TYPES[format])
+
+
+@router.post("/v1/view")
+async def view_of_answer(request: Request, digits: _Digits = DIGITS) -> Response:
+    return Response(await in_worker(request, _view, digits), media_type=_TABLE_TYPES["json"])
+
+
+@router.post("/v1/view/policy")
+async def view_of_policy(request: Request, stage: int, state: str = "") -> Response:
+    written = await in_worker(request, _view_policy, stage, state)
+    return Response(written, media_type=_TABLE_TYPES["json"])
 
 
 @cache
 def _page() -> str:
     options = "".join(
-        f'<option value="{name}"{" data-covers" * ("target" in algorithm.options)}>'
+        f'<option value="{name}" data-options="{" ".join(o.name for o in algorithm.options)}"'
+        f"{' selected' * (name == FIRST_EXAMPLE['algorithm'])}>"
         f"{html.escape(algorithm.title)}</option>"
         for name, algorithm in ALGORITHMS.items()
     )
@@ -75,8 +103,25 @@ def _draw(body: bytes, name: str | None, file_format: str) -> bytes:
     return render(plot(load_json(body), figure=name), file_format)
 
 
-def _tabulate(body: bytes, form: Format) -> bytes:
+def _tabulate(body: bytes, form: Format, digits: int, full: bool) -> bytes:
     answer = read_answer(load_json(body))
+    return orjson.dumps(answer.rows()) if form == "json" else answer.render(form, digits, full)
+
+
+def _tabulate_policy(body: bytes, form: Format, name: str) -> bytes:
+    answer = parse(Analysis, body)
     if form == "json":
-        return orjson.dumps(answer.rows())
-    return (answer.to_csv() if form == "csv" else answer.to_latex()).encode()
+        return orjson.dumps(answer.policy_rows(name))
+    return answer.policy_csv(name).encode()
+
+
+def _view(body: bytes, digits: int) -> bytes:
+    """Of an answer, or of a job's progress."""
+    given = load_json(body)
+    if isinstance(given, dict) and "phase" in given:
+        return orjson.dumps(view.of_quantities(validated(JobProgress, given).quantities, digits))
+    return orjson.dumps(view.of_answer(read_answer(given), digits))
+
+
+def _view_policy(body: bytes, stage: int, state: str) -> bytes:
+    return orjson.dumps(view.of_policy(parse(Analysis, body), stage, state))

@@ -1,58 +1,77 @@
 // Calls to the server. Paths are relative, so the page also works under a proxy's prefix.
 
-const POLL_SECONDS = 0.4;
+import { byId } from "./dom.js";
+
+const PAUSE_MS = 1000;
+const PASSING = [0, 429, 502, 503, 504]; // 0 stands for no answer
 let key = "";
 
-export const keyNeeded = new EventTarget();
+export const keys = new EventTarget();
 
-export function useKey(given) {
-  key = given.trim();
+export function useTypedKey() {
+  const typed = byId("key").value.trim();
+  if (typed === key) return;
+  key = typed;
+  keys.dispatchEvent(new Event("given"));
 }
 
-// Resolves to the response, or throws the server's message.
-export async function call(method, path, body, options = {}) {
-  const headers = key ? { Authorization: `Bearer ${key}` } : {};
-  const response = await fetch(path, { method, headers, body, ...options }).catch((error) => {
-    throw error.name === "AbortError"
-      ? error
-      : new Error("The server does not answer. Is it still running?");
-  });
-  if (response.ok) return response;
-  if (response.status === 401) {
-    keyNeeded.dispatchEvent(new Event("refused"));
-    throw new Error(key ? "The server refused that API key." : "Enter an API key first.");
-  }
-  const problem = await response.json().catch(() => ({}));
-  throw new Error(
-    problem.detail ?? `The server answered ${response.status} ${response.statusText}.`,
-  );
-}
+const failure = (status, message) => Object.assign(new Error(message), { status });
 
-export const json = async (...request) => (await call(...request)).json();
-
-// Resolves to the job once it has ended. Aborting `signal` cancels it, which keeps what it has.
-export async function runJob(kind, text, signal, onProgress) {
-  signal.throwIfAborted();
-  let job = await json("POST", "v1/jobs", `{"${kind}":${text}}`);
-  const path = `v1/jobs/${job.id}`;
-  // Nobody could come back for the job, so it should neither run on nor stay on the server.
-  const forget = () => call("DELETE", path, undefined, { keepalive: true }).catch(() => {});
-  addEventListener("pagehide", forget);
+// Resolves to the body, or throws the server's message.
+export async function call(method, path, body, { headers = {}, ...options } = {}) {
+  const sent = key;
+  if (/[^!-~]/.test(sent)) throw refusedKey("The API key holds a character that no key has.");
+  if (sent) headers = { ...headers, Authorization: `Bearer ${sent}` };
+  let response, content;
   try {
-    let cancelled = false;
-    while (job.state === "queued" || job.state === "running") {
-      onProgress(job);
-      const cancel = signal.aborted && !cancelled;
-      cancelled ||= cancel;
-      job = await (cancel
-        ? json("POST", `${path}/cancel`)
-        : json("GET", `${path}?wait=${POLL_SECONDS}`));
-    }
-    return job;
-  } finally {
-    removeEventListener("pagehide", forget);
-    forget();
+    response = await fetch(path, { method, headers, body, ...options });
+    content = await response.blob();
+  } catch {
+    throw failure(0, "The server does not answer. Is it still running?");
   }
+  if (response.status === 401)
+    throw refusedKey(sent ? "The server refused that API key." : "Enter an API key first.");
+  if (response.ok) {
+    if (sent) byId("key-form").hidden = true;
+    return content;
+  }
+  const problem = await content.text().then(JSON.parse).catch(() => null);
+  const { status, statusText } = response;
+  throw failure(status, problem?.detail ?? `The server answered ${status} ${statusText}.`);
+}
+
+function refusedKey(message) {
+  byId("key-form").hidden = false;
+  byId("key").focus();
+  return failure(401, message);
+}
+
+export const json = async (...request) => JSON.parse(await (await call(...request)).text());
+
+// Repeats `attempt` while the server is away or busy, or wants a key, and `goOn(error)` agrees.
+export async function patiently(attempt, goOn) {
+  for (;;) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (![401, ...PASSING].includes(error.status) || !goOn(error)) throw error;
+      await new Promise((resume) =>
+        error.status === 401
+          ? keys.addEventListener("given", resume, { once: true })
+          : setTimeout(resume, PAUSE_MS),
+      );
+    }
+  }
+}
+
+// An answer that was lost on its way is asked for again, and the key makes that the same job.
+export function submitJob(kind, text) {
+  const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  let tries = 3;
+  return patiently(
+    () => json("POST", "v1/jobs", `{"${kind}":${text}}`, { headers }),
+    ({ status }) => status === 0 && --tries > 0,
+  );
 }
 
 // A quoted here-document is not expanded, and JSON on one line cannot hold its closing word.

@@ -1,27 +1,40 @@
 // Loads the catalogue, and takes a request from the form to the results.
 
-import { json, keyNeeded, useKey } from "./api.js";
-import { byId } from "./dom.js";
-import { requestText, showCatalog } from "./form.js";
-import { clearResults, knowQuantities, showJob, showQuantities } from "./results.js";
-import { work } from "./work.js";
+import { json, patiently, useTypedKey } from "./api.js";
+import { byId, onSubmit } from "./dom.js";
+import { clearFault, showFault } from "./fields.js";
+import { followUps, showFollowUps } from "./follow_ups.js";
+import { requestText, showCatalog, useFile, useLinked, useText } from "./form.js";
+import { newlyLinked, showInAddress } from "./memory.js";
+import { Panel } from "./panel.js";
+import { formula } from "./typeset.js";
 
 const MOST_DRAWN_CELLS = 2_000_000; // of visits, which travel to the page and back
+const form = byId("request-form");
+const showError = (error) => showFault(form, byId("error"), error);
+const clearError = () => clearFault(form, byId("error"));
+const main = new Panel("", () => {
+  byId("welcome").hidden = Boolean(main.run);
+  showFollowUps(main);
+});
+const panels = [main, ...Object.values(followUps)];
 let loaded = false;
 
-function showError(error) {
-  byId("error").textContent = error.message;
-  byId("error").scrollIntoView({ block: "nearest" });
+async function load() {
+  const catalog = await json("GET", "v1/catalog");
+  if (loaded) return;
+  loaded = true;
+  clearError();
+  showCatalog(catalog);
+  await openLink();
+  for (const panel of panels) panel.resume();
 }
 
-async function load() {
-  const [catalog, quantities] = await Promise.all([
-    json("GET", "v1/catalog"),
-    json("GET", "v1/quantities"),
-  ]);
-  if (!loaded) showCatalog(catalog);
-  knowQuantities(quantities);
-  loaded = true;
+async function openLink() {
+  const text = loaded && newlyLinked();
+  if (!text) return;
+  for (const panel of panels) panel.clear();
+  await useLinked(text);
 }
 
 // What is not a JSON object counts as an analysis, so that the server says what is wrong with it.
@@ -41,58 +54,81 @@ function classify(text) {
   }
 }
 
-async function withVisits(request, text, signal) {
-  const { mdp } = await json("POST", "v1/validate", text, { signal });
+async function withVisits(request, text) {
+  const { mdp } = await json("POST", "v1/validate", text);
   const covers = [request.quantities ?? "coverage"].flat().includes("coverage");
   if (!covers || mdp.horizon * mdp.states * mdp.actions > MOST_DRAWN_CELLS) return text;
   return JSON.stringify({ ...request, include: [request.include ?? [], "visits"].flat() });
 }
 
-async function submit(run, signal) {
-  byId("error").textContent = byId("announcement").textContent = "";
+async function prepare() {
   if (!loaded) await load();
   const [kind, request, text] = classify(await requestText());
-  let accepted = false;
-  const accept = () => {
-    if (accepted) return;
-    accepted = true;
-    clearResults(kind, request, text);
-    byId("title").focus();
-  };
-  const job = await run(
-    kind,
-    kind === "analyze" ? await withVisits(request, text, signal) : text,
-    ({ progress }) => {
-      accept();
-      if (kind === "analyze" && progress?.phase === "solving") showQuantities(progress.quantities);
-    },
-  );
-  accept();
-  await showJob(job);
+  const sent = kind === "analyze" ? await withVisits(request, text) : text;
+  return { kind, text, sent };
 }
 
-byId("request-form").addEventListener("submit", (event) => {
-  event.preventDefault();
-  work(submit, showError);
-});
+async function run() {
+  clearError();
+  const before = main.run;
+  await main.start(prepare);
+  if (!main.run || main.run === before) return;
+  for (const panel of Object.values(followUps)) panel.clear();
+  showInAddress(main.run.text);
+  byId("title").focus();
+}
+
+function open(file) {
+  clearError();
+  useFile(file).catch(showError);
+}
+
+byId("table").before(byId("follow-ups"));
+for (const term of byId("notation").querySelectorAll("dt"))
+  term.replaceChildren(formula(term.textContent));
+
+// Whichever button is pressed, the key that has been typed counts.
+for (const event of ["submit", "change"]) document.addEventListener(event, useTypedKey, true);
+onSubmit("key-form", () =>
+  load().then(() => {
+    clearError();
+    byId("run").focus();
+  }, showError),
+);
+onSubmit(form.id, () => run().catch(showError));
 document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") for (const panel of panels) panel.job?.cancel();
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
   event.preventDefault();
-  byId("request-form").requestSubmit();
+  form.requestSubmit();
 });
+// Leaving would cancel a run.
+byId("reference").addEventListener("click", ({ target }) => {
+  target.target = panels.some((panel) => panel.job) ? "_blank" : "";
+});
+addEventListener("hashchange", openLink);
 
-keyNeeded.addEventListener("refused", () => {
-  byId("key-form").hidden = false;
-  byId("key").focus();
+byId("choose-file").addEventListener("click", () => byId("file").click());
+byId("file").addEventListener("change", ({ target }) => {
+  if (target.files.length) open(target.files[0]);
+  target.value = ""; // so that the same file can be opened again
 });
-byId("key-form").addEventListener("submit", (event) => {
+document.addEventListener("paste", (event) => {
+  const text = event.clipboardData.getData("text/plain");
+  const typing = event.target.matches?.("input:not([type=radio]), textarea");
+  if (!typing && text.trim().startsWith("{")) useText(text);
+});
+document.addEventListener("dragover", (event) => {
+  if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();
-  useKey(byId("key").value);
-  byId("error").textContent = "";
-  load().then(() => {
-    byId("key-form").hidden = true;
-    byId("run").focus();
-  }, showError);
+  document.body.classList.add("dropping");
+});
+document.addEventListener("dragleave", () => document.body.classList.remove("dropping"));
+document.addEventListener("drop", (event) => {
+  document.body.classList.remove("dropping");
+  if (!event.dataTransfer.files.length) return;
+  event.preventDefault();
+  open(event.dataTransfer.files[0]);
 });
 
-load().catch(showError);
+patiently(load, (error) => (showError(error), error.status !== 401)).catch(showError);

@@ -1,123 +1,85 @@
-// The table of quantities, and the plain table of a sweep's points or a simulation's runs.
+// Tables from the server's cells: a plain one, and that of the quantities with their formulas.
 
 import { element, hint } from "./dom.js";
-import { DOWN, UP, bracket, formula, number, prose } from "./typeset.js";
+import { formula, number, prose } from "./typeset.js";
 
-const MOST_ROWS = 200;
-const OPEN_DIGITS = 4;
-const ROUNDING = { lower_bound: DOWN, worst_case_lower_bound: DOWN, upper_bound: UP };
-const words = (name) => name.replaceAll("_", " ");
-const head = (names) =>
+const content = (cell) => (cell.number ? number(cell.text) : cell.label || cell.text);
+const heads = (cells) =>
   element(
     "thead",
     {},
-    element(
-      "tr",
-      {},
-      names.map((name) => element("th", { scope: "col" }, name)),
-    ),
+    element("tr", {}, cells.map((cell) => element("th", { scope: "col" }, cell))),
   );
 
-export function valueOf(quantity, digits) {
-  if (quantity.status === "infinite") return "∞";
-  if (quantity.status === "not_applicable") return "—";
-  return quantity.value === null
-    ? bracket(quantity, digits)
-    : number(quantity.value, ROUNDING[quantity.kind], digits);
-}
-
-// Grouped by unit, so that no rate stands beside a count of episodes.
-export function quantityTable(quantities, declarations) {
-  const groups = new Map();
-  for (const [name, quantity] of Object.entries(quantities)) {
-    const unit = quantity.status === "not_applicable" ? "not applicable here" : quantity.unit;
-    groups.set(unit, [...(groups.get(unit) ?? []), quantityRow(quantity, declarations.get(name))]);
-  }
-  const bodies = [...groups].map(([unit, rows]) => {
-    const heading = element("th", { className: "unit", colSpan: 3, scope: "rowgroup" }, unit);
-    return element("tbody", {}, element("tr", {}, heading), rows);
+function frame(table, className, head, row, below, again) {
+  const bodies = table.sections.map(({ title, rows }) => {
+    const heading = element("th", { className: "unit", colSpan: head.length, scope: "rowgroup" }, title);
+    return element("tbody", {}, title && element("tr", {}, heading), rows.map(row));
   });
+  const { folded } = table;
   return element(
-    "table",
-    { className: "quantities" },
-    head(["Quantity", "Formula", "Value"]),
-    bodies,
-  );
-}
-
-function quantityRow(quantity, declared) {
-  const { status, kind, reason, witness } = quantity;
-  const name = element("code", {}, declared.name);
-  const why = reason && hint(prose(reason), witness && ` See ${place(witness)}.`);
-  const value = valueOf(quantity, status === "bounded" ? OPEN_DIGITS : undefined);
-  const row = element(
-    "tr",
+    "div",
     {},
-    element(
-      "th",
-      { scope: "row" },
-      name,
-      hint(prose(declared.meaning)),
-      details(quantity, declared),
-    ),
-    element("td", {}, formula(declared.formula), why),
-    element(
-      "td",
-      { className: "value" },
-      value,
-      hint(words(status), kind in ROUNDING && `, ${words(kind)}`),
-    ),
-  );
-  row.dataset.quantity = declared.name;
-  return row;
-}
-
-function details(quantity, { assumptions, source }) {
-  const parts = Object.entries({ ...quantity.terms, lower_order: quantity.lower_order }).filter(
-    ([, term]) => term,
-  );
-  const bottlenecks = quantity.bottlenecks?.map(
-    (triple) => `${place(triple)} (${Math.round(100 * triple.share)}%)`,
-  );
-  const facts = [
-    ["Bracket", quantity.status === "optimal" && bracket(quantity, 9)],
-    ...parts.map(([name, term]) => [name, valueOf(term)]),
-    ["Bottlenecks", bottlenecks?.join("; ")],
-    ["Note", quantity.note],
-    ["Assumes", assumptions],
-    ["Source", source],
-  ].filter(([, fact]) => fact);
-  return element(
-    "details",
-    {},
-    element("summary", {}, "Details"),
-    facts.map(([label, fact]) => hint(element("b", {}, label, ": "), fact)),
+    element("div", { className: "scrolling" }, element("table", { className }, heads(head), bodies)),
+    below.map((sentence) => hint(sentence)),
+    folded && element("details", {}, element("summary", {}, folded.heading), again(folded)),
   );
 }
 
-const place = ({ stage, state, action, state_name, action_name }) =>
-  `stage ${stage}, state ${state_name ?? state}, action ${action_name ?? action}`;
+export function plainTable(table) {
+  const head = table.head.map(({ text, label, symbol }) =>
+    symbol ? [formula(symbol), hint(text)] : label || text,
+  );
+  const cell = (shown) =>
+    element("td", {}, content(shown), shown.mark && element("sup", {}, " ", shown.mark));
+  const row = (cells) => element("tr", {}, cells.map(cell));
+  return frame(table, "rows", head, row, table.below, plainTable);
+}
 
-export function rowTable(rows) {
-  const shown = rows.slice(0, MOST_ROWS);
-  const columns = [...new Set(shown.flatMap(Object.keys))];
-  const cell = (value, column) => {
-    if (typeof value !== "number") return String(value ?? "");
-    return number(value, column.endsWith("upper") - column.endsWith("lower"));
-  };
-  const body = shown.map((row) =>
-    element(
+// Caveats stand in their rows, so it needs no footnotes.
+export function quantityTable(table, about) {
+  const row = ([name, value, status]) => {
+    const result = element("td", { className: "value" }, content(value), status.text && hint(status.text));
+    if (!Object.hasOwn(about, name.text))
+      return element("tr", { className: "term" }, element("td"), element("td", {}, name.label), result);
+    const { meaning, formula: definition, explanation, details } = about[name.text];
+    const node = element(
       "tr",
       {},
-      columns.map((column) => element("td", {}, cell(row[column], column))),
+      element(
+        "th",
+        { scope: "row" },
+        element("code", {}, name.text),
+        hint(prose(meaning)),
+        element(
+          "details",
+          {},
+          element("summary", {}, "Details"),
+          details.map(([label, fact]) => hint(element("b", {}, label, ": "), fact)),
+        ),
+      ),
+      element(
+        "td",
+        {},
+        formula(definition),
+        value.notes.map((note) => hint(note)),
+        explanation.map((sentence) => element("p", { className: "explanation" }, sentence)),
+      ),
+      result,
+    );
+    node.dataset.quantity = name.text;
+    return node;
+  };
+  const again = (folded) => quantityTable(folded, about);
+  return frame(table, "quantities", ["Quantity", "Formula", "Value"], row, [], again);
+}
+
+export const cards = (list) =>
+  list.map(({ label, symbol, text }) =>
+    element(
+      "div",
+      { className: "card" },
+      element("dt", {}, label, ", ", formula(symbol)),
+      element("dd", {}, number(text)),
     ),
   );
-  const rest =
-    rows.length > MOST_ROWS &&
-    element(
-      "caption",
-      { className: "hint" },
-      `The first ${MOST_ROWS} rows. Downloads have all ${rows.length}.`,
-    );
-  return element("table", { className: "rows" }, rest, head(columns), element("tbody", {}, body));
-}

@@ -2,7 +2,6 @@
 
 import { element } from "./dom.js";
 
-const DIGITS = 7;
 const RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹";
 const LOWERED = "₀₁₂₃₄₅₆₇₈₉";
 const SCRIPT = `[_^](?:\\{[^}]*\\}|[A-Za-z]+|.\\*?)|[${RAISED}]+|[${LOWERED}]+|\\*`;
@@ -15,37 +14,17 @@ const VARIABLE = /^[A-Za-zα-ωℓ]$/u;
 // Few fonts lift a combining mark clear of a capital.
 const ACCENTS = { "\u0303": "~", "\u0304": "–" };
 
-export const UP = 1;
-export const DOWN = -1;
-
-// Rounding UP or DOWN keeps a bound true.
-export function number(value, rounding = 0, digits = DIGITS) {
-  if (value === null) return "?";
-  const [decimal, exponent] = Math.abs(value)
-    .toExponential(rounding ? undefined : digits - 1)
-    .split("e");
-  const figures = decimal.replace(".", "").padEnd(digits, "0");
-  const awayFromZero = figures.length > digits && rounding * value > 0;
-  const mantissa =
-    (Math.sign(value) * (Number(figures.slice(0, digits)) + awayFromZero)) / 10 ** (digits - 1);
-  const power = Number(exponent);
-  const inFull = power >= -4 && power < DIGITS;
-  const text = Number(`${mantissa}e${inFull ? power : 0}`).toLocaleString("en", {
-    maximumSignificantDigits: digits,
+// The server has rounded it, to text such as 1.6e+07 or [1, 2]. This only sets it.
+export function number(text) {
+  const parts = text.split(/(-?[\d.]+)(?:e([+-]\d+))?/);
+  const figures = (digits) =>
+    digits.replace(/^-?\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ",")).replace("-", "−");
+  return parts.map((part, i) => {
+    if (i % 3 !== 1) return i % 3 ? "" : part;
+    const power = parts[i + 1] && element("sup", {}, figures(String(Number(parts[i + 1]))));
+    return element("span", { className: "number" }, figures(part), power && ["\u202f×\u202f10", power]);
   });
-  const scale = inFull
-    ? []
-    : ["\u202f×\u202f10", element("sup", {}, String(power).replace("-", "−"))];
-  return element("span", { className: "number" }, text.replace("-", "−"), scale);
 }
-
-export const bracket = ({ lower, upper }, digits) => [
-  "[",
-  number(lower, DOWN, digits),
-  ", ",
-  number(upper, UP, digits),
-  "]",
-];
 
 export const prose = (text) =>
   text.split("`").map((part, i) => (i % 2 ? element("code", {}, part) : part));
