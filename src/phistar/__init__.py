@@ -9,12 +9,23 @@ if TYPE_CHECKING:
     from phistar.app.library.client import Client
     from phistar.app.library.simulation import simulate
     from phistar.app.library.sweeps import sweep
+    from phistar.app.library.verification import verify
     from phistar.app.render.figures import plot
     from phistar.solvers.errors import InputError
     from phistar.solvers.inputs.constructors import MDP
 
 __version__ = "0.1.0"
-__all__ = ["MDP", "Client", "InputError", "ServerError", "analyze", "plot", "simulate", "sweep"]
+__all__ = [
+    "MDP",
+    "Client",
+    "InputError",
+    "ServerError",
+    "analyze",
+    "plot",
+    "simulate",
+    "sweep",
+    "verify",
+]
 
 # Names load on first use, so that `phistar --help` imports no solver.
 _HOMES = {
@@ -26,6 +37,7 @@ _HOMES = {
     "plot": "phistar.app.render.figures",
     "simulate": "phistar.app.library.simulation",
     "sweep": "phistar.app.library.sweeps",
+    "verify": "phistar.app.library.verification",
 }
 
 
