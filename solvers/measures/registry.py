@@ -9,6 +9,7 @@ from phistar.solvers.measures.quantities import (
     closed_forms,
     confident,
     coverage,
+    hardness,
     moca,
     pedel,
     policy_gaps,
@@ -30,5 +31,16 @@ def declared_in(families: Iterable[ModuleType]) -> dict[str, Quantity]:
 
 
 QUANTITIES = declared_in(
-    [value, coverage, confident, behavior, moca, pedel, principle, policy_gaps, closed_forms]
+    [
+        value,
+        coverage,
+        confident,
+        behavior,
+        moca,
+        pedel,
+        principle,
+        policy_gaps,
+        closed_forms,
+        hardness,
+    ]
 )

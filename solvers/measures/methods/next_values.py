@@ -1,0 +1,81 @@
+"""The mean and the variance of a value at the next stage. An episode that has ended is worth 0."""
+
+import math
+
+import numpy as np
+
+from phistar.solvers.mdp.dynamic import optimal_values
+from phistar.solvers.mdp.model import MDP
+from phistar.solvers.mdp.network import Network
+from phistar.solvers.mdp.rewards import final_rewards, row_means, stage_weights
+from phistar.solvers.numerics.arrays import Floats, frozen
+from phistar.solvers.numerics.bracket import Bracket
+from phistar.solvers.numerics.compiled import kernel
+
+
+def reward_ends(mdp: MDP) -> Floats:
+    """The rewards, moved down and up so far that a pass over each bounds the true values."""
+    assert mdp.rewards is not None
+    slack = mdp.rounding * np.abs(mdp.rewards) + mdp.reward_error
+    return np.array([mdp.rewards - slack, mdp.rewards + slack])
+
+
+def next_means(network: Network, by_node: Floats) -> Floats:
+    """p·value, by triple."""
+    return _next_sums(network, frozen(by_node, np.float64), frozen(np.empty(0), np.float64))
+
+
+def largest_variance(mdp: MDP) -> Bracket:
+    """Of V* at the next stage, over the live triples. Next values that all tie have none."""
+    table = mdp.table
+    ends = np.array([optimal_values(mdp.network, end)[0] for end in reward_ends(mdp)])
+    final = np.zeros(0) if table.terminal_reward is None else final_rewards(table)
+    final = final * stage_weights(table)[-1]
+    unit = max(np.abs(ends).max(), np.abs(final).max(initial=0.0)) or 1.0
+    if not math.isfinite(unit):
+        return Bracket(0.0, math.inf)
+    low, high = ends / unit
+    deviation = _deviations(mdp, low, next_means(mdp.network, low))
+    # Both the values and their mean are off.
+    error = 2 * _deviations(mdp, high - low, np.zeros(mdp.live_triples))
+    if final.size:
+        last = slice(mdp.first_triple_of_stage[-2], None)
+        rows, final = mdp.table_row[mdp.triple_row[last]], final / unit
+        centred = final - np.repeat(row_means(table, final), np.diff(table.first_outcome))
+        deviation[last] = np.sqrt(row_means(table, centred**2))[rows]
+        error[last] = mdp.rounding * np.sqrt(row_means(table, final**2))[rows]
+    varies = deviation > error
+    found = Bracket(
+        *(float(end.max(where=varies, initial=0)) for end in (deviation - error, deviation + error))
+    ).widened(mdp.rounding) * Bracket(float(unit), float(unit))
+    return found * found
+
+
+def _deviations(mdp: MDP, by_node: Floats, centre: Floats) -> Floats:
+    """The root of the mean square of the next value less each triple's centre."""
+    ended = np.where(mdp.triple_stage < mdp.horizon - 1, mdp.ending[mdp.triple_row], 0.0)
+    squares = _next_sums(mdp.network, frozen(by_node, np.float64), frozen(centre, np.float64))
+    return np.asarray(np.sqrt(squares + ended * centre**2))
+
+
+@kernel
+def _next_sums(network: Network, value: Floats, centre: Floats) -> Floats:
+    """By triple, Σ p·(value − centre)² over its successors, or Σ p·value with no centres."""
+    first_node, site, first_triple, first_row, first_outcome, successor, probability, _ = network
+    sums = np.zeros(first_triple[-1])
+    later = np.zeros(first_row.size - 1)
+    for h in range(first_node.size - 2):
+        for node in range(first_node[h + 1], first_node[h + 2]):
+            later[site[node]] = value[node]
+        for node in range(first_node[h], first_node[h + 1]):
+            row = first_row[site[node]]
+            for triple in range(first_triple[node], first_triple[node + 1]):
+                total = 0.0
+                for k in range(first_outcome[row], first_outcome[row + 1]):
+                    term = later[successor[k]]
+                    total += probability[k] * (
+                        (term - centre[triple]) ** 2 if centre.size else term
+                    )
+                sums[triple] = total
+                row += 1
+    return sums
