@@ -7,17 +7,21 @@ if TYPE_CHECKING:
     from phistar.app.errors import ServerError
     from phistar.app.library.analysis import analyze
     from phistar.app.library.client import Client
+    from phistar.app.library.collector import Collector
     from phistar.app.library.simulation import simulate
     from phistar.app.library.sweeps import sweep
     from phistar.app.library.verification import verify
     from phistar.app.render.figures import plot
     from phistar.solvers.errors import InputError
     from phistar.solvers.inputs.constructors import MDP
+    from phistar.solvers.learners.algorithms.custom import Briefing
 
 __version__ = "0.1.0"
 __all__ = [
     "MDP",
+    "Briefing",
     "Client",
+    "Collector",
     "InputError",
     "ServerError",
     "analyze",
@@ -30,7 +34,9 @@ __all__ = [
 # Names load on first use, so that `phistar --help` imports no solver.
 _HOMES = {
     "MDP": "phistar.solvers.inputs.constructors",
+    "Briefing": "phistar.solvers.learners.algorithms.custom",
     "Client": "phistar.app.library.client",
+    "Collector": "phistar.app.library.collector",
     "InputError": "phistar.solvers.errors",
     "ServerError": "phistar.app.errors",
     "analyze": "phistar.app.library.analysis",

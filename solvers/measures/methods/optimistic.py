@@ -136,8 +136,9 @@ def _least_visits(network: Network, goal: int, spans: Ints) -> tuple[Floats, int
     least, positive = np.zeros(sites), np.full(sites, np.inf)
     new_least, new_positive = np.zeros(sites), np.full(sites, np.inf)
     least[goal] = positive[goal] = 1.0
+    none, starts = np.int64(0), np.int64(start.size)
     chances, read = np.empty(len(spans) + 1), sites
-    chances[0] = _least_through(site, start, 0, start.size, least, positive)[1]
+    chances[0] = _least_through(site, start, none, starts, least, positive)[1]
     for k in range(len(spans)):
         for source in range(spans[k, 0], spans[k, 1]):
             lowest = lowest_positive = np.inf
@@ -145,16 +146,21 @@ def _least_visits(network: Network, goal: int, spans: Ints) -> tuple[Floats, int
                 first, last = np.int64(first_outcome[row]), np.int64(first_outcome[row + 1])
                 mean, forced = _least_through(successor, probability, first, last, least, positive)
                 lowest, lowest_positive = min(lowest, mean), min(lowest_positive, forced)
-                read += 1 + last - first
+                read += int(1 + last - first)
             new_least[source], new_positive[source] = lowest, lowest_positive
         least, new_least, positive, new_positive = new_least, least, new_positive, positive
-        chances[k + 1] = _least_through(site, start, 0, start.size, least, positive)[1]
+        chances[k + 1] = _least_through(site, start, none, starts, least, positive)[1]
     return chances, read
 
 
 @inlined
 def _least_through(
-    successor: Indices, probability: Floats, first: int, last: int, least: Floats, positive: Floats
+    successor: Indices,
+    probability: Floats,
+    first: np.int64,
+    last: np.int64,
+    least: Floats,
+    positive: Floats,
 ) -> tuple[float, float]:
     mean, forced = 0.0, np.inf
     for k in range(first, last):

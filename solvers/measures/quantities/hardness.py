@@ -135,7 +135,7 @@ def environmental_norm(question: Question) -> Plan:
     meaning="With probability 1−δ, BPI-UCRL stops within this many episodes on this very MDP. "
     "bpi_ucrl holds too, and may be smaller.",
     unit=EPISODES,
-    assumptions="The learner knows the start distribution, and that an ended episode earns nothing.",
+    assumptions="The learner knows the start distribution, and what an ended episode earns.",
     source="Tirinzoni, Al-Marjani and Kaufmann, Optimistic PAC Reinforcement Learning: the "
     "Instance-Dependent View, ALT 2023, Theorem 2 and equation 4",
     depends_on=("rewards", "epsilon", "delta"),

@@ -1,0 +1,100 @@
+"""Reading an episode that the user played, and checking that the MDP allows it."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.words import quote, unknown
+from phistar.solvers.mdp.by_triple import to_dense
+from phistar.solvers.mdp.model import MDP
+from phistar.solvers.numerics.arrays import Ints
+
+_FORM = "A trajectory is a list of (state, action), one for each stage until the episode ends."
+
+
+class _Labels:
+    """The states, or the actions, as the caller numbers and names them."""
+
+    def __init__(self, what: str, count: int, names: tuple[str, ...] | None, base: int) -> None:
+        self._what, self._count, self._base = what, count, base
+        self._named = {name: index for index, name in enumerate(names or ())}
+
+    def index(self, label: Any) -> int:
+        label = label.item() if getattr(label, "size", 0) == 1 else label
+        if isinstance(label, str) and self._named:
+            if label not in self._named:
+                raise InputError(unknown(self._what, label, list(self._named)[:1000]))
+            return self._named[label]
+        last = self._base + self._count - 1
+        number = isinstance(label, Real) and not isinstance(label, bool)
+        if not (number and self._base <= label <= last and label == int(label)):
+            raise InputError(
+                f"A trajectory's {self._what} is {quote(label)}, but the {self._what}s are "
+                f"numbered {self._base} to {last:,}."
+            )
+        return int(label) - self._base
+
+
+class TrajectoryReader:
+    def __init__(self, mdp: MDP) -> None:
+        self._mdp, table, network = mdp, mdp.table, mdp.network
+        self._states = _Labels("state", mdp.states, table.state_names, table.index_base)
+        self._actions = _Labels("action", mdp.actions, table.action_names, table.index_base)
+        self._triple = to_dense(mdp, np.arange(1.0, mdp.live_triples + 1)).astype(np.int64) - 1
+        # Each outcome as one number, in increasing order, and then one that is beyond them all.
+        rows = np.repeat(np.arange(mdp.ending.size), np.diff(network.first_outcome))
+        self._outcomes = np.append(self._key(rows, network.successor), np.iinfo(np.int64).max)
+
+    def read(self, trajectory: Iterable[Any], cut_short: bool) -> tuple[Ints, Ints, Ints]:
+        """Its stages, states and actions, from 0. Raises if it has probability 0."""
+        mdp = self._mdp
+        try:
+            steps = [(state, action) for state, action in trajectory]
+        except (TypeError, ValueError):
+            raise InputError(_FORM) from None
+        if len(steps) > mdp.horizon:
+            raise InputError(
+                f"{_FORM} This has {len(steps):,} steps, but the horizon is {mdp.horizon:,}."
+            )
+        states = np.array([self._states.index(state) for state, _ in steps], np.int64)
+        actions = np.array([self._actions.index(action) for _, action in steps], np.int64)
+        stages = np.arange(len(steps))
+        triples = self._triple[stages, states, actions]
+        rows = mdp.triple_row[triples]
+        moves = self._key(rows[:-1], mdp.network.site[mdp.triple_node[triples[1:]]])
+        wrong = triples < 0
+        wrong[1:] |= self._outcomes[np.searchsorted(self._outcomes, moves)] != moves
+        if wrong.any():
+            raise _impossible(self._fault(states, actions, int(wrong.argmax())))
+        may_end = mdp.ending[rows[-1]] if steps else mdp.table.start_lost
+        if not (len(steps) == mdp.horizon or may_end or cut_short):
+            raise _impossible(
+                f"it ends after {len(steps):,} of {mdp.horizon:,} steps, where no episode can. If "
+                "it was interrupted, record it with cut_short=True"
+            )
+        return stages, states, actions
+
+    def _key(self, rows: Ints, sites: Any) -> Ints:
+        return np.asarray(rows * self._mdp.network.first_row.size + sites)
+
+    def _fault(self, states: Ints, actions: Ints, stage: int) -> str:
+        table, state = self._mdp.table, states[stage]
+        place = f"{table.name_state(state)} at {table.name_stage(stage)}"
+        live = self._triple[stage, state] >= 0
+        if live.any() and not live[actions[stage]]:
+            return f"{table.name_action(actions[stage])} is not available in {place}"
+        if stage == 0:
+            return f"no episode starts in {table.name_state(state)}"
+        return (
+            f"{table.name_action(actions[stage - 1])} in {table.name_state(states[stage - 1])} "
+            f"does not lead on to {place}. If the episode ended there, leave that step out"
+        )
+
+
+def _impossible(reason: str) -> InputError:
+    return InputError(
+        f"The trajectory is impossible under the model, and was not counted: {reason}."
+    )
