@@ -96,7 +96,7 @@ def _transposed(swapped: str, layout: str | None) -> str:
 
 def _typed_short(table: Table, used: Bools, missing: float) -> bool:
     """Whether rounding to the digits shown, as in 0.333, can account for the missing mass."""
-    probability = table.probability[np.repeat(used, np.diff(table.first_outcome))]
+    probability = table.probability[table.by_outcome(used)]
     shown = (
         digits for digits in range(1, 7) if (np.round(probability, digits) == probability).all()
     )

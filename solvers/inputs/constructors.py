@@ -1,19 +1,24 @@
-"""`phistar.MDP`: the solvers' MDP, with a constructor for each input form."""
+"""`phistar.MDP`: the solvers' MDP, with a constructor for each input form, and the ways back."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.causes import with_penalty_warning
+from phistar.solvers.inputs.dense_form import dense_arrays
 from phistar.solvers.inputs.description import Description
+from phistar.solvers.inputs.environments.layers import environment_fields
 from phistar.solvers.inputs.files import file_bytes, read_document
 from phistar.solvers.inputs.files.names import Names
-from phistar.solvers.inputs.readers.gymnasium import environment_fields
 from phistar.solvers.mdp import model
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
+from phistar.solvers.numerics.arrays import Floats
+
+if TYPE_CHECKING:
+    from phistar.solvers.inputs.environments.player import TableEnv
 
 
 class MDP(model.MDP):
@@ -54,10 +59,13 @@ class MDP(model.MDP):
         return cls.from_fields(next_state=next_state, rewards=rewards, **fields)
 
     @classmethod
-    def from_gymnasium(cls, env: Any, **fields: Any) -> Self:
-        """From an environment with a table `P`. Its start and its step limit are the defaults."""
+    def from_gymnasium(cls, env: Any, *, limits: Limits = DEFAULT_LIMITS, **fields: Any) -> Self:
+        """From an environment with a table `P`, or its id. Its start and step limit are defaults.
+
+        Reward wrappers are applied. A copy is then played, and refused if it leaves the table.
+        """
         given = {name: value for name, value in fields.items() if value is not None}
-        return cls.from_fields(**environment_fields(env) | given)
+        return cls.read(environment_fields(env, given, limits), limits)
 
     @classmethod
     def from_file(
@@ -83,3 +91,18 @@ class MDP(model.MDP):
     ) -> Self:
         """A built-in MDP; `phistar catalog` lists them."""
         return cls.from_fields(catalog=name, parameters=parameters, **fields)
+
+    def to_arrays(self, *, limits: Limits = DEFAULT_LIMITS) -> tuple[Floats, Floats | None]:
+        """Transitions `[s][a][s']` and rewards `[s][a]`, each with a stage axis only if needed.
+
+        Rewards are as they count in values: discounted, with terminal rewards in the last stage.
+        Terminal states absorb, and pay 0. An action that is not available has a row of zeros, and
+        an ending that enters no such state is missing from its row.
+        """
+        return dense_arrays(self, limits)
+
+    def to_gymnasium(self) -> "TableEnv":
+        """An environment with integer states and actions, which truncates at the horizon."""
+        from phistar.solvers.inputs.environments.player import TableEnv
+
+        return TableEnv(self.table)

@@ -171,7 +171,7 @@ class Description:
                 if rewards is not None:
                     paying = states[np.atleast_2d(rewards).any(axis=0)]
                     table = with_unpaid_warning(table, paying, idle)
-        return table.with_outcomes(np.repeat(~idle[table.state], np.diff(table.first_outcome)))
+        return table.with_outcomes(table.by_outcome(~idle[table.state]))
 
     def _rewarded(self, table: Table, idle: Bools, limits: Limits) -> Table:
         rewards = None if self.rewards is None else read_tensor(self.rewards, "rewards")
@@ -261,7 +261,7 @@ def _ended(table: Table, terminal: Bools) -> Table:
 def _ended_after(table: Table, terminal: Bools) -> Table:
     """Every action of a terminal state ends the episode."""
     last = terminal[table.by_outcome(table.state)]
-    entered = table.next_state if table.entered is None else table.entered
+    entered = table.arrivals()
     return replace(table, next_state=np.where(last, ENDS, table.next_state), entered=entered)
 
 

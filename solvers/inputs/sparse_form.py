@@ -56,8 +56,4 @@ def _reward_rows(table: Table, reward: Floats, keys: list[Ints]) -> Floats:
 def _initial(table: Table) -> Floats | int:
     if table.start_mass.size == 1 and not table.start_lost:
         return int(table.start_state[0]) + table.index_base
-    initial = np.zeros(table.states)
-    initial[table.start_state] = table.start_mass
-    if table.terminal is not None:
-        initial[np.argmax(table.terminal)] = table.start_lost
-    return initial
+    return table.start_distribution()

@@ -27,12 +27,15 @@ def nodes_to_dense(mdp: MDP, by_node: Floats) -> Floats:
     return dense
 
 
-def dense_rewards(mdp: MDP) -> Floats:
-    """`mdp.rewards` as `[h][s][a]`, at every available triple, live or not. The rest is 0."""
-    table = mdp.table
-    dense = np.zeros((mdp.horizon, mdp.states, mdp.actions))
+def dense_rewards(mdp: MDP, stages: int | None = None) -> Floats:
+    """`mdp.rewards` as `[h][s][a]`, at every available triple, live or not. The rest is 0.
+
+    `stages` keeps only the first ones of a stationary table.
+    """
+    table, stages = mdp.table, stages or mdp.horizon
+    dense = np.zeros((stages, mdp.states, mdp.actions))
     if table.reward is not None:
-        stage = np.arange(mdp.horizon)[:, None] if table.stage is None else table.stage
+        stage = np.arange(stages)[:, None] if table.stage is None else table.stage
         rewards = counted_rewards(table, stage, np.arange(table.state.size))
         dense[stage, table.state, table.action] = rewards
     return dense

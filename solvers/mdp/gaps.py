@@ -21,7 +21,7 @@ from phistar.solvers.numerics.bracket import Bracket
 from phistar.solvers.numerics.compiled import kernel
 from phistar.solvers.numerics.machine import ROUNDOFF
 
-_WRITTEN = 4 * ROUNDOFF  # of a reward: it is a rounded decimal, or came from a few operations
+WRITTEN = 4 * ROUNDOFF  # of a reward: it is a rounded decimal, or came from a few operations
 _UNDERFLOW = 1e-300
 
 
@@ -66,14 +66,19 @@ class Gaps:
         return 2 * float(optimal_values(self.mdp.network, excess)[0].max())
 
 
+def levelled_rewards(mdp: MDP) -> Floats:
+    """Less a constant for each stage, where that changes no gap. No reward grows in size."""
+    assert mdp.rewards is not None
+    if mdp.can_end_early:
+        return mdp.rewards
+    ends = (end.reduceat(mdp.rewards, mdp.stage_starts) for end in (np.minimum, np.maximum))
+    return np.asarray(mdp.rewards - np.clip(0.0, *ends)[mdp.triple_stage])
+
+
 def value_gaps(mdp: MDP) -> Gaps:
     """The MDP must have rewards."""
     assert mdp.rewards is not None
-    network, node, rewards = mdp.network, mdp.triple_node, mdp.rewards
-    if not mdp.can_end_early:
-        # A constant for each stage changes no gap. This one makes no reward larger.
-        ends = (end.reduceat(rewards, mdp.stage_starts) for end in (np.minimum, np.maximum))
-        rewards = rewards - np.clip(0.0, *ends)[mdp.triple_stage]
+    network, node, rewards = mdp.network, mdp.triple_node, levelled_rewards(mdp)
     values, _ = optimal_values(network, rewards)
     steps, size = _mean_steps(network, mdp.ending, frozen(values, np.float64))
     best, q = optimal_values(network, rewards + steps)
@@ -87,7 +92,7 @@ def value_gaps(mdp: MDP) -> Gaps:
         return on_value[node] + np.abs(on_q + gaps) + 4 * ROUNDOFF * gaps
 
     scale = mdp.reward_scale
-    tied = gaps <= effect(step_error + _WRITTEN * np.abs(mdp.rewards)) + _UNDERFLOW * scale
+    tied = gaps <= effect(step_error + WRITTEN * np.abs(mdp.rewards)) + _UNDERFLOW * scale
     error = np.where(tied, 0.0, effect(step_error) / scale + _UNDERFLOW)
     return Gaps(
         mdp, frozen(np.where(tied, 0.0, gaps / scale), np.float64), error, step_error / scale

@@ -57,8 +57,7 @@ def row_means(table: Table, values: Floats) -> Floats:
     """From outcomes to rows, on the last axis. Exact where a row's values are equal; 0 if none."""
     first = table.first_outcome
     filled = np.flatnonzero(np.diff(first))
-    share = table.probability / np.repeat(row_sums(first, table.probability), np.diff(first))
-    means = row_sums(first, share * values)
+    means = row_sums(first, table.shares() * values)
     ends = (end.reduceat(values, first[filled], axis=-1) for end in (np.minimum, np.maximum))
     means[..., filled] = np.clip(means[..., filled], *ends)
     return means

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen
 
@@ -14,6 +15,8 @@ ROW_SUM_SLACK = 1e-5  # a distribution that sums to within this of 1 is rescaled
 DUST = (
     1e-15  # in double precision, a probability this close to 0 is rounding, such as 1 - 0.7 - 0.3
 )
+
+_Scalar = TypeVar("_Scalar", bound=np.generic)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +98,7 @@ class Table:
         return replace(
             self,
             next_state=np.where(terminal[self.next_state], ENDS, self.next_state),
-            entered=self.next_state if self.entered is None else self.entered,
+            entered=self.arrivals(),
             terminal=terminal if self.terminal is None else terminal | self.terminal,
             start_state=self.start_state[starts],
             start_mass=self.start_mass[starts],
@@ -105,8 +108,24 @@ class Table:
     def with_warning(self, warning: str) -> Self:
         return replace(self, warnings=tuple(dict.fromkeys((*self.warnings, warning))))
 
-    def by_outcome(self, by_row: Ints) -> Ints:
-        return np.repeat(by_row, np.diff(self.first_outcome))
+    def by_outcome(self, by_row: NDArray[_Scalar]) -> NDArray[_Scalar]:
+        return np.repeat(by_row, np.diff(self.first_outcome), axis=-1)
+
+    def shares(self) -> Floats:
+        """`probability`, with each row rescaled to sum to 1."""
+        return self.probability / self.by_outcome(row_sums(self.first_outcome, self.probability))
+
+    def arrivals(self) -> Ints:
+        """By outcome: the state that it enters, even if that ends the episode, or `ENDS`."""
+        return self.next_state if self.entered is None else self.entered
+
+    def start_distribution(self) -> Floats:
+        """By state. All the mass on terminal states is on the first of them."""
+        start = np.zeros(self.states)
+        start[self.start_state] = self.start_mass
+        if self.terminal is not None:
+            start[np.argmax(self.terminal)] = self.start_lost
+        return start
 
     def row_of(self, outcome: int) -> int:
         return int(np.searchsorted(self.first_outcome, outcome, side="right")) - 1

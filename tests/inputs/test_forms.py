@@ -1,6 +1,5 @@
 """Every way of writing an MDP gives the same one, which is checked against dense arithmetic."""
 
-import json
 import pickle
 from decimal import Decimal
 from fractions import Fraction
@@ -13,19 +12,12 @@ from scipy import sparse
 import phistar
 from phistar import MDP
 from phistar.solvers.inputs.sparse_form import sparse_fields
-from phistar.solvers.mdp.dynamic import occupancy, optimal_values, start_value
+from phistar.solvers.mdp.dynamic import occupancy
+from tests.inputs.support import value, via_json
 from tests.support.random_mdps import random_mdp
 from tests.support.requests import as_json
 
 SEEDS = range(24)
-
-
-def via_json(fields):
-    return MDP.from_fields(**json.loads(as_json(fields)))
-
-
-def value(mdp):
-    return start_value(mdp.network, optimal_values(mdp.network, mdp.rewards)[0])
 
 
 def forms_of(dense):

@@ -4,8 +4,9 @@ import pytest
 
 from phistar import InputError
 from phistar.app.schema.analyze import AnalyzeRequest
-from phistar.app.schema.parsing import MAX_NESTING, load_json, parse
+from phistar.app.schema.parsing import load_json, parse
 from phistar.solvers.errors import LimitError
+from phistar.solvers.inputs.files.json_text import MAX_NESTING
 from tests.support.requests import TWO_STATES, as_json
 
 

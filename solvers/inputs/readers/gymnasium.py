@@ -18,25 +18,6 @@ from phistar.solvers.mdp.table import ENDS, Table
 from phistar.solvers.numerics.arrays import Bools, Floats
 
 
-def environment_fields(env: Any) -> dict[str, Any]:
-    """The table, start distribution and step limit of an environment, or of a bare table."""
-    if isinstance(env, Mapping | list):
-        return {"gymnasium": env}
-    inner = getattr(env, "unwrapped", env)
-    if not hasattr(inner, "P"):
-        raise InputError(
-            f"{type(inner).__name__} has no transition table `P`, as Gymnasium's toy-text "
-            "environments do. Pass its dynamics to MDP.from_arrays."
-        )
-    if getattr(inner, "fickle_passenger", False):
-        raise InputError("Taxi's table `P` leaves out the fickle passenger. Turn that option off.")
-    return {
-        "gymnasium": inner.P,
-        "initial": getattr(inner, "initial_state_distrib", None),
-        "horizon": getattr(getattr(env, "spec", None), "max_episode_steps", None),
-    }
-
-
 def read_gymnasium(value: Any, reading: Reading) -> Table:
     horizon, limits, base = reading.horizon, reading.limits, reading.index_base
     by_state = _numbered(value, "gymnasium", limits.states, base)
@@ -74,6 +55,31 @@ def read_gymnasium(value: Any, reading: Reading) -> Table:
         probability,
     )
     return replace(table, outcome_reward=reward.copy(), entered=entered)
+
+
+def gymnasium_table(table: Table) -> dict[int, dict[int, list[Any]]]:
+    """The reverse, for a stationary table. An ending that enters no state stays where it is."""
+    entered = table.arrivals()
+    rewards = table.outcome_reward
+    if rewards is None:
+        means = np.zeros(table.state.size) if table.reward is None else table.reward
+        rewards = table.by_outcome(means)
+    columns = (
+        table.probability,
+        np.where(entered == ENDS, table.by_outcome(table.state), entered),
+        rewards,
+        table.next_state == ENDS,
+    )
+    outcomes = list(zip(*(column.tolist() for column in columns), strict=True))
+    by_state: dict[int, dict[int, list[Any]]] = {state: {} for state in range(table.states)}
+    for row, (state, action) in enumerate(
+        zip(table.state.tolist(), table.action.tolist(), strict=True)
+    ):
+        by_state[state][action] = outcomes[slice(*table.first_outcome[row : row + 2])]
+    if table.terminal is not None:
+        for state in np.flatnonzero(table.terminal).tolist():
+            by_state[state] = {action: [(1.0, state, 0.0, True)] for action in range(table.actions)}
+    return by_state
 
 
 def _is_outcome(item: Any) -> bool:

@@ -76,7 +76,7 @@ def reward_index(table: Table, axes: str) -> dict[str, Ints]:
         index["h"] = table.stage
     if "t" not in axes:
         return index
-    following = table.next_state if table.entered is None else table.entered
+    following = table.arrivals()
     return {axis: table.by_outcome(index[axis]) for axis in index} | {"t": following}
 
 
@@ -91,7 +91,7 @@ def with_outcome_means(table: Table) -> Table:
     if (values := table.outcome_reward) is None:
         return table
     means = row_means(table, values)
-    varies = (np.repeat(means, np.diff(table.first_outcome), axis=-1) != values).any()
+    varies = (table.by_outcome(means) != values).any()
     return replace(table, reward=means, outcome_reward=values if varies else None)
 
 

@@ -1,0 +1,1 @@
+"""Gymnasium environments, in both directions. Gymnasium is imported only where it is needed."""
