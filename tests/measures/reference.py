@@ -34,7 +34,7 @@ class Reference:
         self.ends_early = (self.visits[:, self.stage == self.horizon - 1].sum(1) < 1 - 1e-9).any()
         seen = np.append(self.rewards, 0) if self.ends_early else self.rewards
         self.scale = max(1, np.ptp(seen))
-        self.epsilon = epsilon / self.scale
+        self.epsilon, self.given_epsilon = epsilon / self.scale, epsilon
         self.policy_gaps = (self.values.max() - self.values) / self.scale
         self.policy_gaps[self.policy_gaps < 1e-11] = 0
 
@@ -53,7 +53,7 @@ class Reference:
         return np.bincount(self.stage, target).max()
 
     def coverage_family(self, target):
-        reached = self.reach >= self.epsilon / (32 * self.states * self.horizon**2)
+        reached = self.reach >= self.given_epsilon / (32 * self.states * self.horizon**2)
         return {
             "coverage": self.phi(target),
             "coverage_episodes_lower": (1 - self.delta) * self.phi(target),
@@ -62,7 +62,7 @@ class Reference:
             "coverage_reachability": (target / self.reach).sum(),
             "concentrability": self.phi(self.reach),
             "coverability": self.largest_stage(self.reach),
-            "reward_free": self.phi(self.reach * reached) / self.epsilon**2,
+            "reward_free": self.phi(self.reach * reached) / self.given_epsilon**2,
         }
 
     def behavior_family(self, policy, target):

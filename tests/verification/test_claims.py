@@ -1,0 +1,137 @@
+"""Forgeries that take more than one change, answers to other requests, and the interfaces."""
+
+import copy
+import json
+
+import numpy as np
+import pytest
+
+import phistar
+from phistar.app.cli import main
+from phistar.solvers.errors import LimitError
+from phistar.solvers.mdp.limits import Limits
+from tests.support.requests import TWO_STATES, answer, as_json
+from tests.verification.support import CERTIFICATE, MDP, check, failures, scale
+
+NAMES = ["coverage", "concentrability", "moca", "pedel", "pce"]
+REQUEST = {"mdp": MDP, "quantities": NAMES, "include": ["certificates"]}
+
+
+@pytest.fixture(scope="module")
+def honest():
+    return answer(REQUEST)
+
+
+@pytest.fixture
+def result(honest):
+    return copy.deepcopy(honest)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("factor", [1.03, 1 - 1e-8])
+def test_ends_that_its_certificate_does_not_prove_fail(result, name, factor):
+    scale(result["quantities"][name], factor)
+    assert list(failures(check(REQUEST, result))) == [name]
+
+
+def test_a_false_bracket_is_not_excused_as_unfinished(result):
+    coverage = result["quantities"]["coverage"]
+    for field in (*CERTIFICATE, "bottlenecks", "tied_bottlenecks"):
+        coverage.pop(field, None)
+    del result["exploration_policy"]
+    true = coverage["upper"]
+    coverage |= {"status": "bounded", "value": None, "lower": 0.8 * true, "upper": 1.1 * true}
+    assert check(REQUEST, result | {"unfinished": ["coverage"]}).passed
+    coverage["upper"] = 0.9 * true
+    assert "lies in" in failures(check(REQUEST, result | {"unfinished": ["coverage"]}))["coverage"]
+
+
+def test_an_exploration_policy_must_achieve_a_coverage():
+    request = {"mdp": MDP, "quantities": ["coverage", "coverability"]}
+    result = answer(request) | {"exploration_policy": np.full((4, 2, 2), 0.5)}
+    assert "does not achieve" in failures(check(request, result))["coverage"]
+    del result["quantities"]["coverage"]
+    assert "exploration_policy" in failures(check(request | {"quantities": ["coverability"]}, result))
+
+
+@pytest.mark.parametrize("field", ["policy", "prices", "bottlenecks"])
+def test_a_quantity_that_is_no_flow_has_none_of_its_fields(result, field):
+    invented = [{"stage": 0, "state": 0, "action": 0, "share": 0}]
+    coverage = result["quantities"]["coverage"] | {"bottlenecks": invented}
+    result["quantities"]["pce"][field] = coverage[field]
+    assert list(failures(check(REQUEST, result))) == ["pce"]
+
+
+def test_a_field_that_is_not_known_is_refused(result):
+    result["quantities"]["coverage"]["confidence"] = 0.99
+    with pytest.raises(phistar.InputError, match="confidence"):
+        check(REQUEST, result)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"epsilon": 0.2},
+        {"target": 2},
+        {"target": np.ones((4, 2, 2))},
+        {"collected": np.ones((4, 2, 2))},
+        {"behavior_policy": [[0.4, 0.6], [0.5, 0.5]]},
+        {"quantities": ["coverability"]},
+        {"mdp": MDP | {"horizon": 5}},
+        {"mdp": MDP | {"initial": 1}},
+        {"mdp": MDP | {"discount": 0.99}},
+        {"mdp": MDP | {"rewards": [[0.1, 0], [1, 0.4 + 1e-9]]}},
+        {"mdp": MDP | {"transitions": [[[0.9, 0.1], [0.31, 0.69]], [[0.5, 0.5], [0, 1]]]}},
+    ],
+)
+def test_an_answer_to_another_request_fails(honest, change):
+    assert not check(REQUEST | change, honest).passed
+
+
+def test_an_infinite_answer_is_checked_by_its_witness():
+    request = {"mdp": TWO_STATES, "target": np.ones((3, 2, 2)), "quantities": ["coverage"]}
+    result = answer(request)
+    assert check(request, result).passed
+    result["quantities"]["coverage"]["witness"]["stage"] = 1
+    assert not check(request, result).passed
+
+
+def test_the_library_needs_only_the_mdp_as_an_answer_records_the_rest():
+    mdp = phistar.MDP.from_catalog("river_swim", {"states": 3}, horizon=4)
+    target, policy = [[1, 2], [0, 3], [1, 1]], np.full((3, 2), 0.5)
+    options = {"target": target, "collected": np.ones((4, 3, 2)), "behavior_policy": policy}
+    result = phistar.analyze(mdp, quantities=["coverage", "behavior_coverage"], **options)
+    assert (result.mdp.catalog, result.mdp.parameters["states"]) == ("river_swim", 3)
+    assert result.to_dict()["settings"]["target"] == target
+    for form in result, result.to_dict(), result.to_json():
+        assert phistar.verify(mdp, form)
+    assert phistar.verify(mdp, result, target=target)
+    assert not phistar.verify(mdp, result, target=1)
+    other = phistar.MDP.from_catalog("river_swim", {"states": 3}, horizon=4, initial=1)
+    assert "another MDP" in str(phistar.verify(other, result))
+
+
+def test_one_mdp_in_two_forms_has_one_fingerprint():
+    forms = {"next_state": [[0, 1], [1, 1]], "horizon": 3}, TWO_STATES
+    found = (answer({"mdp": form, "quantities": ["coverage"]}) for form in forms)
+    assert len({result["mdp"]["fingerprint"] for result in found}) == 1
+
+
+def test_proofs_past_the_limit_are_refused():
+    mdp, limits = phistar.MDP.from_catalog("garnet"), Limits(dense_cells=1000)
+    with pytest.raises(LimitError, match="certificates cannot be served: with those of moca"):
+        phistar.analyze(mdp, quantities="moca", include="certificates", limits=limits)
+
+
+def test_the_command_exits_with_0_only_if_all_holds(result, tmp_path, capsys):
+    def run(*flags):
+        (tmp_path / "answer.json").write_bytes(as_json(result))
+        code = main(["verify", str(tmp_path / "request.json"), str(tmp_path / "answer.json"), *flags])
+        return code, capsys.readouterr().out
+
+    (tmp_path / "request.json").write_bytes(as_json(REQUEST))
+    code, report = run()
+    assert (code, "Verified: " in report) == (0, True)
+    result["quantities"]["coverage"]["unit"] = "episodes"
+    code, report = run("--json")
+    assert (code, json.loads(report)["summary"]) == (1, "NOT VERIFIED. Failed: coverage.")

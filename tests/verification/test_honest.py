@@ -1,0 +1,104 @@
+"""Every true answer passes, wherever it was cut off."""
+
+from itertools import count
+
+import numpy as np
+import pytest
+
+import phistar
+from phistar.app.schema.analyze import INCLUDABLE
+from phistar.solvers.measures.evaluation import question
+from phistar.solvers.measures.methods import single_policy, stagewise
+from phistar.solvers.measures.registry import QUANTITIES
+from phistar.solvers.numerics import clock
+from tests.support.random_mdps import random_mdp
+from tests.support.requests import answer
+from tests.verification.support import MDP, check, failures
+
+
+def random_request(seed):
+    rng = np.random.default_rng(seed)
+    dense = random_mdp(seed, smallest=1e-12 if seed % 2 else None, deterministic=seed % 4 == 0)
+    if seed % 3 == 0:
+        dense.rewards = np.round(dense.rewards) * (1 + 4 * (seed % 2))
+    targets = "uniform", "proportional", rng.integers(3, size=dense.shape[1:]), 2.5
+    return {
+        "mdp": dense.arguments(),
+        "quantities": list(QUANTITIES),
+        "target": targets[rng.integers(4)],
+        "collected": rng.integers(2, size=dense.shape) if seed % 5 == 0 else None,
+        "epsilon": 10 ** rng.uniform(-2, -0.5),
+        "include": INCLUDABLE,
+        "threads": 1,
+    }
+
+
+def cut_off(request, share, monkeypatch):
+    """On a clock that ticks when it is read, after this share of the ticks of a whole solve."""
+    with monkeypatch.context() as patch:
+        ticks = count()
+        patch.setattr(clock, "now", lambda: next(ticks) / 100)
+        whole = answer(request | {"time_limit": 1e9})
+        return whole, answer(request | {"time_limit": share * whole["seconds"]})
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_certificates_prove_every_quantity_also_when_cut_off_at_a_random_step(seed, monkeypatch):
+    request = random_request(seed)
+    whole, cut = cut_off(request, np.random.default_rng(seed).uniform(0, 0.8), monkeypatch)
+    assert "unfinished" in cut
+    for result in whole, cut:
+        verification = check(request, result)
+        assert failures(verification) == {}
+        assert verification.subjects("solved again") == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_without_certificates_it_solves_again_and_says_so(seed, monkeypatch):
+    request = random_request(seed) | {"include": ["policies", "visits"] if seed % 2 else None}
+    whole, cut = cut_off(request, np.random.default_rng(seed).uniform(0, 0.8), monkeypatch)
+    verification = check(request, whole)
+    assert failures(verification) == failures(check(request, cut)) == {}
+    assert "concentrability" in verification.summary.partition("Solved again")[2]
+
+
+def test_with_certificates_no_engine_runs(monkeypatch):
+    def first_bracket_only(*arguments, **options):
+        yield next(narrow_flow(*arguments, **options))
+        pytest.fail("The flow solver ran.")
+
+    request = {"mdp": MDP | {"rewards": [[0, 0], [0, 0]]}, "include": ["certificates"]}
+    result, narrow_flow = answer(request), question.narrow_flow
+    monkeypatch.setattr(question, "narrow_flow", first_bracket_only)
+    monkeypatch.delattr(stagewise, "by_simplex")
+    monkeypatch.delattr(single_policy, "_by_highs")
+    proved = check(request, result).subjects("proved")
+    assert {"coverage", "coverage_stagewise", "moca", "pce", "covgame"} <= set(proved)
+
+
+def long_and_wide(kind, horizon):
+    """The first suits the stage simplex. In the second, which does not, an episode can wait."""
+    if kind == "narrow":
+        return phistar.MDP.from_catalog("river_swim", horizon=horizon)
+    rng = np.random.default_rng(0)
+    moves = np.column_stack((np.arange(70), rng.integers(70, size=(70, 2))))
+    initial = rng.dirichlet(np.ones(70))
+    return phistar.MDP.from_fields(next_state=moves, initial=initial, horizon=horizon)
+
+
+@pytest.mark.parametrize("kind", ["narrow", "waiting"])
+def test_a_sum_over_stages_costs_a_few_arrays_however_many_stages_it_has(kind):
+    mdp = long_and_wide(kind, 200)
+    result = phistar.analyze(mdp, quantities="coverage_stagewise", include="certificates")
+    found = result["coverage_stagewise"]
+    numbers = sum(np.size(array) for proof in found.proofs for array in proof.arrays.values())
+    assert found.status == "optimal"
+    assert numbers < 8 * mdp.horizon * mdp.states * mdp.actions
+    assert phistar.verify(mdp, result).subjects("proved") == ["coverage_stagewise"]
+
+
+def test_wide_stages_that_the_flow_solver_takes_are_proved_too():
+    mdp = phistar.MDP.from_catalog("garnet", {"states": 70}, horizon=8)
+    result = phistar.analyze(mdp, quantities="moca", include="certificates")
+    assert any("rows" in proof.arrays for proof in result["moca"].proofs)
+    assert phistar.verify(mdp, result).subjects("proved") == ["moca"]
