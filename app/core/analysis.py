@@ -6,7 +6,6 @@ from typing import Any
 
 from phistar import __version__
 from phistar.app.core.analysis_inputs import read_inputs, with_arrays
-from phistar.app.core.analysis_inputs import read_target as read_target
 from phistar.app.core.answer_arrays import answer_arrays, check_room, live_states, quantity_arrays
 from phistar.app.core.bottlenecks import find_bottlenecks
 from phistar.app.schema.analyze import AnalyzeOptions, AnalyzeRequest

@@ -1,33 +1,25 @@
-"""Holds BLAS to one thread while any caller wants that, and then leaves it as it was."""
+"""Holds BLAS to one thread for a while, and then leaves it as it was."""
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+_HELD = threading.Lock()
 
-class _Hold:
-    """The limit belongs to the process: the first to come sets it, and the last to go lifts it."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders = 0
-        self._limit = ExitStack()
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._holders:
-                self._limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-            self._holders += 1
-        try:
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so only the first of overlapping calls touches it."""
+    if not _HELD.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _controller().limit(limits=1, user_api="blas"):
             yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._limit.close()
+    finally:
+        _HELD.release()
 
 
 @cache
@@ -35,6 +27,3 @@ def _controller() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
-
-
-one_blas_thread = _Hold()

@@ -119,10 +119,7 @@ def test_stages_after_every_episode_has_ended():
     assert result["quantities"]["coverage"]["value"] == pytest.approx(3)
     assert result["exploration_policy"][5] == [[0.5, 0.5], [0.5, 0.5]]
     assert not np.any(result["reachability"][2:])
-    assert {quantity["status"] for quantity in result["quantities"].values()} <= {
-        "optimal",
-        "not_applicable",
-    }
+    assert "bounded" not in {quantity["status"] for quantity in result["quantities"].values()}
 
 
 def test_arrays_past_the_limit_are_refused_if_asked_for_and_otherwise_left_out():

@@ -51,7 +51,9 @@ def test_an_exploration_policy_must_achieve_a_coverage():
     result = answer(request) | {"exploration_policy": np.full((4, 2, 2), 0.5)}
     assert "does not achieve" in failures(check(request, result))["coverage"]
     del result["quantities"]["coverage"]
-    assert "exploration_policy" in failures(check(request | {"quantities": ["coverability"]}, result))
+    assert "exploration_policy" in failures(
+        check(request | {"quantities": ["coverability"]}, result)
+    )
 
 
 @pytest.mark.parametrize("field", ["policy", "prices", "bottlenecks"])
@@ -126,7 +128,9 @@ def test_proofs_past_the_limit_are_refused():
 def test_the_command_exits_with_0_only_if_all_holds(result, tmp_path, capsys):
     def run(*flags):
         (tmp_path / "answer.json").write_bytes(as_json(result))
-        code = main(["verify", str(tmp_path / "request.json"), str(tmp_path / "answer.json"), *flags])
+        code = main(
+            ["verify", str(tmp_path / "request.json"), str(tmp_path / "answer.json"), *flags]
+        )
         return code, capsys.readouterr().out
 
     (tmp_path / "request.json").write_bytes(as_json(REQUEST))
