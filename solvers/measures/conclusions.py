@@ -73,7 +73,8 @@ def _measure(mdp: MDP, inputs: Inputs, finding: Finding) -> Measure:
         certificate=found.certificate,
         proofs=found.proofs,
         policy=found.policy,
-        explanation=found.explanation,
+        # Without its proofs, nobody could find again what a search had when it was cut off.
+        explanation=found.explanation if final or inputs.certify else (),
     )
 
 

@@ -44,7 +44,11 @@ def test_one_visit_meets_a_proportional_target():
 
 @pytest.mark.parametrize(
     ("collected", "words"),
-    [(np.ones((2, 2)), "only coverage_pooled"), (-np.ones((3, 2, 2)), "at least 0"), (1, "one number")],
+    [
+        (np.ones((2, 2)), "only coverage_pooled"),
+        (-np.ones((3, 2, 2)), "at least 0"),
+        (1, "one number"),
+    ],
 )
 def test_counts_that_cannot_be_used_are_refused(collected, words):
     with pytest.raises(InputError, match=words):

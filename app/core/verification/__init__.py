@@ -7,13 +7,14 @@ fields must come out as it is claimed (`fields.py`). So no field can be forgotte
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from phistar.app.core.analysis import AnswerWriter
 from phistar.app.core.analysis_inputs import read_inputs, with_arrays
 from phistar.app.core.answer_arrays import LEFT_OUT
 from phistar.app.core.verification import first_release
-from phistar.app.core.verification.brackets import Court
+from phistar.app.core.verification.brackets import BracketChecker
 from phistar.app.core.verification.fields import difference
 from phistar.app.schema.analyze import AnalyzeOptions
 from phistar.app.schema.answer import Analysis, MDPSummary, Settings
@@ -68,11 +69,11 @@ def verify(
         return _summed_up(checks)
     try:
         options = _options(result, asked, time_limit)
-        inputs = read_inputs(mdp, options)
+        inputs = replace(read_inputs(mdp, options), certify=True)
     except InputError as fault:
         return _summed_up([_failed("settings", str(fault))])
-    court = Court(mdp, inputs, result, started + time_limit, threads or asked.threads)
-    checks, findings = court.judge()
+    checker = BracketChecker(mdp, inputs, result, started + time_limit, threads or asked.threads)
+    checks, findings = checker.run()
     writer = AnswerWriter(mdp, digest, options, inputs, limits, started)
     again = writer.whole(conclude(mdp, inputs, findings))
     claims = first_release.reworded(result, again) if first_release.wrote(result) else result
@@ -81,6 +82,7 @@ def verify(
         checks += _derived(mdp, claims, again)
     if first_release.wrote(result):
         checks = [first_release.explained(mdp, check) for check in checks]
+        return _summed_up(checks, first_release.CAVEAT)
     return _summed_up(checks)
 
 
@@ -129,8 +131,8 @@ def _amended(mdp: MDP, check: Check, result: Analysis, again: Analysis) -> Check
     """Once a quantity's bracket, policy and proofs stand, its other fields must follow."""
     if check.verdict == "FAILED":
         return check
-    heard = dict.fromkeys(("policy", "prices", "proofs", "confusions"))
-    fault = difference(result[check.subject].model_copy(update=heard), again[check.subject], mdp)
+    checked = dict.fromkeys(("policy", "prices", "proofs", "confusions"))
+    fault = difference(result[check.subject].model_copy(update=checked), again[check.subject], mdp)
     return _failed(check.subject, fault) if fault else check
 
 
@@ -147,7 +149,7 @@ def _derived(mdp: MDP, result: Analysis, again: Analysis) -> Iterator[Check]:
 
 
 def _exploration_policy(result: Analysis) -> Check:
-    """It has been heard as the policy of `coverage`, if there is such a bracket."""
+    """It has been checked as the policy of `coverage`, if there is such a bracket."""
     coverage = result.quantities.get("coverage")
     if coverage is None or coverage.status not in ("optimal", "bounded"):
         return _failed("exploration_policy", "The answer has no coverage for it to achieve.")
@@ -158,7 +160,7 @@ def _failed(subject: str, detail: str) -> Check:
     return Check(subject=subject, verdict="FAILED", detail=detail)
 
 
-def _summed_up(checks: list[Check]) -> Verification:
+def _summed_up(checks: list[Check], caveat: str = "") -> Verification:
     found = Verification(passed=False, summary="", checks=checks)
     if failed := found.subjects("FAILED"):
         summary = f"NOT VERIFIED. Failed: {', '.join(dict.fromkeys(failed))}."
@@ -169,4 +171,4 @@ def _summed_up(checks: list[Check]) -> Verification:
         )
     if solved := found.subjects("solved again"):
         summary += f" Solved again, as the answer holds no proof: {', '.join(solved)}."
-    return Verification(passed=not failed, summary=summary, checks=checks)
+    return Verification(passed=not failed, summary=f"{summary} {caveat}".strip(), checks=checks)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from phistar.app.schema.answer import Analysis, Bottleneck, QuantityAnswer
+from phistar.app.schema.answer import Analysis, QuantityAnswer
 from phistar.app.schema.verify import Check
 from phistar.solvers.flow.certificate import shares
 from phistar.solvers.mdp.by_triple import to_dense
@@ -12,6 +12,8 @@ from phistar.solvers.mdp.dynamic import occupancy
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.proofs import Refuted
 from phistar.solvers.measures.evaluation.results import Certificate
+
+CAVEAT = "It has no fingerprint, as in version 0.1.0, so its reasons and warnings were not read."
 
 _REDEFINED = (
     "reward_free",
@@ -43,9 +45,12 @@ def explained(mdp: MDP, check: Check) -> Check:
 
 
 def check_bottlenecks(
-    mdp: MDP, listed: list[Bottleneck], proof: Certificate, priced: bool, tolerance: float
+    mdp: MDP, claim: QuantityAnswer, proof: Certificate | None, tolerance: float
 ) -> None:
-    """They are the five largest shares, ties or not. Unless `priced`, `proof` is a later one."""
+    """They are the five largest shares, ties or not. Without prices, `proof` is a later one."""
+    if proof is None:
+        raise Refuted("It can have no bottlenecks.")
+    listed = claim.bottlenecks or []
     places = [(place.stage, place.state, place.action) for place in listed]
     claimed = np.array([place.share for place in listed])
     share = to_dense(mdp, shares(mdp, proof.target, proof.prices))
@@ -61,7 +66,7 @@ def check_bottlenecks(
             for place in listed
         )
     )
-    if holds and priced:
+    if holds and claim.prices is not None:
         largest = np.sort(share, axis=None)[::-1][: len(places)]
         found = np.array([[share[place] for place in places], largest])
         holds = np.allclose(claimed, found, rtol=0, atol=_SHARE_SLACK)
