@@ -1,0 +1,147 @@
+"""One backward pass over two changed MDPs: their conflict, and how far each is from the MDP.
+
+The conflict is the least expected cost (1−t)·Δ¹ + t·Δ² under the kernel min(p¹, p²).
+
+Rounding: the computed values are exact for rewards that are off by u·(Δ + 3·max|V|) at a triple,
+where u is one stage's rounding. Summed over an episode, that is what the conflict gives away.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from phistar.solvers.mdp.dynamic import row_mean
+from phistar.solvers.mdp.network import Network
+from phistar.solvers.mdp.table import ENDS
+from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.numerics.compiled import inlined, kernel
+
+_UNDERFLOW = 1e-300
+
+
+class Rows(NamedTuple):
+    """Outcomes that replace the whole row of each triple named. A row is divided by its sum."""
+
+    triple: Ints  # never decreasing
+    successor: Ints  # a node of the next stage, or ENDS
+    probability: Floats
+
+
+NO_ROWS = Rows(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
+
+class Variant(NamedTuple):
+    """An MDP that differs from a network's own."""
+
+    rewards: Floats  # by triple
+    rows: Rows
+
+
+class Contrast(NamedTuple):
+    conflict: float  # rounded down
+    divergence: Floats  # [side][triple]: KL(p ‖ p_i), rounded up
+    q: Floats  # Q* by triple of each side, and then the conflict that follows
+
+
+@kernel
+def contrast(
+    network: Network,
+    ending: Floats,
+    first: Variant,
+    second: Variant,
+    mix: float,
+    rounding: float,
+    largest: float,
+) -> Contrast:
+    """`rounding` is that of a pass over any of the MDPs. If the last rewards stand for later
+    stages, `largest` is the largest |V| that went into them."""
+    first_node, site, first_triple, first_row, first_outcome, successor, probability, _ = network
+    end = first_row.size - 1  # the slot, after the sites, of an episode that has ended
+    # Rows 0 and 1 are of the two MDPs. Row 2 is the conflict, or in `chance` the MDP itself.
+    later, chance = np.zeros((3, end + 1)), np.zeros((3, end + 1))
+    value, q = np.empty((3, site.size)), np.empty((3, first.rewards.size))
+    divergence = np.zeros((2, first.rewards.size))
+    slots = np.empty(3 * (end + 1), np.int64)
+    left1, left2 = first.rows.triple.size, second.rows.triple.size
+    for h in range(first_node.size - 2, -1, -1):
+        for node in range(np.int64(first_node[h + 1]) - 1, np.int64(first_node[h]) - 1, -1):
+            begin, stop = np.int64(first_triple[node]), np.int64(first_triple[node + 1])
+            best1 = best2 = -np.inf
+            for x in range(stop - 1, begin - 1, -1):
+                row = first_row[site[node]] + x - begin
+                low, high = first_outcome[row], first_outcome[row + 1]
+                rest1, listed = _take(first.rows, left1, x, site, chance[0], slots, 0)
+                rest2, listed = _take(second.rows, left2, x, site, chance[1], slots, listed)
+                mean1 = mean2 = shared = 0.0
+                if listed == 0:
+                    mean1 = row_mean(successor, probability, low, high, later[0])
+                    mean2 = row_mean(successor, probability, low, high, later[1])
+                    shared = row_mean(successor, probability, low, high, later[2])
+                else:
+                    for k in range(low, high):
+                        chance[2, successor[k]], slots[listed] = probability[k], successor[k]
+                        listed += 1
+                    chance[2, end], slots[listed] = ending[row], end
+                    for i in range(listed + 1):
+                        slot = slots[i]
+                        own = chance[2, slot]
+                        one = chance[0, slot] if rest1 < left1 else own
+                        two = chance[1, slot] if rest2 < left2 else own
+                        chance[0, slot] = chance[1, slot] = chance[2, slot] = 0.0
+                        mean1 += one * later[0, slot]
+                        mean2 += two * later[1, slot]
+                        shared += min(one, two) * later[2, slot]
+                        if rest1 < left1:
+                            divergence[0, x] += _divergence_term(own, one, rounding)
+                        if rest2 < left2:
+                            divergence[1, x] += _divergence_term(own, two, rounding)
+                left1, left2 = rest1, rest2
+                q[0, x], q[1, x], q[2, x] = (
+                    first.rewards[x] + mean1,
+                    second.rewards[x] + mean2,
+                    shared,
+                )
+                best1, best2 = max(best1, q[0, x]), max(best2, q[1, x])
+            least = np.inf
+            for x in range(begin, stop):
+                least = min(
+                    least, (1 - mix) * (best1 - q[0, x]) + mix * (best2 - q[1, x]) + q[2, x]
+                )
+            value[0, node], value[1, node], value[2, node] = best1, best2, least
+            largest = max(largest, max(abs(best1), abs(best2)))
+        for node in range(first_node[h], first_node[h + 1]):
+            for i in range(3):
+                later[i, site[node]] = value[i, node]
+    conflict = 0.0
+    for node in range(network.start.size):
+        conflict += network.start[node] * value[2, node]
+    conflict = conflict * (1 - 4 * rounding) - 12 * rounding * largest - _UNDERFLOW
+    return Contrast(conflict, divergence, q)
+
+
+@inlined
+def _take(
+    rows: Rows, left: int, triple: int, site: Ints, chance: Floats, slots: Ints, listed: int
+) -> tuple[int, int]:
+    """Spread the triple's row, if it is the last of those left, and list the slots it uses."""
+    rest, total = left, 0.0
+    while rest > 0 and rows.triple[rest - 1] == triple:
+        rest -= 1
+        total += rows.probability[rest]
+    for k in range(rest, left):
+        slot = chance.size - 1 if rows.successor[k] == ENDS else np.int64(site[rows.successor[k]])
+        if chance[slot] == 0 and rows.probability[k] / total > 0:
+            slots[listed] = slot
+            listed += 1
+        chance[slot] += rows.probability[k] / total
+    return rest, listed
+
+
+@inlined
+def _divergence_term(own: float, changed: float, rounding: float) -> float:
+    """p·log(p/p') − p + p', which is never negative, and adds up to KL over a row."""
+    if own == 0:
+        return changed * (1 + 4 * rounding)
+    change, log = abs(changed - own), np.log(changed / own)
+    term = changed - own - own * log if log < 700 else changed
+    return float(max(term, 0.0) + 8 * rounding * (change + own * (min(abs(log), 1500) + rounding)))

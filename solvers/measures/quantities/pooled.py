@@ -1,0 +1,106 @@
+"""Covering each (state, action) at whichever stages suit: one covering row for each pair."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from phistar.solvers.flow.certificate import FlowBracket, certify_policy, certify_prices
+from phistar.solvers.flow.covering.rows import compressed
+from phistar.solvers.flow.covering.solve import narrow_covering
+from phistar.solvers.flow.problem import FlowProblem
+from phistar.solvers.mdp.policies import uniform_policy
+from phistar.solvers.measures.evaluation.plan import (
+    ACTIVE_COVERAGE,
+    IN_EXPECTATION,
+    Estimate,
+    Phase,
+    Plan,
+    quantity,
+)
+from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, Refuted, of_kind
+from phistar.solvers.measures.evaluation.question import Question
+from phistar.solvers.measures.evaluation.workspace import Task
+from phistar.solvers.numerics.arrays import Floats, frozen
+from phistar.solvers.numerics.bracket import Bracket
+from phistar.solvers.numerics.columns import times
+from phistar.solvers.numerics.machine import ROUNDOFF
+
+
+def _posed(question: Question) -> FlowProblem | None:
+    """None if nothing is wanted."""
+    mdp, target = question.mdp, question.inputs.pooled_target
+    assert target is not None
+    wanted = np.flatnonzero(target)
+    if not wanted.size:
+        return None
+    pair = mdp.triple_state[wanted] * mdp.actions + mdp.triple_action[wanted]
+    triples = wanted[np.argsort(pair, kind="stable")]
+    sizes = np.unique(pair, return_counts=True)[1]
+    exponent = math.frexp(target.max())[1]
+    demand = np.maximum(np.ldexp(target[triples[np.cumsum(sizes) - 1]], -exponent), math.ulp(0.0))
+    rows, rounding = (
+        compressed(sizes, triples, np.ones(triples.size)),
+        mdp.rounding + ROUNDOFF * mdp.horizon,
+    )
+    return FlowProblem(mdp.network, frozen(demand, np.float64), exponent, rounding, rows=rows)
+
+
+def _estimate(problem: FlowProblem, found: FlowBracket) -> Estimate:
+    def proofs() -> list[Proof]:
+        assert problem.rows is not None
+        prices = times(problem.rows, found.prices, found.policy.size)
+        return [Proof(FLOW, {"policy": found.policy, "prices": prices})]
+
+    return Estimate(Bracket(found.lower, found.upper), proofs=proofs, policy=found.policy)
+
+
+def _bracket(problem: FlowProblem, policy: Floats, prices: Floats) -> FlowBracket:
+    return FlowBracket(
+        certify_prices(problem, prices)[0], certify_policy(problem, policy)[0], policy, prices
+    )
+
+
+def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
+    mdp, problem = question.mdp, _posed(question)
+    if problem is None:
+        return Estimate(Bracket(0.0, 0.0), policy=uniform_policy(mdp))
+    assert problem.rows is not None
+    policy, prices = uniform_policy(mdp), problem.demand
+    for proof in of_kind(proofs, FLOW):
+        policy, by_triple = (proof.numbers(name, mdp.live_triples) for name in ("policy", "prices"))
+        prices = by_triple[problem.rows.row[problem.rows.first[:-1]]]
+        if not np.array_equal(by_triple, times(problem.rows, prices, by_triple.size)):
+            raise Refuted(
+                "Its prices must be the same at every stage, and 0 where nothing is wanted."
+            )
+    return _estimate(problem, _bracket(problem, policy, prices))
+
+
+@quantity(
+    label="episodes to cover, pooled",
+    symbol=r"\varphi^\star_{\mathrm{pooled}}(c)",
+    formula="min_ρ max c(s,a)/Σ_h ρ_h(s,a)",
+    meaning="The fewest episodes in which one policy makes c visits to every state and action, "
+    "in expectation, when visits at any stage count.",
+    assumptions="The target is a number or [s][a].",
+    unit=IN_EXPECTATION,
+    source=f"φ* of {ACTIVE_COVERAGE}, with the stages pooled",
+    depends_on=("target",),
+    needs_solver=True,
+    pooled=True,
+    default=False,
+    headline=True,
+    check=_check,
+)
+def coverage_pooled(question: Question) -> Plan:
+    problem, target = _posed(question), question.inputs.pooled_target
+    if problem is None or target is None:
+        yield Phase((), lambda: _check(question, ()))
+        return
+
+    steps = narrow_covering(problem, max(question.tolerance, 3 * problem.rounding))
+    task = question.workspace.shared(
+        ("pooled", *question.key(target)), lambda: Task(steps, factorises=True)
+    )
+    yield Phase((task,), lambda: _estimate(problem, task.latest))
