@@ -137,6 +137,14 @@ def test_rounding_breaks_no_tie_and_a_penalty_makes_none():
     assert (window(0.3), window(0.3 - 1e-9)) == (2, 1)
 
 
+def test_a_large_constant_in_every_reward_changes_nothing():
+    mdp = phistar.MDP.from_catalog("river_swim", horizon=20)
+    transitions, rewards = mdp.to_arrays()
+    raised = phistar.MDP.from_arrays(transitions, rewards + 1e6, horizon=20)
+    for name in ("lookahead", "planning_window", "environmental_norm"):
+        assert measured(raised, name).value == pytest.approx(measured(mdp, name).value, rel=2e-6)
+
+
 def test_the_variance_counts_terminal_rewards_and_the_discount():
     coin = np.full((2, 1, 2), 0.5)
     mdp = phistar.MDP.from_arrays(coin, horizon=2, terminal_rewards=[0, 8], discount=0.5)
@@ -147,6 +155,13 @@ def test_equal_next_values_have_no_variance():
     rows = np.random.default_rng(0).dirichlet(np.ones(5), (5, 2))
     mdp = phistar.MDP.from_arrays(rows, np.full((5, 2), 0.1), horizon=9)
     assert [measured(mdp, name).value for name in ("environmental_norm", "gap_sum")] == [0, 0]
+
+
+def test_a_rare_outcome_is_no_tie():
+    rows = [[0, 0, 0, 1], [0, 0, 1, 1e-40], [1, 0, 1, 1]]
+    mdp = phistar.MDP.from_sparse(rows, [[1], [0]], horizon=2, zero_below=0)
+    found = measured(mdp, "environmental_norm")
+    assert found.lower <= 1e-40 <= found.upper < 1e-20
 
 
 def brute_ingredients(dense):
@@ -207,6 +222,11 @@ def test_the_instance_bound_solves_equation_4(seed):
         <= found.value
         <= expected * (1 + (2e-6 if mdp.single_start else 0.01))
     )
+
+
+def test_an_instance_bound_beyond_floating_point_has_no_value():
+    found = measured(phistar.MDP.from_catalog("bandit"), "bpi_ucrl_instance", epsilon=1e-200)
+    assert (found.status, found.upper) == ("bounded", None)
 
 
 @pytest.mark.parametrize("seed", range(4))

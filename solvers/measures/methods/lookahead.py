@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phistar.solvers.mdp.dynamic import optimal_values, policy_values
+from phistar.solvers.mdp.gaps import Gaps
 from phistar.solvers.mdp.log_visits import reached_by
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.methods.next_values import next_means, reward_ends
@@ -28,42 +29,45 @@ class FirstValues(NamedTuple):
 
     rewards: Floats
     q: Floats
+    optimal: Floats  # Q*
+    bad: Bools  # by triple
     underflows: bool  # then values may tie that should not, and only upper ends are proved
 
 
-def first_values(mdp: MDP, policy: Floats | None) -> FirstValues:
+def first_values(gaps: Gaps, policy: Floats | None) -> FirstValues:
     """Q¹ of a policy, or else the rewards themselves."""
+    mdp, network = gaps.mdp, gaps.mdp.network
     rewards = reward_ends(mdp)
     rewards = np.ldexp(rewards, _HEADROOM - math.frexp(np.abs(rewards).max())[1])
+    optimal = np.array([optimal_values(network, end)[1] for end in rewards])
+    bad = (gaps.scaled > 0) & ~_greedy(mdp, optimal)  # no Q^k could show a gap that Q* hides
     if policy is None:
-        return FirstValues(rewards, rewards, False)
-    network = mdp.network
+        return FirstValues(rewards, rewards, optimal, bad, False)
     q = np.array([policy_values(network, end, policy)[1] for end in rewards])
     factors = np.abs(q), policy, network.probability
     least = math.prod(float(part.min(where=part > 0, initial=1.0)) for part in factors)
     if underflows := least < _UNDERFLOW:
         q += [[-_UNDERFLOW], [_UNDERFLOW]]
-    return FirstValues(rewards, q, underflows)
+    return FirstValues(rewards, q, optimal, bad, underflows)
 
 
-def least_lookahead(mdp: MDP, first: FirstValues, bad: Bools) -> Iterator[Bracket]:
+def least_lookahead(mdp: MDP, first: FirstValues) -> Iterator[Bracket]:
     """Brackets on the least k at which no greedy play takes a bad action. Q^H is Q*."""
     q, k = first.q, 1
     while k < mdp.horizon:
         yield Bracket(1 if first.underflows else k, mdp.horizon)
-        if not (reached_by(mdp, _greedy(mdp, q)) & bad).any():
+        if not (reached_by(mdp, _greedy(mdp, q)) & first.bad).any():
             break
         q, k = first.rewards + _best_next(mdp, q), k + 1
     yield Bracket(1 if first.underflows else k, k)
 
 
-def least_effective_horizon(mdp: MDP, first: FirstValues, bad: Bools) -> Iterator[Bracket]:
+def least_effective_horizon(mdp: MDP, first: FirstValues) -> Iterator[Bracket]:
     """Brackets on min(H, k + log_A m_k), where m_k rollouts tell the good actions from the bad."""
-    network, q, k = mdp.network, first.q, 1
-    best = np.array([optimal_values(network, end)[1] for end in first.rewards])
-    worst = np.array([-optimal_values(network, -end)[1] for end in first.rewards[::-1]])
+    q, bad, k = first.q, first.bad, 1
+    worst = np.array([-optimal_values(mdp.network, -end)[1] for end in first.rewards[::-1]])
     # √B, a bound on the deviation of a rollout's return.
-    deviation = np.sqrt(np.maximum(q - worst, 0)) * np.sqrt(np.maximum(best - worst, 0))
+    deviation = np.sqrt(np.maximum(q - worst, 0)) * np.sqrt(np.maximum(first.optimal - worst, 0))
     lower = upper = float(mdp.horizon)
     while k < upper:
         yield Bracket(1 if first.underflows else min(lower, k), upper)

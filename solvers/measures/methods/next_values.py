@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from phistar.solvers.mdp.dynamic import optimal_values
+from phistar.solvers.mdp.gaps import WRITTEN, levelled_rewards
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.mdp.rewards import final_rewards, row_means, stage_weights
@@ -12,12 +13,15 @@ from phistar.solvers.numerics.arrays import Floats, frozen
 from phistar.solvers.numerics.bracket import Bracket
 from phistar.solvers.numerics.compiled import kernel
 
+_RARE = 1e-12  # behind so small a probability, values that differ could pass for a tie
+
 
 def reward_ends(mdp: MDP) -> Floats:
-    """The rewards, moved down and up so far that a pass over each bounds the true values."""
+    """Levelled rewards, moved down and up so far that a pass over each bounds the true values."""
     assert mdp.rewards is not None
-    slack = mdp.rounding * np.abs(mdp.rewards) + mdp.reward_error
-    return np.array([mdp.rewards - slack, mdp.rewards + slack])
+    rewards = levelled_rewards(mdp)
+    slack = mdp.rounding * np.abs(rewards) + WRITTEN * np.abs(mdp.rewards) + mdp.reward_error
+    return np.array([rewards - slack, rewards + slack])
 
 
 def next_means(network: Network, by_node: Floats) -> Floats:
@@ -31,7 +35,7 @@ def largest_variance(mdp: MDP) -> Bracket:
     ends = np.array([optimal_values(mdp.network, end)[0] for end in reward_ends(mdp)])
     final = np.zeros(0) if table.terminal_reward is None else final_rewards(table)
     final = final * stage_weights(table)[-1]
-    unit = max(np.abs(ends).max(), np.abs(final).max(initial=0.0)) or 1.0
+    unit = float(max(np.abs(ends).max(), np.abs(final).max(initial=0.0))) or 1.0
     if not math.isfinite(unit):
         return Bracket(0.0, math.inf)
     low, high = ends / unit
@@ -44,10 +48,11 @@ def largest_variance(mdp: MDP) -> Bracket:
         centred = final - np.repeat(row_means(table, final), np.diff(table.first_outcome))
         deviation[last] = np.sqrt(row_means(table, centred**2))[rows]
         error[last] = mdp.rounding * np.sqrt(row_means(table, final**2))[rows]
-    varies = deviation > error
-    found = Bracket(
-        *(float(end.max(where=varies, initial=0)) for end in (deviation - error, deviation + error))
-    ).widened(mdp.rounding) * Bracket(float(unit), float(unit))
+    if table.probability.min() > _RARE:
+        tied = deviation <= error
+        deviation[tied] = error[tied] = 0
+    least, most = max(float((deviation - error).max()), 0.0), float((deviation + error).max())
+    found = Bracket(least, most).widened(mdp.rounding) * Bracket(unit, unit)
     return found * found
 
 

@@ -28,7 +28,7 @@ from phistar.solvers.measures.methods.lookahead import (
 from phistar.solvers.measures.methods.next_values import largest_variance
 from phistar.solvers.measures.methods.optimistic import Ingredients
 from phistar.solvers.measures.quantities.closed_forms import Sizes, formula_note, formula_sizes
-from phistar.solvers.numerics.arrays import Bools, Floats
+from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import Bracket
 from phistar.solvers.numerics.logs import LogRange, log
 
@@ -159,18 +159,20 @@ def _behavior(question: Question) -> Floats:
 
 def _looking_ahead(
     question: Question,
-    narrow: Callable[[MDP, FirstValues, Bools], Iterator[Bracket]],
+    narrow: Callable[[MDP, FirstValues], Iterator[Bracket]],
     policy: Floats | None,
     note: str | None = None,
 ) -> Phase:
-    first = first_values(question.mdp, policy)
-    task = Task(narrow(question.mdp, first, question.gaps.scaled > 0))
+    first = first_values(question.gaps, policy)
+    task = Task(narrow(question.mdp, first))
     why_open = "Q¹ is too small for floating point in some states." if first.underflows else None
     return Phase((task,), lambda: Estimate(task.latest, note=note, why_open=why_open))
 
 
 def _stopping_time(n: Sizes, total: float) -> float:
     """The right side of equation 4 is concave in T, so it is below T from its one crossing on."""
+    if total == math.inf:
+        return total
     union, others, scale = n.union(3), n.S - 1, 144 * n.H**4 * Decimal(total)
     episodes = Decimal(0)
     while True:
