@@ -1,9 +1,8 @@
 """PEDEL's leading term: each stage by the best method that its size allows, and their sum."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -16,20 +15,29 @@ from phistar.solvers.measures.evaluation.plan import (
     Plan,
     quantity,
 )
+from phistar.solvers.measures.evaluation.proofs import Proof
 from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
+from phistar.solvers.measures.methods.good_reach import GoodReach, Shares
 from phistar.solvers.measures.methods.pedel.branching import close_stage
+from phistar.solvers.measures.methods.pedel.chain import chains, narrow_chain
+from phistar.solvers.measures.methods.pedel.checking import proofs_of, proved_stages
 from phistar.solvers.measures.methods.pedel.enumeration import narrow_first_stages
-from phistar.solvers.measures.methods.pedel.game import Games
-from phistar.solvers.measures.methods.pedel.stage import Stage
+from phistar.solvers.measures.methods.pedel.stage import Finding, Problem, Stage
 from phistar.solvers.measures.quantities.policy_gaps import counting_note, second_best_gap
-from phistar.solvers.measures.quantities.principle import GoodReach
 from phistar.solvers.numerics.arrays import Floats
-from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
+from phistar.solvers.numerics.bracket import Bracket
 from phistar.solvers.numerics.logs import LogRange, log
 from phistar.solvers.numerics.machine import ROUNDOFF
 
 _HARD = "Its maximum over deterministic policies has no known polynomial method"
+
+
+def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
+    total = _Sum(question)
+    shares = total.reach.proved(proofs)
+    found = proved_stages(total.problem(shares), proofs)
+    return total.estimate(shares, _best((h, Finding(bracket)) for h, bracket in found))
 
 
 @quantity(
@@ -46,35 +54,59 @@ _HARD = "Its maximum over deterministic policies has no known polynomial method"
     depends_on=("rewards", "epsilon", "exhaustive"),
     needs_solver=True,
     rival=True,
+    headline=True,
+    check=_check,
     at_most={"principle": 2},
 )
 def pedel(question: Question) -> Plan:
-    mdp = question.mdp
-    budget, factor = _budget_and_factor(question)
-    reach = GoodReach(question, budget)
-    note = counting_note(question)
-    why_open = (
-        f"{_HARD}, and the search has reached its limits."
-        if question.inputs.exhaustive
-        else f"{_HARD}, and the bracket has stopped narrowing. Set exhaustive to branch further."
-    )
+    total, tolerance = _Sum(question), question.tolerance / 2
+    tasks: list[Task[dict[int, Finding]]] = []
 
-    def phase(tasks: Sequence[Task[Any]], total: Callable[[], Bracket]) -> Phase:
-        return Phase(tasks, lambda: Estimate(total() * factor, note=note, why_open=why_open))
+    def findings() -> dict[int, Finding]:
+        return _best(pair for task in tasks for pair in task.latest.copy().items())
 
-    if mdp.deterministic and mdp.single_start:
-        # A policy visits one triple a stage, so the best ρ is in proportion to U².
-        yield phase((), LogRange(*(2 * log(end) for end in reach.bounds())).total)
+    def read() -> Estimate:
+        return total.estimate(total.reach.shares(), findings())
+
+    def begin(steps: Iterator[dict[int, Finding]], *key: Hashable, endless: bool = False) -> None:
+        make = partial(Task, steps, endless=endless)
+        tasks.append(question.workspace.shared(("pedel", total.budget, tolerance, *key), make))
+
+    def unsettled() -> list[int]:
+        lower, upper = total.ends(total.reach.shares(), findings())
+        allowed = tolerance * (upper + 0.5 * lower.mean())
+        return list(np.flatnonzero(upper - lower > allowed).tolist())
+
+    if not total.one_path:
+        begin(
+            narrow_first_stages(
+                Problem(question.mdp, question.gaps.scaled, total.budget), tolerance
+            )
+        )
+    yield Phase(tuple(tasks), read)
+    if total.one_path or not unsettled():
         return
+    for waits in total.reach.waits():
+        yield Phase(waits, read)
+    shares = total.reach.shares()
+    problem = total.problem(shares)
+    # A stage's weight in the sum is guessed by the episodes that cover U² one triple at a time.
+    weights = np.add.reduceat(problem.reach * shares.high, question.mdp.stage_starts)
+    for chain in chains(problem, unsettled(), weights):
+        begin(narrow_chain(problem, chain), *chain)
+    yield Phase(tuple(tasks), read)
+    if question.inputs.exhaustive:
+        certify = question.inputs.certify
+        for h in unsettled():
+            begin(close_stage(Stage(problem, h), tolerance, certify), h, certify, endless=True)
+        yield Phase(tuple(tasks), read)
 
-    stages = _Stages(question, budget, reach)
-    yield phase((stages.listed,), stages.total)
-    if stages.unsettled():
-        for tasks in reach.waits():
-            yield phase(tasks, stages.total)
-        yield phase(stages.begin(_play), stages.total)
-        if question.inputs.exhaustive:
-            yield phase(stages.begin(close_stage), stages.total)
+
+def _best(findings: Iterable[tuple[int, Finding]]) -> dict[int, Finding]:
+    best: dict[int, Finding] = {}
+    for h, finding in findings:
+        best[h] = best.get(h, Finding()) & finding
+    return best
 
 
 def _budget_and_factor(question: Question) -> tuple[float, Bracket]:
@@ -86,57 +118,47 @@ def _budget_and_factor(question: Question) -> tuple[float, Bracket]:
     return budget, Bracket(low.lower, high.upper) * question.gaps.inverse_square_error(least)
 
 
-def _play(stage: Stage, reach: Floats, tolerance: float) -> Iterator[Bracket]:
-    yield UNKNOWN
-    yield from Games(stage, reach).play(tolerance)
+class _Sum:
+    """The rule that makes PEDEL's bracket from U and the stages' findings."""
 
-
-class _Stages:
-    """What all the methods so far have proved of each stage."""
-
-    def __init__(self, question: Question, budget: float, reach: GoodReach) -> None:
-        self._question, self._budget, self._reach = question, budget, reach
-        self._tasks: list[tuple[int, Task[Bracket]]] = []
-        self._tolerance = question.tolerance / 2
-        mdp, gaps = question.mdp, question.gaps
-        self._starts = mdp.stage_starts
+    def __init__(self, question: Question) -> None:
+        self._question, mdp = question, question.mdp
+        self.budget, self._factor = _budget_and_factor(question)
+        self.reach = GoodReach(question, self.budget)
+        self.one_path = mdp.deterministic and mdp.single_start
         # The optimal policy alone is worth (Σ p)²/Σ ρ at least.
-        alive = np.add.reduceat(occupancy(mdp.network, gaps.optimal_policy), self._starts)
-        self._least = np.square(alive) * (1 - 4 * mdp.rounding)
-        steps = narrow_first_stages(mdp, gaps.scaled, budget, self._tolerance)
-        self.listed = question.workspace.shared(
-            ("listed", budget, self._tolerance), lambda: Task(steps)
-        )
+        visits = occupancy(mdp.network, question.gaps.optimal_policy)
+        self._alone = np.square(np.add.reduceat(visits, mdp.stage_starts)) * (1 - 4 * mdp.rounding)
 
-    def ends(self) -> tuple[Floats, Floats]:
-        # Covering U one triple at a time takes Σ U/W episodes.
-        lower, upper = self._least.copy(), np.add.reduceat(self._reach.bounds()[1], self._starts)
-        found = [*self.listed.latest.copy().items(), *((h, task.latest) for h, task in self._tasks)]
-        for h, bracket in found:
+    def problem(self, shares: Shares) -> Problem:
+        question, (low, high) = self._question, self._question.reach()
+        reach, attained = shares.high * np.exp(high), shares.attained * np.exp(low)
+        return Problem(question.mdp, question.gaps.scaled, self.budget, reach, attained)
+
+    def ends(self, shares: Shares, findings: dict[int, Finding]) -> tuple[Floats, Floats]:
+        starts = self._question.mdp.stage_starts
+        # Each triple's own policy needs ρ ≥ q²/value. One at a time, covering U takes Σ U/W.
+        singles = np.add.reduceat(np.square(self.problem(shares).attained), starts)
+        lower, upper = np.maximum(self._alone, singles), np.add.reduceat(shares.high, starts)
+        for h, (bracket, _, _) in findings.items():
             lower[h], upper[h] = max(lower[h], bracket.lower), min(upper[h], bracket.upper)
         return lower, upper
 
-    def total(self) -> Bracket:
-        rounding = 2 * ROUNDOFF * self._question.mdp.live_triples
-        return LogRange(*map(log, self.ends())).total().widened(rounding)
-
-    def unsettled(self) -> list[int]:
-        lower, upper = self.ends()
-        allowed = self._tolerance * (upper + 0.5 * lower.mean())
-        return list(np.flatnonzero(upper - lower > allowed).tolist())
-
-    def begin(
-        self, method: Callable[[Stage, Floats, float], Iterator[Bracket]]
-    ) -> list[Task[Bracket]]:
-        """A task of this method for each stage that is still open."""
-        question, tasks = self._question, []
-        reach = self._reach.bounds()[1] * np.exp(question.reach().high)
-        for h in self.unsettled():
-            stage = Stage(question.mdp, question.gaps.scaled, self._budget, h)
-            steps = method(stage, reach[stage.triples], self._tolerance)
-            make = partial(Task, steps, endless=method is close_stage)
-            tasks.append(
-                question.workspace.shared((method, self._budget, self._tolerance, h), make)
-            )
-            self._tasks.append((h, tasks[-1]))
-        return tasks
+    def estimate(self, shares: Shares, findings: dict[int, Finding]) -> Estimate:
+        question = self._question
+        if self.one_path:
+            # A policy visits one triple a stage, so the best ρ is in proportion to U².
+            total = LogRange(2 * log(shares.low), 2 * log(shares.high)).total()
+        else:
+            total = LogRange(*map(log, self.ends(shares, findings))).total()
+            total = total.widened(2 * ROUNDOFF * question.mdp.live_triples)
+        if question.inputs.exhaustive:
+            state = "the search has reached its limits."
+        else:
+            state = "the bracket has stopped narrowing. Set exhaustive to branch further."
+        return Estimate(
+            total * self._factor,
+            note=counting_note(question),
+            why_open=f"{_HARD}, and {state}",
+            proofs=lambda: [*shares.proofs(), *proofs_of(findings)],
+        )

@@ -1,146 +1,194 @@
 """Closing a stage's bracket by branch and bound over actions, for as long as that takes.
 
-Fixing actions lowers U, and with it the bound max Σ U·q/ρ, which is exact once one policy is left.
 Each search of the tree is for one ρ, and only as fine as the bracket's present width calls for.
 """
 
 import heapq
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import count
 
 import numpy as np
 
-from phistar.solvers.mdp.budget import FREE, Responses, narrow_within_budget, respond
-from phistar.solvers.mdp.dynamic import occupancy
+from phistar.solvers.mdp.budget import FREE
+from phistar.solvers.mdp.dynamic import occupancy, optimal_values
 from phistar.solvers.mdp.network import node_totals
-from phistar.solvers.mdp.policies import node_shares
-from phistar.solvers.measures.methods.pedel.game import Games
+from phistar.solvers.mdp.policies import as_policy
+from phistar.solvers.measures.evaluation.proofs import Proof
+from phistar.solvers.measures.methods.pedel.climbing import Climbing
 from phistar.solvers.measures.methods.pedel.master import Master
-from phistar.solvers.measures.methods.pedel.stage import Stage, lower_bound
+from phistar.solvers.measures.methods.pedel.mixes import aimed
+from phistar.solvers.measures.methods.pedel.stage import (
+    MOST_POLICIES,
+    Finding,
+    Stage,
+    evidence,
+    lower_bound,
+)
+from phistar.solvers.measures.methods.pedel.tree import (
+    POLICIES,
+    TREE,
+    allowed_by,
+    bound_branch,
+    column_of,
+    prove_policies,
+    visits_of,
+)
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
-from phistar.solvers.numerics.bracket import UNKNOWN, Bracket, is_closed
+from phistar.solvers.numerics.bracket import is_closed
 
 _MOST_BRANCHES = 200_000  # waiting in one tree
+_MOST_PRICES = 2_000_000  # in the proof of one tree
 _MOST_IDLE_SEARCHES = 10
 _MOST_ATOMS_A_SEARCH = 200
+_CLIMBING_PROGRESS = 0.01
 
 
-def close_stage(stage: Stage, reach: Floats, tolerance: float) -> Iterator[Bracket]:
-    bracket = UNKNOWN
-    yield bracket
-    games = Games(stage, reach)
-    for bracket in games.play(tolerance):
-        yield bracket
-    counted = games.counted
-    covering = (games.relaxed.visits + games.real.visits)[counted] / 2
-    if bracket.lower == 0 or not covering.all():
-        return
-    master = Master(games.real.columns[:, counted], covering)
-    del games
-    idle = 0
-    while idle < _MOST_IDLE_SEARCHES and not is_closed(bracket.lower, bracket.upper, tolerance):
-        before = bracket
-        slack = max(tolerance, 1 - bracket.lower / bracket.upper) / 4
-        for lower in _settle(stage, counted, master, slack / 2):
-            bracket &= stage.proven(lower, math.inf)
-            yield bracket
-        tree = _Tree(stage, counted, master, slack)
-        for upper in tree.search():
-            bracket &= stage.proven(0.0, upper)
-            yield bracket
-        found = master.add_columns(np.array(tree.columns))
-        idle = 0 if found or bracket != before else idle + 1
+def close_stage(stage: Stage, tolerance: float, certify: bool) -> Iterator[dict[int, Finding]]:
+    """The finding so far, by stage. A tree keeps its proof only to `certify`."""
+    found = {stage.h: Finding()}
+    yield found
+    if stage.counted.any():
+        for finding in _Search(stage, certify).close(tolerance):
+            found[stage.h] &= finding or Finding()
+            yield found
 
 
-def _spread(values: Floats, counted: Bools) -> Floats:
-    everywhere = np.zeros(counted.size)
-    everywhere[counted] = values
-    return everywhere
+def _greedy(stage: Stage, rewards: Floats, price: float, allowed: Bools | bool = True) -> Ints:
+    """The actions of a best response."""
+    net = np.where(allowed, stage.everywhere(rewards) - price * stage.gaps, -np.inf)
+    values, q = optimal_values(stage.network, net)
+    best, first = q == values[stage.problem.mdp.triple_node[: q.size]], stage.network.first_triple
+    actions = (
+        np.minimum.reduceat(np.where(best, np.arange(q.size), q.size), first[:-1]) - first[:-1]
+    )
+    return np.asarray(actions, np.min_scalar_type(actions.max()))
 
 
-def _settle(stage: Stage, counted: Bools, master: Master, slack: float) -> Iterator[float]:
-    """Lower bounds, while the master takes in the occupancies that its columns call for."""
-    for _ in range(_MOST_ATOMS_A_SEARCH):
-        for _ in master.solve(slack / 4):
-            yield 0.0
-        lower = lower_bound(
-            master.mix, master.design, lambda prices: stage.best_value(_spread(prices, counted))
-        )
-        yield lower
-        if lower >= (1 - slack) * master.value:
+class _Search:
+    """The master's rows are labelled by their policies' places in `_policies`."""
+
+    def __init__(self, stage: Stage, certify: bool) -> None:
+        self._stage, self._certify = stage, certify
+        self._policies: list[Ints] = []
+
+    def close(self, tolerance: float) -> Iterator[Finding | None]:
+        stage, climbing = self._stage, Climbing(self._stage)
+        yield from climbing.climb(_CLIMBING_PROGRESS)
+        pool, self._covering = climbing.pool, climbing.design.occupancy
+        columns = [self._column(_greedy(stage, stage.reach * climbing.design.inverse, FREE))]
+        for k, price in enumerate(pool.prices):
+            rewards = aimed(climbing.base, pool.aims[k, None], pool.strengths[k, None])[0]
+            columns.append(self._column(_greedy(stage, rewards, price)))
+            yield None
+        covering = self._covering[stage.triples][stage.counted]
+        if not covering.all() or not np.any(columns):
             return
-        best = stage.respond(_spread(master.prices, counted)[None, :], np.array([FREE]))
-        master.add_atoms(best.visits[:, counted])
+        master, best, idle = Master(np.array(columns), covering), Finding(), 0
+        while idle < _MOST_IDLE_SEARCHES:
+            before, slack = best.bracket, max(tolerance, 1 - 1 / best.width) / 4
+            yield from self._settle(master, slack / 2)
+            best &= self._mixed(master)
+            yield best
+            tree = _Tree(stage, self._design(master), master.value, slack, self._certify)
+            for finding in tree.search():
+                best &= finding or Finding()
+                yield best
+            if is_closed(best.bracket.lower, best.bracket.upper, tolerance):
+                return
+            first = len(self._policies)
+            offered = np.reshape([self._column(found) for found in tree.found], (-1, covering.size))
+            idle = 0 if master.add_columns(offered, first) or best.bracket != before else idle + 1
+
+    def _column(self, actions: Ints) -> Floats:
+        self._policies.append(actions)
+        return np.asarray(column_of(self._stage, actions)[self._stage.counted])
+
+    def _prices(self, master: Master) -> Floats:
+        prices = np.zeros(self._stage.size)
+        prices[self._stage.counted] = master.prices
+        return prices
+
+    def _settle(self, master: Master, slack: float) -> Iterator[None]:
+        """The master takes in the occupancies that its columns call for."""
+        stage = self._stage
+        for _ in range(_MOST_ATOMS_A_SEARCH):
+            yield from master.solve(slack / 4)
+            actions = _greedy(stage, self._prices(master), 0.0)
+            atom = visits_of(stage, actions)[stage.triples][stage.counted]
+            if lower_bound(master.mix, master.prices, atom.dot) >= (1 - slack) * master.value:
+                return
+            master.add_atoms(atom[None, :], len(self._policies))
+            self._policies.append(actions)
+
+    def _mixed(self, master: Master) -> Finding:
+        labels, weights = master.columns.by_label()
+        heavy = np.argsort(-weights)[: min(MOST_POLICIES, np.count_nonzero(weights > 1e-13))]
+        actions = np.array([self._policies[label] for label in labels[heavy]])
+        arrays = {"actions": actions, "weights": weights[heavy], "prices": self._prices(master)}
+        proof = Proof(POLICIES, arrays)
+        return Finding(prove_policies(self._stage, proof), evidence(proof))
+
+    def _design(self, master: Master) -> Floats:
+        """Its occupancy, whose shares at each node are a policy that has it."""
+        design = np.zeros(self._covering.size)
+        for label, weight in zip(*master.atoms.by_label(), strict=True):
+            own = self._covering if label < 0 else visits_of(self._stage, self._policies[label])
+            design += weight * own
+        return design
 
 
 class _Tree:
-    """max over policies of Σ q²/ρ for the master's ρ, to a relative `slack`."""
+    """max over policies of Σ q²/ρ for a design's ρ, to a relative `slack`."""
 
-    def __init__(self, stage: Stage, counted: Bools, master: Master, slack: float) -> None:
-        self._stage, self._counted, self._slack = stage, counted, slack
-        self._inverse = 1 / master.design
-        self._best = master.value
-        self.columns = [master.columns[0]]  # then each that was the best when found
+    def __init__(
+        self, stage: Stage, design: Floats, best: float, slack: float, certify: bool
+    ) -> None:
+        self._stage, self._design, self._best, self._slack = stage, design, best, slack
+        self._bounded: list[tuple[int, int, Floats]] | None = [] if certify else None
+        self.found: list[Ints] = []  # each policy that was the best when found
 
-    def search(self) -> Iterator[float]:
-        """Upper bounds. A branch is the triples that it fixes; the most promising goes first."""
-        order = count()
-        waiting: list[tuple[float, int, tuple[int, ...]]] = [(-math.inf, next(order), ())]
-        settled = 0.0
-        while waiting and len(waiting) < _MOST_BRANCHES:
-            inherited, _, fixed = heapq.heappop(waiting)
-            upper = max(settled, -inherited)
-            if -inherited <= self._best * (1 + self._slack):
-                yield upper
-                return
-            allowed = self._allowed(fixed)
-            for found in self._bound(allowed):
-                bound = min(found, -inherited)
-                yield upper
-            branches = self._branches(allowed) if bound > self._best * (1 + self._slack) else []
+    def search(self) -> Iterator[Finding | None]:
+        """The most promising branch goes first."""
+        stage, inverse = self._stage, self._stage.inverse_visits(self._design)
+        if inverse is None:
+            return
+        order, settled = count(), 0.0
+        waiting: list[tuple[float, int, int, tuple[int, ...]]] = [(-math.inf, next(order), -1, ())]
+        for number in count():
+            inherited, _, parent, fixed = heapq.heappop(waiting)
+            allowed = allowed_by(stage, fixed)
+            branch = yield from bound_branch(stage, inverse, allowed, self._slack / 8)
+            for price in branch.sides[branch.sides > 0]:
+                actions = _greedy(stage, branch.rewards, price, allowed)
+                if (value := float(column_of(stage, actions) @ inverse)) > self._best:
+                    self._best = value
+                    self.found.append(actions)
+            if self._bounded is not None:
+                self._bounded.append((parent, fixed[-1] if fixed else -1, branch.prices))
+            bound, enough = min(branch.bound, -inherited), self._best * (1 + self._slack)
+            branches = self._branches(allowed) if bound > enough else []
             for triple in branches:
-                heapq.heappush(waiting, (-bound, next(order), (*fixed, triple)))
-            if not branches:
-                settled = max(settled, bound)
-        if not waiting:
-            yield settled
+                heapq.heappush(waiting, (-bound, next(order), number, (*fixed, triple)))
+            settled = max(settled, 0.0 if branches else bound)
+            most = -waiting[0][0] if waiting else 0.0
+            proof = partial(self._proof, number + 1)
+            yield Finding(stage.proven(upper=max(settled, most)), above=proof)
+            full = len(self._bounded or ()) * branch.prices.size >= _MOST_PRICES
+            if most <= enough or len(waiting) >= _MOST_BRANCHES or full:
+                return
 
-    def _allowed(self, fixed: tuple[int, ...]) -> Bools:
-        node = self._stage.mdp.triple_node
-        allowed = ~np.isin(node, node[list(fixed)])
-        allowed[list(fixed)] = True
-        return allowed
-
-    def _bound(self, allowed: Bools) -> Iterator[float]:
-        """Infinite while the work goes on, then the bound for the policies of allowed triples."""
-        stage, tolerance = self._stage, self._slack / 8
-        cost = np.where(allowed, stage.gaps, np.inf)
-        triples = stage.triples.start + np.flatnonzero(self._counted)
-
-        def reaching(which: Ints, prices: Floats) -> Responses:
-            return respond(stage.network, cost, triples[which], np.ones((which.size, 1)), prices)
-
-        toll = np.zeros(triples.size)
-        for ends in narrow_within_budget(
-            reaching, toll, stage.budget, tolerance, stage.mdp.rounding
-        ):
-            reach = ends[1]
-            yield math.inf
-        rewards = _spread(reach * self._inverse, self._counted)
-        for found in stage.search(rewards[None, :], tolerance, cost):
-            if found:
-                for column in np.square(found.policies[:, self._counted]):
-                    if column @ self._inverse > self._best:
-                        self._best = float(column @ self._inverse)
-                        self.columns.append(column)
-            yield float(found.upper[0]) if found else math.inf
+    def _proof(self, branches: int) -> Proof:
+        bounded = (self._bounded or [])[:branches]
+        parents, triples, prices = (np.array([branch[k] for branch in bounded]) for k in range(3))
+        arrays = {"parents": parents[1:], "triples": triples[1:], "prices": prices}
+        return Proof(TREE, arrays | {"design": self._design})
 
     def _branches(self, allowed: Bools) -> list[int]:
         """The actions of the most visited open node of the earliest stage that has one."""
-        stage, mdp = self._stage, self._stage.mdp
-        network, end = stage.network, stage.triples.stop
-        policy = node_shares(mdp, allowed.astype(np.float64))[:end]
+        network = self._stage.network
+        policy = as_policy(network, allowed.astype(np.float64))
         mass = node_totals(network, occupancy(network, policy) * (policy < 1))
         if not mass.any():
             return []

@@ -10,21 +10,61 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
-from phistar.solvers.numerics.arrays import Floats
+from phistar.solvers.numerics.arrays import Floats, Ints
 
 _MOST_STEPS = 80
 _TO_BOUNDARY = 0.99
 _SPARE = 20  # rows beyond twice the dimension, before the lightest are merged
 
 
+class Rows:
+    """Weighted rows. Each is a mean of some that were offered, and remembers their labels."""
+
+    def __init__(self, values: Floats, labels: Ints, kept: int) -> None:
+        """The first `kept` are never merged."""
+        self.values, self.weights = values, np.ones(len(values))
+        self._labels, self._row = labels, np.arange(len(values))
+        self._share = np.ones(len(values))  # of each label in its row
+        self._kept, self._room = kept, 2 * values.shape[1] + _SPARE
+
+    def by_label(self) -> tuple[Ints, Floats]:
+        """The labels in the solution, and their weights."""
+        labels, place = np.unique(self._labels, return_inverse=True)
+        return labels, np.asarray(np.bincount(place, self._share * self.weights[self._row]))
+
+    def add(self, values: Floats, labels: Ints) -> None:
+        """With weight 0, which keeps the solution."""
+        if len(self.values) > self._room:
+            self._merge_lightest()
+        self._labels = np.append(self._labels, labels)
+        self._row = np.append(self._row, len(self.values) + np.arange(labels.size))
+        self._share = np.append(self._share, np.ones(labels.size))
+        self.values = np.vstack((self.values, values))
+        self.weights = np.append(self.weights, np.zeros(labels.size))
+
+    def _merge_lightest(self) -> None:
+        """There is more room each time, so that the same rows cannot leave and return for ever."""
+        weights, kept = self.weights + 1e-300, self._kept
+        order = np.append(np.arange(kept), kept + np.argsort(-weights[kept:], kind="stable"))
+        heavy, light = np.split(order, [self._room])
+        self._room += 1 + self._room // 20
+        total = weights[light].sum()
+        place = np.minimum(order.argsort(), heavy.size)[self._row]
+        self._share = self._share * np.where(place < heavy.size, 1.0, weights[self._row] / total)
+        self._row = place
+        self.values = np.vstack((self.values[heavy], weights[light] / total @ self.values[light]))
+        self.weights = np.append(weights[heavy], total)
+
+
 class Master:
-    def __init__(self, columns: Floats, covering: Floats) -> None:
-        """`covering` is a positive occupancy. Every design has some of it, so is positive too."""
-        self.columns, self._atoms = columns, covering[None, :]
+    def __init__(self, columns: Floats, covering: Floats, labels: Ints | None = None) -> None:
+        """`covering` is a positive occupancy. Every design has some of it, so is positive too.
+
+        Its label is −1. Other rows are labelled by their place among those offered, by default.
+        """
+        self.columns = Rows(columns, np.arange(len(columns)) if labels is None else labels, 0)
+        self.atoms = Rows(covering[None, :], np.array([-1]), 1)
         self.design, self.mix = covering, columns.mean(axis=0)
-        self._column_weights, self._atom_weights = np.ones(len(columns)), np.ones(1)
-        self._covering = covering
-        self._room = 2 * covering.size + _SPARE
         self._random = np.random.default_rng(0)
 
     @property
@@ -34,27 +74,25 @@ class Master:
     @property
     def value(self) -> float:
         """Of the worst column at the design."""
-        return float((self.columns @ (1 / self.design)).max())
+        return float((self.columns.values @ (1 / self.design)).max())
 
-    def add_columns(self, offered: Floats) -> bool:
+    def add_columns(self, offered: Floats, first_label: int = 0) -> bool:
         """Take in some that would change the solution. False if there is none."""
-        new = self._beating(offered, self.columns, 1 / self.design)
-        self.columns = np.vstack((self._thinned(self.columns, self._column_weights), new))
-        return len(new) > 0
+        new = self._beating(offered, self.columns.values, 1 / self.design)
+        self.columns.add(offered[new], first_label + new)
+        return new.size > 0
 
-    def add_atoms(self, offered: Floats) -> None:
-        new = self._beating(offered, self._atoms, self.prices)
-        others = self._thinned(self._atoms[1:], self._atom_weights[1:])
-        self._atoms = np.vstack((self._covering, others, new))
+    def add_atoms(self, offered: Floats, first_label: int = 0) -> None:
+        new = self._beating(offered, self.atoms.values, self.prices)
+        self.atoms.add(offered[new], first_label + new)
 
     def solve(self, tolerance: float) -> Iterator[None]:
         """Pauses after each Newton step."""
-        weights = yield from _newton(self.columns, self._atoms, tolerance)
-        self._atom_weights, self._column_weights = weights
-        self.design = self._atom_weights @ self._atoms
-        self.mix = self._column_weights @ self.columns
+        atoms, columns = self.atoms, self.columns
+        atoms.weights, columns.weights = yield from _newton(columns.values, atoms.values, tolerance)
+        self.design, self.mix = atoms.weights @ atoms.values, columns.weights @ columns.values
 
-    def _beating(self, offered: Floats, present: Floats, prices: Floats) -> Floats:
+    def _beating(self, offered: Floats, present: Floats, prices: Floats) -> Ints:
         """For each triple, a row that has it and is better than all the present ones.
 
         They are drawn by lot, as the very best rows would all be alike at the other triples.
@@ -64,18 +102,7 @@ class Master:
         if better.size:
             lots = (offered[better] > 0) * margins[better, None]
             better = better[np.unique((lots / self._random.random(lots.shape)).argmax(axis=0))]
-        return np.asarray(offered[better])
-
-    def _thinned(self, rows: Floats, weights: Floats) -> Floats:
-        """The lightest rows merged into one, which keeps the solution.
-
-        There is more room each time, so that the same rows cannot leave and return for ever.
-        """
-        if len(rows) <= self._room:
-            return rows
-        heavy, light = np.split(np.argsort(-weights, kind="stable"), [self._room])
-        self._room += 1 + self._room // 20
-        return np.vstack((rows[heavy], np.average(rows[light], axis=0, weights=weights[light])))
+        return better
 
 
 def _newton(

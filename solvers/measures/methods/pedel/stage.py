@@ -1,45 +1,72 @@
-"""One stage's design problem, and the passes that prove its bounds."""
+"""One stage's design problem, and what has been found of it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.mdp.budget import Responses, narrow_within_budget, respond
-from phistar.solvers.mdp.dynamic import optimal_values, start_value
+from phistar.solvers.mdp.dynamic import occupancy, optimal_values, start_value
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, up_to_stage
-from phistar.solvers.numerics.arrays import Floats, Ints
-from phistar.solvers.numerics.bracket import Bracket
+from phistar.solvers.mdp.policies import as_policy
+from phistar.solvers.mdp.responses import Responses, respond
+from phistar.solvers.measures.evaluation.proofs import Proof
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints
+from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 from phistar.solvers.numerics.machine import ROUNDOFF
 
 # Triples with a smaller q are left out, as their squares would near underflow. A share 1e-16 of
 # the episodes, spent on reaching each of n triples, keeps their part below n²·1e-44.
 FAINT = 1e-60
 _LEFT_OUT = 1e-44
-MOST_POLICIES = 10_000  # that are enumerated
+LEAST_VISITS = 1e-150  # of a design, to each triple that counts
+MOST_POLICIES = 10_000  # that are enumerated, or mixed
+
+Evidence = Callable[[], Proof]
 
 
-class Search(NamedTuple):
-    """For each linear reward: a bound on what any q^π earns, and the policies on either side."""
+def evidence(proof: Proof) -> Evidence:
+    return lambda: proof
 
-    upper: Floats
-    policies: Floats  # q^π: for each reward one under the budget, then for each one over it
-    mixes: Floats  # the mix of the two that spends the budget
+
+class Finding(NamedTuple):
+    """A stage's bracket, and the proof of each end. Stages may share one."""
+
+    bracket: Bracket = UNKNOWN
+    below: Evidence | None = None
+    above: Evidence | None = None
+
+    def __and__(self, other: "Finding") -> "Finding":
+        below = other.below if other.bracket.lower > self.bracket.lower else self.below
+        above = other.above if other.bracket.upper < self.bracket.upper else self.above
+        return Finding(self.bracket & other.bracket, below, above)
+
+    @property
+    def width(self) -> float:
+        return self.bracket.upper / self.bracket.lower if self.bracket.lower else math.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    mdp: MDP
+    gaps: Floats
+    budget: float  # ε'
+    # By triple; enumeration needs neither.
+    reach: Floats = field(default_factory=lambda: np.zeros(0))  # U
+    attained: Floats = field(default_factory=lambda: np.zeros(0))  # at most one policy's q
 
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    mdp: MDP
-    gaps: Floats
-    budget: float  # ε'
+    problem: Problem
     h: int
 
     @cached_property
     def triples(self) -> slice:
-        return slice(*self.mdp.first_triple_of_stage[self.h : self.h + 2].tolist())
+        return slice(*self.problem.mdp.first_triple_of_stage[self.h : self.h + 2].tolist())
 
     @property
     def size(self) -> int:
@@ -47,13 +74,30 @@ class Stage:
 
     @cached_property
     def network(self) -> Network:
-        return up_to_stage(self.mdp.network, self.h)
+        return up_to_stage(self.problem.mdp.network, self.h)
+
+    @property
+    def gaps(self) -> Floats:
+        """Of all triples up to the stage."""
+        return self.problem.gaps[: self.triples.stop]
+
+    @property
+    def budget(self) -> float:
+        return self.problem.budget
+
+    @cached_property
+    def counted(self) -> Bools:
+        return self.problem.reach[self.triples] > FAINT
+
+    @cached_property
+    def reach(self) -> Floats:
+        return self.problem.reach[self.triples] * self.counted
 
     @property
     def rounding(self) -> float:
-        return 8 * (self.mdp.rounding + ROUNDOFF * self.size) + ROUNDOFF * MOST_POLICIES
+        return 8 * (self.problem.mdp.rounding + ROUNDOFF * self.size) + ROUNDOFF * MOST_POLICIES
 
-    def proven(self, lower: float, upper: float) -> Bracket:
+    def proven(self, lower: float = 0.0, upper: float = math.inf) -> Bracket:
         """A computed bracket, widened for rounding and for the faint triples."""
         return Bracket(lower, upper + _LEFT_OUT * self.size**2).widened(self.rounding)
 
@@ -61,44 +105,57 @@ class Stage:
         """q^π, from rows of visits and their policies' gaps."""
         return np.asarray(visits * (self.budget / np.maximum(gaps, self.budget))[..., None])
 
+    def everywhere(self, rewards: Floats) -> Floats:
+        """Rewards on this stage alone, by triple up to it."""
+        return np.concatenate((np.zeros(self.triples.start), rewards))
+
     def best_value(self, rewards: Floats) -> float:
-        """V* for rewards on this stage alone."""
-        everywhere = np.zeros(self.triples.stop)
-        everywhere[self.triples] = rewards
-        return start_value(self.network, optimal_values(self.network, everywhere)[0])
+        return start_value(self.network, optimal_values(self.network, self.everywhere(rewards))[0])
 
-    def respond(self, rewards: Floats, prices: Floats, cost: Floats | None = None) -> Responses:
+    def inverse_visits(self, weights: Floats) -> Floats | None:
+        """1/ρ of a policy on the triples that count, or None if it all but misses one."""
+        visits = occupancy(self.network, as_policy(self.network, weights))[self.triples]
+        if visits.min(where=self.counted, initial=1.0) < LEAST_VISITS:
+            return None
+        return np.asarray(self.counted / np.maximum(visits, LEAST_VISITS))
+
+    def respond(self, rewards: Floats, prices: Floats, *, with_visits: bool = True) -> Responses:
         first = np.full(prices.size, self.triples.start)
-        cost = self.gaps if cost is None else cost
-        return respond(self.network, cost, first, rewards, prices, with_visits=True)
+        return respond(self.network, self.gaps, first, rewards, prices, with_visits=with_visits)
 
-    def search(
-        self, rewards: Floats, tolerance: float, cost: Floats | None = None
-    ) -> Iterator[Search | None]:
-        """None after each pass, then the result. `cost` may forbid triples."""
-        count = len(rewards)
-        visits, costs = np.zeros((2, count, self.size)), np.zeros((2, count))
+    def carried(self, other: "Stage", values: Floats, missing: float = 0.0) -> Floats:
+        """Values on the last triples up to another stage, moved to as many steps before this."""
+        return _looked_up(
+            other.places[other.places.size - values.size :], values, self.places, missing
+        )
 
-        def best(which: Ints, prices: Floats) -> Responses:
-            found = self.respond(rewards[which], prices, cost)
-            side = (found.cost > self.budget).astype(np.int64)
-            visits[side, which], costs[side, which] = found.visits, found.cost
-            return found
+    def inherited(self, other: "Stage", values: Floats) -> Floats:
+        """Rows of values on another stage's triples, for the same states and actions in this."""
+        if other.h == self.h:
+            return values
+        return _looked_up(other.places[other.triples], values, self.places[self.triples], 0.0)
 
-        upper = np.zeros(count)
-        for ends in narrow_within_budget(
-            best, upper * 0, self.budget, tolerance, self.mdp.rounding
-        ):
-            upper = ends[1]
-            yield None
-        spare, extra = self.budget - costs[0], costs[1] - costs[0]
-        share = np.divide(spare, extra, where=extra > 0, out=np.zeros(count))[:, None]
-        policies = self.discounted(visits, costs).reshape(2 * count, self.size)
-        yield Search(upper, policies, (1 - share) * visits[0] + share * visits[1])
+    @cached_property
+    def places(self) -> Ints:
+        """(steps to go, state, action) of each triple up to the stage, as one rising number."""
+        mdp, end = self.problem.mdp, self.triples.stop
+        state = (mdp.triple_stage[:end] - self.h) * mdp.states + mdp.triple_state[:end]
+        return state * mdp.actions + mdp.triple_action[:end]
 
 
-def lower_bound(mix: Floats, design: Floats, best_value: Callable[[Floats], float]) -> float:
-    """From a mix of policies' columns, and a positive ρ that is nearly the best for it."""
-    paid = mix / design
-    total, most = float(paid.sum()), best_value(paid / design)
-    return total * (total / most) if total > FAINT**2 and most > 0 else 0.0
+def _looked_up(known: Ints, values: Floats, wanted: Ints, missing: float) -> Floats:
+    at = np.minimum(np.searchsorted(known, wanted), known.size - 1)
+    return np.where(known[at] == wanted, values[..., at], missing)
+
+
+def lower_bound(mix: Floats, prices: Floats, best_value: Callable[[Floats], float]) -> float:
+    """From a mix of policies' columns, and any prices. The constants allow for underflow."""
+    prices = prices / (prices.max() or 1.0)
+    total = float(np.sqrt(mix) @ np.sqrt(prices))
+    return total * (total / (best_value(prices) + 1e-300)) if total > FAINT**2 else 0.0
+
+
+def mixing_weights(proof: Proof, name: str, count: int) -> Floats:
+    """As shares of their sum; all 0 if there is none."""
+    weights = proof.numbers(name, count, most=1e100)
+    return weights / max(weights.sum(), 1e-100)

@@ -1,0 +1,67 @@
+"""From the stages' findings to proofs, and back to brackets with no search."""
+
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from phistar.solvers.measures.evaluation.proofs import Proof, Refuted, of_kind
+from phistar.solvers.measures.methods.pedel import enumeration, mixes, relaxation, tree
+from phistar.solvers.measures.methods.pedel.stage import Evidence, Finding, Problem, Stage
+from phistar.solvers.numerics.bracket import Bracket
+
+_Result = TypeVar("_Result")
+_SEARCHED = relaxation.KIND, mixes.KIND, tree.POLICIES, tree.TREE
+
+
+def proofs_of(findings: Mapping[int, Finding]) -> list[Proof]:
+    """Each once, with the `stages` that it serves."""
+    served: dict[Evidence, list[int]] = defaultdict(list)
+    for h, finding in sorted(findings.items()):
+        for end in dict.fromkeys(filter(None, (finding.below, finding.above))):
+            served[end].append(h)
+    made = ((end(), np.array(stages)) for end, stages in served.items())
+    return [Proof(proof.kind, {**proof.arrays, "stages": stages}) for proof, stages in made]
+
+
+def proved_stages(problem: Problem, proofs: Sequence[Proof]) -> Iterator[tuple[int, Bracket]]:
+    count = problem.mdp.stage_starts.size
+    by_stage: dict[int, list[Proof]] = defaultdict(list)
+    for proof in proofs:
+        if proof.kind in (enumeration.KIND, *_SEARCHED):
+            for h in proof.indices("stages", None, below=count).tolist():
+                by_stage[h].append(proof)
+                if len(by_stage[h]) > 2:
+                    raise Refuted("A stage has more proofs than ends.")
+    listings = enumeration.listings(problem)
+    for h, own in sorted(by_stage.items()):
+        if listed := of_kind(own, enumeration.KIND):
+            listing = next((found for found in listings if found.stage.h == h), None)
+            if listing is None:
+                raise Refuted("Its listed proof is for a stage with too many policies to list.")
+            yield from ((h, enumeration.prove_listed(listing, proof)) for proof in listed)
+        stage = Stage(problem, h)
+        yield from ((h, _searched(stage, proof)) for proof in own if proof.kind in _SEARCHED)
+
+
+def _searched(stage: Stage, proof: Proof) -> Bracket:
+    if proof.kind == tree.POLICIES:
+        return tree.prove_policies(stage, proof)
+    if proof.kind == tree.TREE:
+        return _at_once(tree.prove_tree(stage, proof))
+    h = int(proof.indices("stage", below=stage.problem.mdp.stage_starts.size))
+    made_for = Stage(stage.problem, h)
+    if proof.kind == mixes.KIND:
+        return _at_once(mixes.prove_mix(stage, made_for, proof))
+    table = _at_once(relaxation.levels(stage, relaxation.is_charged(proof)))
+    return relaxation.prove_design(stage, made_for, proof, table)
+
+
+def _at_once(steps: Generator[None, None, _Result]) -> _Result:
+    while True:
+        try:
+            next(steps)
+        except StopIteration as end:
+            result: _Result = end.value
+            return result

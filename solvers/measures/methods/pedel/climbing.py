@@ -1,0 +1,196 @@
+"""The search for a mix of policies: a game between a design and a growing pool of columns.
+
+A policy climbs by taking its own q/ρ as the rewards for the next, with the least covered action at
+each node. New climbs begin at the triples whose single columns still have weight.
+"""
+
+from collections.abc import Generator, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from phistar.solvers.mdp.budget import DEAREST, Budgeted
+from phistar.solvers.mdp.responses import Responses
+from phistar.solvers.measures.evaluation.proofs import Proof
+from phistar.solvers.measures.methods.pedel.mixes import BLOCK, KIND, aimed, strength
+from phistar.solvers.measures.methods.pedel.stage import Stage
+from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Tuned
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints
+
+_AIMS = 20  # of a policy
+_ENTRIES = 48  # of a column, in the search; the proof counts all
+_STEPS, _LAST_STEPS = 6, 16  # of design and weights, in a round and after the last
+_MOST_ROUNDS, _PATIENCE = 40, 3
+_FRESH = 0.3  # the share of new climbs in a round
+_NOISE = 0.2  # the deviation of the logarithm of a reward
+_BASE = 0.01  # times U/ρ
+_NEW_WEIGHT = 0.15  # of a round's columns together
+_DROPPED_WEIGHT = 0.01  # of the lightest columns together
+_PRICE_TOLERANCE = 0.05
+_LEAST_PRICE = 1e-4  # times the game's value over ε'; it breaks ties
+
+
+class Pool(NamedTuple):
+    """By policy: what makes it, and the largest entries of its column, the most valuable first."""
+
+    aims: Ints
+    strengths: Ints
+    prices: Floats
+    triples: Ints
+    squares: Floats
+
+    def only(self, which: Ints | Bools) -> "Pool":
+        return Pool._make(part[which] for part in self)
+
+    def plus(self, other: "Pool") -> "Pool":
+        return Pool._make(map(np.concatenate, zip(self, other, strict=True)))
+
+
+class Climbing:
+    def __init__(self, stage: Stage, earlier: "Climbing | None" = None) -> None:
+        self._stage, self._earlier = stage, earlier
+        self.design: Tuned = Tuned(stage, DESIGN, earlier.design if earlier else None)
+        self._random = np.random.default_rng(stage.h)
+        self._singles = np.square(stage.problem.attained[stage.triples]) * stage.counted
+        self._weights = stage.reach / stage.reach.sum()  # of the singles, then of the pool
+        self._value, self._prices, self.base = 0.0, np.zeros(stage.size), np.zeros(stage.size)
+        aims, entries = (np.zeros((0, min(n, stage.size)), np.int64) for n in (_AIMS, _ENTRIES))
+        self.pool = Pool(aims, aims, np.zeros(0), entries, np.zeros(entries.shape))
+
+    def climb(self, progress: float | None) -> Generator[None, None, Proof]:
+        """For as long as a few rounds gain `progress`. With None, there are only the singles."""
+        stage, earlier, self._earlier = self._stage, self._earlier, None
+        if earlier:
+            singles = stage.inherited(earlier._stage, earlier._weights[: earlier._stage.size])
+            self._weights = singles + 1e-3 * self._weights
+        else:
+            yield from self._balance(2 * _STEPS, pace=1)
+        irregular = self._random.lognormal(0.0, 0.1, stage.size)
+        self.base = _BASE * stage.reach * self.design.inverse * irregular
+        if progress and earlier:
+            yield from self._adopt(earlier)
+        yield from self._balance(_STEPS, pace=1)
+        values = [self._value] * (1 + (_PATIENCE - 2) * bool(earlier))
+        while progress and len(values) < _MOST_ROUNDS:
+            yield from self._round()
+            values.append(self._value)
+            if len(values) > _PATIENCE and self._value < (1 + progress) * values[-1 - _PATIENCE]:
+                break
+        yield from self._balance(_LAST_STEPS, pace=1)
+        self._thin()
+        pool = self.pool
+        arrays = {"stage": np.array(stage.h), "weights": self._weights, "prices": self._prices}
+        arrays |= {"base": self.base, "aims": pool.aims, "strengths": pool.strengths}
+        return Proof(KIND, arrays | {"gap_prices": pool.prices})
+
+    def _balance(self, steps: int, pace: int) -> Iterator[None]:
+        """Columns gain weight with their value. The prices are a mean of the last few steps'."""
+        design, size, (*_, triples, squares) = self.design, self._stage.size, self.pool
+        for step in range(steps):
+            values = self._values()
+            weights = self._weights * (values / (values @ self._weights + 1e-300)) ** pace
+            weights[:size] += 1e-6 / size
+            self._weights = weights = weights / weights.sum()
+            spread = np.bincount(triples.ravel(), (weights[size:, None] * squares).ravel(), size)
+            mix = weights[:size] * self._singles + spread
+            design.cover(mix)
+            self._value = float(mix @ design.inverse) + 1e-300
+            prices = mix * design.inverse * design.inverse / self._value
+            self._prices = self._prices + (prices - self._prices) * (3 / (3 + step))
+            yield
+
+    def _values(self) -> Floats:
+        inverse, pool = self.design.inverse, self.pool
+        pooled = np.einsum("ij,ij->i", pool.squares, inverse[pool.triples])
+        return np.append(self._singles * inverse, pooled)
+
+    def _thin(self) -> None:
+        singles, weights = np.split(self._weights, [self._stage.size])
+        order = weights.argsort(kind="stable")
+        kept = order[np.cumsum(weights[order]) > _DROPPED_WEIGHT * weights.sum()]
+        self.pool, self._weights = self.pool.only(kept), np.append(singles, weights[kept])
+
+    def _adopt(self, earlier: "Climbing") -> Iterator[None]:
+        """Another stage's policies, with the same aims at this one."""
+        stage, other, pool = self._stage, earlier._stage, earlier.pool
+        if pool.aims.shape[1] != self.pool.aims.shape[1] or not pool.prices.size:
+            return
+        # A triple that this stage lacks becomes its first, with a reward of about 0.
+        moved = other.inherited(stage, np.arange(1.0, stage.size + 1))[pool.aims].astype(np.int64)
+        aims, strengths = (
+            np.maximum(moved - 1, 0),
+            np.where(moved, pool.strengths, strength(np.zeros(1))),
+        )
+        for begin in range(0, len(aims), BLOCK):
+            block = slice(begin, begin + BLOCK)
+            found = stage.respond(
+                aimed(self.base, aims[block], strengths[block]), pool.prices[block]
+            )
+            squares = np.square(stage.discounted(found.visits, found.cost))
+            self._take(aims[block], strengths[block], pool.prices[block], squares)
+            yield
+        self._weights = np.append(self._weights, earlier._weights[other.size :])
+
+    def _take(self, aims: Ints, strengths: Ints, prices: Floats, squares: Floats) -> None:
+        count, minus_worth = self.pool.triples.shape[1], squares * -self.design.inverse
+        top = minus_worth.argpartition(count - 1, axis=1)[:, :count]
+        top = np.take_along_axis(top, np.take_along_axis(minus_worth, top, 1).argsort(axis=1), 1)
+        new = Pool(aims, strengths, prices, top, np.take_along_axis(squares, top, axis=1))
+        self.pool = self.pool.plus(new)
+
+    def _round(self) -> Iterator[None]:
+        stage, inverse = self._stage, self.design.inverse
+        self._thin()
+        aims, strengths = self._aims(*self._starts())
+        rewards = aimed(self.base, aims, strengths)
+        # Of the responses that the search for a price meets, each climb keeps its best.
+        values, prices, squares = np.zeros(BLOCK), np.zeros(BLOCK), np.zeros(rewards.shape)
+
+        def respond(which: Ints, price: Floats) -> Responses:
+            price = np.minimum(price + _LEAST_PRICE * self._value / stage.budget, DEAREST)
+            found = stage.respond(rewards[which], price)
+            columns = np.square(stage.discounted(found.visits, found.cost))
+            value = columns @ inverse
+            better = value > values[which]
+            at = which[better]
+            values[at], prices[at], squares[at] = value[better], price[better], columns[better]
+            return found
+
+        yield from Budgeted(respond, np.zeros(BLOCK), stage.budget, 0.0).narrow(_PRICE_TOLERANCE)
+        new = np.unique(values, return_index=True)[1]
+        new = new[values[new] > 0.95 * self._value]
+        self._take(aims[new], strengths[new], prices[new], squares[new])
+        self._weights = np.append(self._weights, np.full(new.size, _NEW_WEIGHT / BLOCK))
+        yield from self._balance(_STEPS, pace=2)
+
+    def _starts(self) -> tuple[Ints, Floats]:
+        """Triples and q on them, for each climb: new ones, and the pool's weighty policies."""
+        stage, random, pool, count = self._stage, self._random, self.pool, self.pool.aims.shape[1]
+        singles, pooled = np.split(self._weights * self._values() + 1e-300, [stage.size])
+        worth = np.square(stage.reach) * self.design.inverse
+        worth /= worth.sum()
+        fresh = int(BLOCK * max(_FRESH, singles.sum() / (singles.sum() + pooled.sum())))
+        # A new climb has one triple at its most, and some others at a random share of theirs.
+        triples = random.choice(stage.size, (fresh, count), p=worth)
+        wanted = singles / self._value + _FRESH * worth
+        triples[:, 0] = random.choice(stage.size, fresh, p=wanted / wanted.sum())
+        visits = stage.reach[triples]
+        visits[:, 1:] *= 0.003 ** random.random((fresh, 1))
+        if fresh == BLOCK:
+            return triples, visits
+        old = pool.only(random.choice(pooled.size, BLOCK - fresh, p=pooled / pooled.sum()))
+        triples = np.vstack((triples, old.triples[:, :count]))
+        return triples, np.vstack((visits, np.sqrt(old.squares[:, :count])))
+
+    def _aims(self, triples: Ints, visits: Floats) -> tuple[Ints, Ints]:
+        """Each triple but a climb's first may give way to a better action of its node."""
+        stage, inverse, random = self._stage, self.design.inverse, self._random
+        first_triple = stage.network.first_triple.astype(np.int64) - stage.triples.start
+        node = stage.problem.mdp.triple_node[stage.triples][triples]
+        rivals = random.integers(first_triple[node], first_triple[node + 1], (3, *triples.shape))
+        rivals[0], rivals[:, :, 0] = triples, triples[:, 0]
+        affordable = np.minimum(visits, stage.reach[rivals])
+        rewards = affordable * inverse[rivals] * random.lognormal(0.0, _NOISE, rivals.shape)
+        price = 0.3 * self._value / stage.budget
+        best = (affordable * (rewards - price * stage.gaps[stage.triples][rivals])).argmax(axis=0)
+        return np.choose(best, rivals), strength(np.choose(best, rewards))

@@ -1,0 +1,88 @@
+"""The search for a design: a game against an adversary who maximises the relaxation.
+
+The adversary is a stochastic policy with a mix of levels on each triple, so it visits all of them
+and the design can neglect none. Its two budgets are held by the multipliers, which follow its
+overspending. Both sides take small multiplicative steps.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from phistar.solvers.measures.methods.pedel.relaxation import (
+    Levels,
+    design_proof,
+    multiplier_unit,
+    prove_design,
+)
+from phistar.solvers.measures.methods.pedel.stage import Finding, Stage, evidence
+from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Pace, Tuned
+
+_ADVERSARY = Pace(1.2, 3e-4)
+_STEPS, _MOST_ROUNDS = 10, 20  # steps between proofs, and proofs
+_PATIENCE = 3  # rounds
+_AT_ONCE, _LASTING = 0.5, 0.15  # powers of the overspending, by which a multiplier moves
+_PRIOR, _FADING, _LEAST_PRIOR = 1.0, 0.7, 0.003
+_LEAST_MULTIPLIER = 0.01  # times the game's value over ε'
+_LEAST_LEVEL = 1e-3
+
+
+class Designing:
+    def __init__(self, stage: Stage, table: Levels, earlier: "Designing | None") -> None:
+        self._stage, self._table, self._charged = stage, table, len(table.visits) > 1
+        self._design: Tuned = Tuned(stage, DESIGN, earlier._design if earlier else None)
+        self._adversary: Tuned = Tuned(stage, _ADVERSARY, earlier._adversary if earlier else None)
+        self._mix = np.ones(table.visits.shape)  # of the levels
+        self._multipliers, self._prior = np.full(2, 0.5), _PRIOR  # κ and ν, in their unit
+        self._value = 0.0  # about what the adversary is sure of
+        if earlier:
+            self._multipliers, self._prior = earlier._multipliers, earlier._prior
+            if earlier._charged == self._charged:
+                self._mix = stage.inherited(earlier._stage, earlier._mix) + _LEAST_LEVEL
+        self._mix /= self._mix.sum(axis=0)
+
+    def play(self, slack: float) -> Iterator[Finding]:
+        """Until the bound is within about `slack` of the relaxation's value, or stalls."""
+        best, uppers = Finding(), [np.inf] * _PATIENCE
+        for _ in range(_MOST_ROUNDS):
+            for _ in range(_STEPS):
+                self._step()
+                yield best
+            best &= self._proved()
+            yield best
+            upper = best.bracket.upper
+            stalled = upper * (1 + slack / 2) > uppers[-_PATIENCE] and upper < 1.5 * self._value
+            if upper <= (1 + slack) * self._value or stalled:
+                return
+            uppers.append(upper)
+
+    def _step(self) -> None:
+        stage, design, adversary = self._stage, self._design, self._adversary
+        visits, gaps = self._table
+        rate, gap = (self._mix * visits).sum(axis=0), (self._mix * gaps).sum(axis=0)
+        column, prior = adversary.visits * rate, stage.reach**3
+        design.cover(column + self._prior * column.sum() * (prior / prior.sum()))
+        self._prior = max(self._prior * _FADING, _LEAST_PRIOR)
+
+        spent = np.array((adversary.visits @ gap, adversary.occupancy @ stage.gaps)) / stage.budget
+        self._value = float(column @ design.inverse) / max(spent.max(), 1.0)
+        unit, spent = multiplier_unit(stage, design.inverse), np.clip(spent, 0.2, 5.0)
+        most = self._value / stage.budget / unit
+        self._multipliers = np.clip(
+            self._multipliers * spent**_LASTING, _LEAST_MULTIPLIER * most, most
+        )
+        charge, price = self._multipliers * spent**_AT_ONCE * unit
+
+        worth = visits * design.inverse
+        pro, con = worth + charge * gap, rate * design.inverse + charge * gaps
+        self._mix *= np.square(np.minimum(pro, 10 * con) / (con + 1e-300)) + 1e-6
+        self._mix = self._mix / self._mix.sum(axis=0) + _LEAST_LEVEL / len(visits)
+        costs = price * stage.gaps
+        costs[stage.triples] += charge * (self._mix * gaps).sum(axis=0)
+        adversary.improve((self._mix * worth).sum(axis=0), costs)
+
+    def _proved(self) -> Finding:
+        stage = self._stage
+        multipliers = self._multipliers * (self._charged, 1)
+        proof = design_proof(stage, self._design.policy, multipliers, self._charged)
+        return Finding(prove_design(stage, stage, proof, self._table), above=evidence(proof))

@@ -1,0 +1,60 @@
+"""A stage's lower end, from a mix of policies that are each made again by one pass.
+
+A policy is the best response to a price on the gap and to rewards: a weak `base` that all share,
+and a few `aims` of its own. The base is irregular, so that actions tie only where they lead to the
+same visits. Each triple also has a `single` column, which holds only what `Problem.attained` says.
+"""
+
+from collections.abc import Generator
+
+import numpy as np
+
+from phistar.solvers.mdp.budget import DEAREST
+from phistar.solvers.measures.evaluation.proofs import Proof, Refuted
+from phistar.solvers.measures.methods.pedel.stage import (
+    MOST_POLICIES,
+    Stage,
+    lower_bound,
+    mixing_weights,
+)
+from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.numerics.bracket import Bracket
+from phistar.solvers.numerics.lanes import LANES
+
+KIND = "mix"
+_STRENGTH = 10  # an aim of strength k pays exp(k/this)
+_STRONGEST = 4000
+BLOCK = 2 * LANES  # policies in one step
+
+
+def strength(rewards: Floats) -> Ints:
+    logs = np.round(_STRENGTH * np.log(rewards + 1e-300))
+    return np.asarray(np.clip(logs, -_STRONGEST, _STRONGEST), np.int64)
+
+
+def aimed(base: Floats, aims: Ints, strengths: Ints) -> Floats:
+    """The rewards of each policy, by triple of the stage."""
+    rewards = np.zeros((len(aims), base.size))
+    np.put_along_axis(rewards, aims, np.exp(strengths / _STRENGTH), axis=1)
+    return rewards + base
+
+
+def prove_mix(stage: Stage, made_for: Stage, proof: Proof) -> Generator[None, None, Bracket]:
+    """Pauses after each block of policies."""
+    size = made_for.size
+    gap_prices = proof.numbers("gap_prices", None, most=DEAREST)
+    if gap_prices.size > MOST_POLICIES:
+        raise Refuted(f"Its mix proof has more than {MOST_POLICIES:,} policies.")
+    aims = proof.indices("aims", gap_prices.size, None, below=size)
+    strengths = proof.indices("strengths", *aims.shape, least=-_STRONGEST, below=_STRONGEST + 1)
+    base, prices = proof.numbers("base", size, most=1e200), proof.numbers("prices", size)
+    singles, weights = np.split(mixing_weights(proof, "weights", size + gap_prices.size), [size])
+
+    mix = stage.inherited(made_for, singles) * np.square(stage.problem.attained[stage.triples])
+    for begin in range(0, weights.size, BLOCK):
+        block = slice(begin, begin + BLOCK)
+        rewards = stage.inherited(made_for, aimed(base, aims[block], strengths[block]))
+        found = stage.respond(rewards, gap_prices[block])
+        mix += weights[block] @ np.square(stage.discounted(found.visits, found.cost))
+        yield
+    return stage.proven(lower_bound(mix, stage.inherited(made_for, prices), stage.best_value))

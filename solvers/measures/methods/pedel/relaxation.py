@@ -1,0 +1,100 @@
+"""A stage's upper end, from a design and two multipliers.
+
+Let c(x) be the least that the episodes through a triple spend of the gap, if they are a share x of
+all. No episode is counted twice, so Σ c(q) ≤ ε'. For any κ ≥ 0, give each triple the rate
+a = max over x ≤ U of x/ρ − κ·c(x)/x. Then Σ q²/ρ ≤ Σ a·q + κ·ε', which is linear in q, and for any
+ν ≥ 0 at most (κ + ν)·ε' + V*(a − ν·Δ). With κ = 0 every triple is rated as if it had the whole
+budget to itself, which is several times too much where a policy spreads over many.
+"""
+
+import math
+from collections.abc import Generator
+from typing import NamedTuple
+
+import numpy as np
+
+from phistar.solvers.mdp.budget import DEAREST
+from phistar.solvers.mdp.path_gaps import LEVELS, arrival_surplus
+from phistar.solvers.measures.evaluation.proofs import Proof, Refuted
+from phistar.solvers.measures.methods.pedel.stage import Stage
+from phistar.solvers.numerics.arrays import Floats
+from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
+from phistar.solvers.numerics.lanes import LANES
+
+KIND = "design"
+_RARITY = 100  # an action of rarity k has weight exp(−k/this)
+_RAREST = 2000
+_TOP_LEVEL = 1.5  # times the gap that a typical triple's episodes can afford
+# Around a proof's multipliers, a fixed lattice is tried in one pass, as stages share the proof.
+_AROUND = np.exp(0.12 * np.sinh(np.linspace(-2.5, 2.5, LANES)))
+_LATTICE = _AROUND, _AROUND[(np.arange(LANES) * 13 + 1) % LANES]
+
+
+class Levels(NamedTuple):
+    """Rows of x from about 0 to U, and c(x)/x or less. A rate is the largest over these."""
+
+    visits: Floats
+    gaps: Floats
+
+
+def levels(stage: Stage, charged: bool) -> Generator[None, None, Levels]:
+    """Pauses after each pass. Unless `charged`, it needs none, and c is 0."""
+    reach, weights = stage.reach, np.square(stage.reach)
+    if not charged or not weights.any():
+        return Levels(reach[None, :], np.zeros((1, stage.size)))
+    typical = math.exp(np.average(np.log(reach + ~stage.counted), weights=weights))
+    step = _TOP_LEVEL * stage.budget / typical / LEVELS
+    first, end = stage.network.first_node[-2:].tolist()
+    surplus = np.zeros((LEVELS + 1, end - first))
+    for begin in range(0, end - first, LANES):
+        nodes = range(first, end)[begin : begin + LANES]
+        surplus[1:, begin : begin + LANES] = arrival_surplus(stage.network, stage.gaps, step, nodes)
+        yield
+    mdp = stage.problem.mdp
+    surplus = surplus[:, mdp.triple_node[stage.triples] - first] * (1 + 4 * mdp.rounding)
+    # c(x)/step ≥ k·x − surplus[k], and on each such line a rate is largest at an end.
+    top = np.where(stage.counted, reach, 1.0)
+    ends = np.maximum.accumulate(np.vstack((np.diff(surplus, axis=0), top)), axis=0)
+    ends = np.clip(ends, 1e-9 * top, top)
+    lines = np.minimum(np.arange(LEVELS + 2)[:, None], (ends < top).sum(axis=0))
+    at = np.take_along_axis(surplus, lines, axis=0)
+    mean = np.minimum(lines[:-1] - at[:-1] / ends, lines[1:] - at[1:] / ends)
+    return Levels(ends * stage.counted, step * np.maximum(mean, 0.0) + stage.gaps[stage.triples])
+
+
+def design_proof(stage: Stage, policy: Floats, multipliers: Floats, charged: bool) -> Proof:
+    """`policy` is of the last triples up to the stage; before those, the design is uniform."""
+    rarity = np.minimum(np.round(-_RARITY * np.log(policy)), _RAREST).astype(np.uint16)
+    arrays = {"stage": np.array(stage.h), "rarity": rarity, "multipliers": multipliers}
+    return Proof(KIND, arrays | {"charged": np.array(int(charged))})
+
+
+def is_charged(proof: Proof) -> bool:
+    return bool(proof.indices("charged", below=2))
+
+
+def multiplier_unit(stage: Stage, inverse: Floats) -> float:
+    """A typical U²/ρ over ε', so that neighbouring stages have like multipliers."""
+    weights = np.square(stage.reach)
+    return float(np.average(weights * inverse, weights=weights + 1e-300)) / stage.budget
+
+
+def prove_design(stage: Stage, made_for: Stage, proof: Proof, table: Levels) -> Bracket:
+    rarity = proof.numbers("rarity", None, most=_RAREST)
+    if not 0 < rarity.size <= made_for.triples.stop:
+        raise Refuted("In its design proof, rarity has the wrong shape.")
+    multipliers = proof.numbers("multipliers", 2, most=1e100)
+    inverse = stage.inverse_visits(stage.carried(made_for, np.exp(rarity / -_RARITY), 1.0))
+    if inverse is None:
+        return UNKNOWN
+    up, down = 1 + stage.rounding, 1 - stage.rounding
+    with np.errstate(over="ignore"):
+        charge, price = np.minimum(
+            multipliers[:, None] * _LATTICE * min(multiplier_unit(stage, inverse), DEAREST), DEAREST
+        )
+        rates = np.zeros((LANES, stage.size))
+        for visits, gaps in zip(*table, strict=True):
+            np.maximum(rates, up * visits * inverse - np.outer(down * charge, gaps), out=rates)
+        gain, cost, _ = stage.respond(rates, price, with_visits=False)
+        bounds = np.maximum(up * gain - down * price * cost, 0.0) + (charge + price) * stage.budget
+    return stage.proven(upper=float(bounds.min()))
