@@ -6,7 +6,13 @@ from typing import Any
 
 from phistar import __version__
 from phistar.app.core.analysis_inputs import read_inputs, with_arrays
-from phistar.app.core.answer_arrays import answer_arrays, check_room, live_states, quantity_arrays
+from phistar.app.core.answer_arrays import (
+    answer_arrays,
+    check_room,
+    live_states,
+    quantity_arrays,
+    writing_seconds,
+)
 from phistar.app.core.bottlenecks import find_bottlenecks
 from phistar.app.schema.analyze import AnalyzeOptions, AnalyzeRequest
 from phistar.app.schema.answer import (
@@ -79,11 +85,12 @@ def answer_analysis(
         names = [*names, "coverage"]
     digest = workspace.shared("fingerprint", lambda: fingerprint(mdp))
     writer = AnswerWriter(mdp, digest, options, inputs, limits, started)
+    deadline = started + options.time_limit - writing_seconds(mdp, options, limits)
     evaluation = evaluate(
         mdp,
         names,
         inputs,
-        time_limit=max(0.0, started + options.time_limit - clock.now()),
+        time_limit=max(0.0, deadline - clock.now()),
         progress=progress and (lambda so_far: progress(writer.brief(so_far))),
         workspace=workspace,
         threads=min(filter(None, (threads, options.threads)), default=None),
@@ -106,7 +113,7 @@ class AnswerWriter:
 
     def whole(self, evaluation: Evaluation) -> Analysis:
         mdp, options, limits = self.mdp, self.options, self.limits
-        more = quantity_arrays(mdp, evaluation.measures.items(), options.include or (), limits)
+        more = quantity_arrays(mdp, evaluation.measures, options.include or (), limits)
         for name, measure in evaluation.measures.items():
             if name not in evaluation.pending:
                 more[name] |= _bottlenecks(mdp, measure)

@@ -31,7 +31,8 @@ def read_inputs(mdp: MDP, options: AnalyzeOptions) -> Inputs:
     policy = options.behavior_policy
     counts = None if options.collected is None else read_cells(mdp, options.collected, "collected")
     pooled_only = counts is not None and counts.ndim == 2
-    if pooled_only and not any(QUANTITIES[name].pooled for name in options.quantities or ()):
+    pooling = any(QUANTITIES[name].pooled for name in options.quantities or ())
+    if pooled_only and not pooling:
         raise InputError(
             "collected is [s][a], which only coverage_pooled can use. Name that in quantities, or "
             "give the visits of each stage as [h][s][a]."
@@ -40,7 +41,7 @@ def read_inputs(mdp: MDP, options: AnalyzeOptions) -> Inputs:
     return Inputs(
         target=target,
         unreachable_target=unreachable,
-        pooled_target=read_pooled_target(mdp, options.target, counts),
+        pooled_target=read_pooled_target(mdp, options.target, counts) if pooling else None,
         pooled_only=pooled_only,
         epsilon=options.epsilon,
         delta=options.delta,
@@ -56,11 +57,13 @@ def read_inputs(mdp: MDP, options: AnalyzeOptions) -> Inputs:
 def read_target(mdp: MDP, spec: Any, counts: Floats | None = None) -> tuple[Target, Triple | None]:
     """What `[h][s][a]` counts leave of a target, and a triple that it asks for in vain, if any."""
     asked, proportional = read_amounts(mdp, spec)
-    made = 0.0 if counts is None else on_live_triples(mdp, counts)
-    if proportional and np.any((made > 0) & (made < 1)):
-        raise InputError("Beside a proportional target, collected must be whole numbers.")
     live = on_live_triples(mdp, asked) if asked.ndim else np.full(mdp.live_triples, asked)
-    target = Target(np.maximum(live - made, 0.0), proportional)
+    if counts is not None:
+        made = on_live_triples(mdp, counts)
+        if proportional and np.any((made > 0) & (made < 1)):
+            raise InputError("Beside a proportional target, collected must be whole numbers.")
+        live = np.maximum(live - made, 0.0)
+    target = Target(live, proportional)
     if asked.ndim < 3:
         return target, None
     unmet = asked > (0.0 if counts is None else counts)

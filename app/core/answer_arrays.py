@@ -1,7 +1,7 @@
 """The arrays of an answer: the exploration policy, what `include` asks for, and their limits."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,9 @@ from phistar.solvers.mdp.dynamic import occupancy
 from phistar.solvers.mdp.gaps import value_gaps
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.measures.evaluate import DEFAULT_QUANTITIES
+from phistar.solvers.measures.evaluate import DEFAULT_QUANTITIES, last_start
 from phistar.solvers.measures.evaluation.inputs import Inputs
+from phistar.solvers.measures.evaluation.proofs import Proof
 from phistar.solvers.measures.evaluation.results import Evaluation, Measure
 from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.numerics import clock
@@ -27,43 +28,37 @@ LEFT_OUT = "{} is left out: {}"
 _ARRAYS_AT_THE_LIMIT = 5  # all arrays together hold at most this many times `dense_cells`
 _SPARSEST = 1000  # cells for each live triple, in arrays that are not small
 _SMALL = 1_000_000  # cells in all
+_SECONDS_A_CELL = 7e-8
+_A_MOMENT = 0.3
 
 
 def check_room(mdp: MDP, options: AnalyzeOptions, limits: Limits) -> None:
-    include = set(options.include or ())
-    names = options.quantities or DEFAULT_QUANTITIES
-    flows = sum(QUANTITIES[name].demand is not None for name in names)
-    each = bool(include & {"policies", "certificates"}) + len(include & {"certificates", "targets"})
-    arrays = 1 + flows * each + len(include - {"policies", "certificates"})
-    if include and (excess := _excess(mdp, arrays, limits)):
+    if options.include and (excess := _excess(mdp, _count_arrays(options), limits)):
         raise LimitError(
             f"include cannot be served: {excess} Leave it out, name fewer quantities, or declare a "
             "smaller MDP."
         )
 
 
+def writing_seconds(mdp: MDP, options: AnalyzeOptions, limits: Limits) -> float:
+    """About how much longer than a moment it takes to make the arrays and write them as JSON."""
+    arrays = _count_arrays(options)
+    cells = 0 if _excess(mdp, arrays, limits) else mdp.horizon * mdp.states * mdp.actions
+    return max(0.0, _SECONDS_A_CELL * arrays * cells - _A_MOMENT)
+
+
 def quantity_arrays(
-    mdp: MDP, measures: Iterable[tuple[str, Measure]], include: Collection[str], limits: Limits
+    mdp: MDP, measures: Mapping[str, Measure], include: Collection[str], limits: Limits
 ) -> dict[str, dict[str, Any]]:
     """Each quantity's policy, proofs and target, as far as they are asked for."""
-    arrays: dict[str, dict[str, Any]] = {}
-    numbers = 0
-    for name, measure in measures:
-        own = arrays[name] = {}
+    proofs = {name: each.proofs() for name, each in measures.items() if "certificates" in include}
+    _check_proofs(proofs, limits)
+    arrays = {name: shown_proofs(mdp, proofs.get(name, ())) for name in measures}
+    for name, measure in measures.items():
         if measure.policy is not None and ("policies" in include or "certificates" in include):
-            own["policy"] = dense_policy(mdp, measure.policy)
+            arrays[name]["policy"] = dense_policy(mdp, measure.policy)
         if measure.certificate and "targets" in include:
-            own["target"] = to_dense(mdp, measure.certificate.target.visits(mdp))
-        if "certificates" in include:
-            own |= shown_proofs(mdp, measure.proofs())
-        proofs = own.get("proofs", ())
-        numbers += sum(np.size(array) for proof in proofs for array in proof.arrays.values())
-        if numbers > limits.dense_cells:
-            raise LimitError(
-                f"certificates cannot be served: with those of {name}, the proofs hold {numbers:,} "
-                f"numbers, and the limit is {limits.dense_cells:,}. Name fewer quantities, or "
-                "lower the horizon."
-            )
+            arrays[name]["target"] = to_dense(mdp, measure.certificate.target.visits(mdp))
     return arrays
 
 
@@ -92,13 +87,16 @@ def answer_arrays(
     elif "visits" in include and coverage and policy is not None:
         arrays["visits"] = to_dense(mdp, coverage.upper * occupancy(mdp.network, policy))
         arrays["map"] = mdp.table.map
+    gaps = None
     for name in [name for name in include if name in ("gaps", "optimal_policy")]:
         if mdp.rewards is None:
             missing[name] = "the MDP has no rewards."
+        elif not gaps and clock.now() > last_start(mdp, deadline + _A_MOMENT):
+            missing[name] = "the time limit passed before the gaps were known."
         elif name == "gaps":
-            arrays[name] = to_dense(mdp, value_gaps(mdp).in_reward_units)
+            arrays[name] = to_dense(mdp, (gaps := gaps or value_gaps(mdp)).in_reward_units)
         else:
-            arrays[name] = dense_policy(mdp, value_gaps(mdp).optimal_policy)
+            arrays[name] = dense_policy(mdp, (gaps := gaps or value_gaps(mdp)).optimal_policy)
     for name in [name for name in include if name in ("targets", "reachability")]:
         target = inputs.target
         assert target is not None
@@ -130,6 +128,29 @@ def _dense_target(mdp: MDP, options: AnalyzeOptions, target: Target, reachable: 
         return to_dense(mdp, target.visits(mdp))
     collected = 0.0 if options.collected is None else options.collected
     return np.maximum(read_amounts(mdp, options.target)[0] - collected, 0.0)
+
+
+def _count_arrays(options: AnalyzeOptions) -> int:
+    include = set(options.include or ())
+    names = options.quantities or DEFAULT_QUANTITIES
+    flows = sum(QUANTITIES[name].demand is not None for name in names)
+    each = bool(include & {"policies", "certificates"}) + len(include & {"certificates", "targets"})
+    return 1 + flows * each + len(include - {"policies", "certificates"})
+
+
+def _check_proofs(proofs: Mapping[str, Sequence[Proof]], limits: Limits) -> None:
+    sizes = {
+        name: sum(array.size for proof in own for array in proof.arrays.values())
+        for name, own in proofs.items()
+    }
+    numbers, most = sum(sizes.values()), _ARRAYS_AT_THE_LIMIT * limits.dense_cells
+    if numbers > most:
+        largest = max(sizes, key=sizes.__getitem__)
+        raise LimitError(
+            f"certificates cannot be served: the proofs hold {numbers:,} numbers, of which "
+            f"{sizes[largest]:,} are for {largest}, and the limit is {most:,}. Name fewer "
+            "quantities, or lower the horizon."
+        )
 
 
 def _excess(mdp: MDP, arrays: int, limits: Limits) -> str | None:

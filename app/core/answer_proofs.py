@@ -4,6 +4,7 @@ Two kinds have fields of their own: a flow's `policy` and `prices`, and `confusi
 """
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -59,23 +60,23 @@ def _by_triple(mdp: MDP, array: Floats, name: str) -> Floats:
 
 
 def _shown_confusion(mdp: MDP, proof: Proof) -> answer.Confusion:
-    base = mdp.table.index_base
+    """There can be millions of rows, so they are made by column and not validated."""
 
     def rows(name: str) -> list[Any]:
-        return [
-            (*(int(index) + base * (index >= 0) for index in place), number)
-            for *place, number in proof.arrays[name].tolist()
-        ]
+        places = proof.arrays[name][:, :-1].T.astype(np.int64)
+        places += mdp.table.index_base * (places >= 0)
+        return list(zip(*places.tolist(), proof.arrays[name][:, -1].tolist(), strict=True))
 
     first, second = (
-        answer.Changes(transitions=rows(f"{side}_transitions"), rewards=rows(f"{side}_rewards"))
+        answer.Changes.model_construct(
+            transitions=rows(f"{side}_transitions"), rewards=rows(f"{side}_rewards")
+        )
         for side in ("first", "second")
     )
-    return answer.Confusion(
-        **{name: float(proof.arrays[name]) for name in ("weight", "order", "mix")},
-        first=first,
-        second=second,
-        rewards=rows("rewards") if "rewards" in proof.arrays else None,
+    weight, order, mix = (float(proof.arrays[name]) for name in ("weight", "order", "mix"))
+    rewards = rows("rewards") if "rewards" in proof.arrays else None
+    return answer.Confusion.model_construct(
+        weight=weight, order=order, mix=mix, first=first, second=second, rewards=rewards
     )
 
 
@@ -83,7 +84,7 @@ def _read_confusion(mdp: MDP, shown: answer.Confusion) -> Proof:
     base = mdp.table.index_base
 
     def rows(listed: list[Any], width: int) -> Floats:
-        array = np.array(listed, np.float64).reshape(-1, width)
+        array = np.fromiter(chain.from_iterable(listed), np.float64).reshape(-1, width)
         places = array[:, :-1]
         if ((places >= 0) & (places < base)).any():
             raise Refuted(f"Its confusions must count from {base}.")

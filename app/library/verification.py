@@ -27,8 +27,9 @@ def verify(
     `analyze` that are given here must agree with them, and stand in for those that it lacks.
     """
     check_call("verify", mdp, options)
-    if isinstance(result, Analysis):
-        result = result.model_dump()
-    answer = verification.read_result(load_json(result) if isinstance(result, bytes) else result)
+    if not isinstance(result, Analysis):
+        result = verification.read_result(
+            load_json(result) if isinstance(result, bytes) else result
+        )
     stated = options | {"time_limit": time_limit}
-    return Verification.holding(verification.verify(mdp, answer, stated, limits, time_limit))
+    return Verification.holding(verification.verify(mdp, result, stated, limits, time_limit))

@@ -54,11 +54,12 @@ def _measure(mdp: MDP, inputs: Inputs, finding: Finding) -> Measure:
     status: Status = "optimal" if closed else "bounded"
     reason = None if closed else _why_open(found, final)
     from_below = kind.endswith("lower_bound")
-    if quantity.searched and (from_below or upper < math.inf):
+    if quantity.searched and from_below == (upper == math.inf):
         lower, upper = (lower, math.inf) if from_below else (-math.inf, upper)
         status, reason = "proved", found.why_open
     notes = [f"This is {unit}." if unit in (RATE, PER_LOG) else None, found.note]
-    if unit == PER_LOG and "rewards" in quantity.depends_on and mdp.reward_scale != 1:
+    scaled = unit == PER_LOG and "rewards" in quantity.depends_on and not from_below
+    if scaled and mdp.reward_scale != 1:
         notes.append(sizes_note(epsilon=inputs.epsilon / mdp.reward_scale))
     return Measure(
         status=status,

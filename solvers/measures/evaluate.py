@@ -34,6 +34,7 @@ _SMALL = 20_000  # live triples, up to which work begins at once and with no thr
 _QUICK = 0.02  # seconds that such a beginning may take
 _LARGE = 200_000  # live triples, from which even cheap brackets must watch the clock
 _GRACE = 0.5  # seconds that they may run over
+_OVERRUN = 1.5  # seconds after the deadline, by which any step must have ended
 _REPORT_EVERY = 0.25
 _WIDE = 400  # live states in an average stage
 
@@ -85,6 +86,12 @@ def _blas_threads(
     return nullcontext() if alone and wide and threads in (None, cores()) else one_blas_thread()
 
 
+def last_start(mdp: MDP, deadline: float) -> float:
+    """When a few passes over the MDP, which cannot be interrupted, may last begin."""
+    seconds = 2e-7 * mdp.live_triples + 4e-9 * mdp.pass_work(mdp.live_triples)
+    return deadline + min(_GRACE, _OVERRUN - seconds)
+
+
 class _Row:
     """One quantity, and the last that was read of it."""
 
@@ -97,7 +104,7 @@ class _Row:
         self._news: object = None
         self.reading_seconds = 0.0
         large = question.mdp.live_triples >= _LARGE and not quantity.instant
-        self._cutoff = question.deadline + _GRACE if large else math.inf
+        self._cutoff = last_start(question.mdp, question.deadline) if large else math.inf
         try:
             check_inputs(quantity, question)
             if clock.now() < self._cutoff:
@@ -144,7 +151,8 @@ def _run(
     report()
     # The last reading of the brackets must fit within the limit too.
     reading = sum(row.reading_seconds for row in rows if not row.final)
-    scheduler.run(question.deadline - max(reading - _GRACE, 0.0), threads, report)
+    until = min(question.deadline, last_start(question.mdp, question.deadline) - reading)
+    scheduler.run(until, threads, report)
     return _snapshot(question, rows)
 
 

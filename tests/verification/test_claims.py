@@ -120,8 +120,8 @@ def test_one_mdp_in_two_forms_has_one_fingerprint():
 
 
 def test_proofs_past_the_limit_are_refused():
-    mdp, limits = phistar.MDP.from_catalog("garnet"), Limits(dense_cells=1000)
-    with pytest.raises(LimitError, match="certificates cannot be served: with those of moca"):
+    mdp, limits = phistar.MDP.from_catalog("garnet"), Limits(dense_cells=420)
+    with pytest.raises(LimitError, match=r"certificates cannot be served.* for moca"):
         phistar.analyze(mdp, quantities="moca", include="certificates", limits=limits)
 
 
