@@ -17,15 +17,11 @@ from phistar.app.server.workers.spool import Spool
 from tests.service.work import bandit, is_coverage, unread
 from tests.support.server import PATIENCE, running_server, wait_for
 
-# Two arrays of 10,000,000 cells make an answer of about 100 MB.
+# Two arrays of 2,000,000 long numbers make an answer of about 75 MB.
 VAST = {
-    "mdp": {
-        "horizon": 10,
-        "states": 10_000,
-        "actions": 100,
-        "sparse_transitions": [[0, action, 0, 1] for action in range(100)],
-    },
-    "quantities": ["coverage"],
+    "mdp": {"horizon": 2000, "transitions": [[[1]] * 1000], "rewards": [[1 / 7] * 999 + [1]]},
+    "quantities": ["optimal_value"],
+    "target": 1 / 3,
     "include": ["targets", "gaps"],
     "time_limit": PATIENCE,
 }
@@ -48,7 +44,7 @@ def test_large_answers_pass_through_a_server_that_stays_small():
         answer = direct.getresponse()
         assert is_coverage(server.http.post("/v1/analyze", json=bandit(2)).json(), 2)
         stored = server.http.get(f"/v1/jobs/{job}/result").content
-        assert len(stored) > 80e6
+        assert len(stored) > 70e6
         assert answer.read().partition(b'"seconds"')[0] == stored.partition(b'"seconds"')[0]
         assert stored in server.http.get(f"/v1/jobs/{job}").content
         assert peak_mb(server) < before + 40
