@@ -28,6 +28,13 @@ from tests.support.server import running_server, wait_for
 MAP = "S.#\n..G"
 PNG = b"\x89PNG\r\n\x1a\n" + b"[{" * 40
 REWARDED = {"mdp": TWO_STATES | {"rewards": [0, 1]}, "quantities": ["coverage"]}
+FIGURES = "**/v1/figure?*"
+
+
+@pytest.fixture(autouse=True)
+def undrawn(blank):
+    """Drawing takes most of a test's time, so those that look at a figure unroute it."""
+    blank.route(FIGURES, lambda route: route.abort())
 
 
 def test_a_drawn_map_survives_a_switch_and_a_reload_and_travels_by_link_or_file(page, server):
@@ -213,6 +220,8 @@ def test_a_large_file_that_was_mended_on_disk_is_asked_for_again(page, tmp_path)
 
 def test_simulating_gives_a_stopping_time_by_default_and_reasons_otherwise(page):
     run(page, {"mdp": {"catalog": "double_chain"}, "quantities": "coverage"})
+    finished(page)
+    page.unroute(FIGURES)
     button(page, "Simulate").click()
     expect(page.locator("#simulate-table")).to_contain_text("16 of 16")
     expect_figure(page, "The runs")
@@ -231,6 +240,7 @@ def test_simulating_gives_a_stopping_time_by_default_and_reasons_otherwise(page)
 def test_a_sweep_over_epsilon_has_its_table_warnings_and_downloads(page):
     run(page, REWARDED)
     page.get_by_label("Values of ε").fill("0.5, 0.1")
+    page.unroute(FIGURES)
     button(page, "Sweep ε").click()
     expect(page.locator("#sweep-table tbody tr")).to_have_count(2)
     expect(page.locator("#sweep-results")).to_contain_text("lower-order term")

@@ -1,7 +1,7 @@
 """Series of brackets along an axis of numbers, or beside a list of names."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -68,8 +68,8 @@ def draw_lines(axes: Axes, series: Sequence[Series], ends: tuple[float, float]) 
         axes.plot(at, middle, **line)
         axes.fill_between(at, low, high, color=one.look["color"], alpha=0.18, linewidth=0)
         axes.vlines(at, low, high, color=one.look["color"], linewidth=0.8)
-        for x, y, look in zip(at, middle, _marks(one, middle, ends, "v^"), strict=True):
-            axes.plot(x, y, **look)
+        for which, look in _marks(one, middle, ends, "v^"):
+            axes.plot(at[which], middle[which], **look)
 
 
 def draw_dots(axes: Axes, series: Sequence[Series], ends: tuple[float, float], rows: int) -> None:
@@ -83,8 +83,8 @@ def draw_dots(axes: Axes, series: Sequence[Series], ends: tuple[float, float], r
         at, low, middle, high = _numbers(one, ends)
         at = at + _DODGE * ((number + 0.5) / len(series) - 0.5)
         axes.hlines(at, low, high, color=one.look["color"], linewidth=1.1)
-        for x, y, look in zip(middle, at, _marks(one, middle, ends, "<>"), strict=True):
-            axes.plot(x, y, **look)
+        for which, look in _marks(one, middle, ends, "<>"):
+            axes.plot(middle[which], at[which], **look)
 
 
 def _numbers(series: Series, ends: tuple[float, float]) -> tuple[Any, ...]:
@@ -102,8 +102,12 @@ def _numbers(series: Series, ends: tuple[float, float]) -> tuple[Any, ...]:
 
 def _marks(
     series: Series, middles: Iterable[float], ends: tuple[float, float], arrows: str
-) -> Iterable[dict[str, Any]]:
-    for (_, reading), middle in zip(series.readings, middles, strict=True):
+) -> Iterator[tuple[list[int], dict[str, Any]]]:
+    """Which readings share each look. An open bracket is hollow, and the frame has `arrows`."""
+    alike: dict[tuple[str, bool], list[int]] = {}
+    for number, ((_, reading), middle) in enumerate(zip(series.readings, middles, strict=True)):
         marker = dict(zip(ends, arrows, strict=True)).get(middle, series.look["marker"])
+        alike.setdefault((marker, reading.value is None), []).append(number)
+    for (marker, hollow), which in alike.items():
         look = series.look | {"marker": marker, "linestyle": "", "clip_on": False}
-        yield look | ({"markerfacecolor": "white"} if reading.value is None else {})
+        yield which, look | ({"markerfacecolor": "white"} if hollow else {})

@@ -100,9 +100,10 @@ def _against_a_field(
     simulated = any(isinstance(point.result, Simulation) for _, point in found)
     chosen = [name for name in asked if _is_drawn(name, asked, field, simulated)]
 
+    others = [key for key in swept if key != field and len(set(swept[key])) > 1]
     panels: _Panels = {}
     for values, point in found:
-        title = _title({key: values[key] for key in values if len(set(swept[key])) > 1}, field)
+        title = _title({key: values[key] for key in others})
         position = names.index(str(values[field])) if names else float(values[field])
         for unit, label, look, reading in _readings(point, chosen):
             panel = panels.setdefault(unit, {}).setdefault(title, {})
@@ -228,9 +229,9 @@ def _axis_label(field: str) -> str:
     return f"${SYMBOLS[field][1]}$" if field in SYMBOLS else distinct([field_name(field)], 30)[0]
 
 
-def _title(values: dict[str, Any], but: str | None = None) -> str:
+def _title(values: dict[str, Any]) -> str:
     def words(field: str) -> str:
         name = SYMBOLS[field][0] if field in SYMBOLS else field_name(field)
         return str(values[field]) if name in ("MDP", "algorithm") else f"{name} = {values[field]}"
 
-    return ", ".join(words(field) for field in values if field != but)
+    return ", ".join(map(words, values))

@@ -35,7 +35,10 @@ export async function call(method, path, body, { headers = {}, ...options } = {}
     if (sent) byId("key-form").hidden = true;
     return content;
   }
-  const problem = await content.text().then(JSON.parse).catch(() => null);
+  const problem = await content
+    .text()
+    .then(JSON.parse)
+    .catch(() => null);
   const { status, statusText } = response;
   throw failure(status, problem?.detail ?? `The server answered ${status} ${statusText}.`);
 }

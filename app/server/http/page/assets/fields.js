@@ -34,7 +34,8 @@ function hasDecimalComma(text, isList) {
 
 export function clearFault(form, box) {
   box.textContent = "";
-  for (const input of form.querySelectorAll("[aria-invalid]")) input.removeAttribute("aria-invalid");
+  for (const input of form.querySelectorAll("[aria-invalid]"))
+    input.removeAttribute("aria-invalid");
 }
 
 // The server's messages name the field first, or give a line and a column of the JSON.
@@ -46,7 +47,9 @@ export function showFault(form, box, { message, input, status }) {
     field.checkVisibility(),
   );
   if (status === 413 || status === 422) {
-    const named = message.match(/\w+/g).map((word) => fields.find((field) => nameOf(field) === word));
+    const named = message
+      .match(/\w+/g)
+      .map((word) => fields.find((field) => nameOf(field) === word));
     input = fields.find(({ id }) => id === "request") ?? named.find(Boolean);
   }
   if (!input) return;

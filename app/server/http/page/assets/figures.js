@@ -13,7 +13,10 @@ export function figureCard(title, answer, fileName, name) {
   const fetchAs = (format) =>
     call("POST", `v1/figure?format=${format}${name ? `&name=${name}` : ""}`, answer);
   const save = (format) =>
-    fetchAs(format).then((blob) => download(blob, `${fileName}_${name ?? "figure"}.${format}`), fail);
+    fetchAs(format).then(
+      (blob) => download(blob, `${fileName}_${name ?? "figure"}.${format}`),
+      fail,
+    );
   const link = (format, label = format.toUpperCase()) =>
     element(
       "button",

@@ -8,14 +8,15 @@ import { plainTable } from "./tables.js";
 
 const EPSILON_FACTORS = [10, 3, 1, 0.3, 0.1, 0.03, 0.01];
 const node = byId("follow-ups");
-const chosenOptions = () => byId("simulate-algorithm").selectedOptions[0].dataset.options.split(" ");
+const chosenOptions = () =>
+  byId("simulate-algorithm").selectedOptions[0].dataset.options.split(" ");
 let main = null;
 
 export const followUps = { sweep: new Panel("sweep-"), simulate: new Panel("simulate-") };
 
 export function showFollowUps(panel) {
   main = panel;
-  node.hidden = panel.run?.kind !== "analyze" || !panel.view;
+  node.hidden = panel.run?.kind !== "analyze" || !panel.run.text || !panel.view;
   if (node.hidden) return;
   const { settings, mdp, exploration_policy } = JSON.parse(panel.run.answer);
   byId("sweep").hidden = !panel.view.rivals.length;
@@ -78,7 +79,10 @@ async function lookUp() {
 }
 
 onSubmit("policy-form", () => lookUp().catch(policyFailed));
-byId("policy").addEventListener("toggle", ({ target }) => target.open && lookUp().catch(policyFailed));
+byId("policy").addEventListener(
+  "toggle",
+  ({ target }) => target.open && lookUp().catch(policyFailed),
+);
 byId("policy-csv").addEventListener("click", () => {
   const name = `${main.fileName}_policy.csv`;
   call("POST", "v1/policy", policyAnswer()).then((blob) => download(blob, name), policyFailed);

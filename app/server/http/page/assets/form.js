@@ -97,9 +97,14 @@ function field(name, { kind, description, choices }, value) {
 function control(kind, choices, value) {
   if (kind === "boolean") return element("input", { type: "checkbox", checked: value });
   if (kind === "choice")
-    return element("select", {}, choices.map((c) => new Option(c, c, c === value, c === value)));
+    return element(
+      "select",
+      {},
+      choices.map((c) => new Option(c, c, c === value, c === value)),
+    );
   const shown = { value: value ?? "", placeholder: value ?? "" };
-  if (kind === "map") return element("textarea", { ...shown, rows: 6, wrap: "off", spellcheck: false });
+  if (kind === "map")
+    return element("textarea", { ...shown, rows: 6, wrap: "off", spellcheck: false });
   return element("input", shown);
 }
 

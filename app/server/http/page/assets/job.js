@@ -14,7 +14,11 @@ export class Job {
   // Resolves to the ended job, with its result as `answer`: text, in which a seed keeps its digits.
   async follow(onProgress, onLost) {
     const ask = (attempt) =>
-      patiently(attempt, (error) => this.#stop !== "forget" && (onLost(error), true));
+      patiently(attempt, (error) => {
+        if (this.#stop === "forget") return false;
+        onLost(error);
+        return true;
+      });
     while (this.#stop !== "forget") {
       const job = await ask(() =>
         this.#stop

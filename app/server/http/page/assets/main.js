@@ -131,4 +131,7 @@ document.addEventListener("drop", (event) => {
   open(event.dataTransfer.files[0]);
 });
 
-patiently(load, (error) => (showError(error), error.status !== 401)).catch(showError);
+patiently(load, (error) => {
+  showError(error);
+  return error.status !== 401; // giving a key loads it
+}).catch(showError);

@@ -27,6 +27,7 @@ export class Panel {
   #parts = {};
   #submitted = 0;
   #accepted = 0;
+  #resting = false;
 
   // `prefix` begins the ids of its parts. `onChange` hears of a new run, and of a new view.
   constructor(prefix, onChange = () => {}) {
@@ -83,6 +84,8 @@ export class Panel {
     this.node.hidden = !run;
     downloads.hidden = copied.hidden = true;
     progress.hidden = !this.job;
+    for (const button of downloads.querySelectorAll("[data-of-request]"))
+      button.hidden = !run?.text;
     this.#update();
     this.onChange();
     if (this.job) this.#follow(run, this.job);
@@ -93,19 +96,22 @@ export class Panel {
     const { run, view } = this;
     if (run) Object.assign(run, changes);
     const name = `${this.prefix}run`;
-    // What does not fit gives way: the arrays, then all but the job's id.
+    // What does not fit gives way: the arrays, and then the request.
     const light = () => ({ ...run, answer: run.answer && withoutArrays(run.answer) });
-    remember(name, run) || remember(name, light()) || remember(name, { ...light(), text: "{}" });
+    remember(name, run) || remember(name, light()) || remember(name, { ...light(), text: null });
     const cancelled = run?.answer ? "Cancelled. These are the results so far." : "Cancelled.";
     const ending = run?.state === "cancelled" ? cancelled : run?.error;
-    this.#parts.alerts.replaceChildren(...items([run?.old && OLD, ending, ...(view?.alerts ?? [])]));
+    this.#parts.alerts.replaceChildren(
+      ...items([run?.old && OLD, ending, ...(view?.alerts ?? [])]),
+    );
     this.node.classList.toggle("old", Boolean(run?.old && run.state));
   }
 
   async #follow(run, job) {
     const { phase, progress } = this.#parts;
     const onProgress = (now) => this.run === run && this.#showProgress(run, now);
-    const onLost = ({ message }) => (phase.textContent = `${message} The page will pick the job up again.`);
+    const onLost = ({ message }) =>
+      (phase.textContent = `${message} The page will pick the job up again.`);
     this.#showProgress(run, { state: "queued" });
     const ended = await job
       .follow(onProgress, onLost)
@@ -120,18 +126,26 @@ export class Panel {
   }
 
   #showProgress(run, { state, progress }) {
-    const { phase = state === "queued" ? "waiting" : "reading", seconds, done, total } = progress ?? {};
+    const {
+      phase = state === "queued" ? "waiting" : "reading",
+      seconds,
+      done,
+      total,
+    } = progress ?? {};
     const count = total ? ` · ${done} of ${total} done` : "";
     const time = seconds >= 1 ? ` · ${Math.round(seconds)} s` : "";
     this.#parts.phase.textContent = PHASES[phase] + count + time;
     if (total) Object.assign(this.#parts.bar, { max: total, value: done });
     else this.#parts.bar.removeAttribute("value");
     // The brackets so far, at most once a second.
-    if (run.kind !== "analyze" || phase !== "solving" || this.resting) return;
-    this.resting = true;
+    if (run.kind !== "analyze" || phase !== "solving" || this.#resting) return;
+    this.#resting = true;
     this.#fetchView(JSON.stringify(progress))
-      .then((view) => this.run === run && !run.state && this.#showNumbers(view), () => {})
-      .then(() => setTimeout(() => (this.resting = false), 1000));
+      .then(
+        (view) => this.run === run && !run.state && this.#showNumbers(view),
+        () => {},
+      )
+      .then(() => setTimeout(() => (this.#resting = false), 1000));
   }
 
   #fetchView = (body) => json("POST", `v1/view?digits=${this.#parts.digits.value}`, body);
@@ -146,10 +160,12 @@ export class Panel {
   }
 
   async #showAnswer(run, isNew) {
-    if (!run.answer) return this.#parts.table.replaceChildren(), this.#parts.headlines.replaceChildren();
+    if (!run.answer) return;
     const light = withoutArrays(run.answer);
     const goOn = (error) => this.run === run && this.#fail(error);
-    const view = await patiently(() => this.#fetchView(light), goOn).catch((error) => void goOn(error));
+    const view = await patiently(() => this.#fetchView(light), goOn).catch((error) => {
+      goOn(error);
+    });
     if (this.run !== run) return;
     this.#parts.downloads.hidden = false;
     if (!view) return;

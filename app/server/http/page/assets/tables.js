@@ -8,19 +8,31 @@ const heads = (cells) =>
   element(
     "thead",
     {},
-    element("tr", {}, cells.map((cell) => element("th", { scope: "col" }, cell))),
+    element(
+      "tr",
+      {},
+      cells.map((cell) => element("th", { scope: "col" }, cell)),
+    ),
   );
 
 function frame(table, className, head, row, below, again) {
   const bodies = table.sections.map(({ title, rows }) => {
-    const heading = element("th", { className: "unit", colSpan: head.length, scope: "rowgroup" }, title);
+    const heading = element(
+      "th",
+      { className: "unit", colSpan: head.length, scope: "rowgroup" },
+      title,
+    );
     return element("tbody", {}, title && element("tr", {}, heading), rows.map(row));
   });
   const { folded } = table;
   return element(
     "div",
     {},
-    element("div", { className: "scrolling" }, element("table", { className }, heads(head), bodies)),
+    element(
+      "div",
+      { className: "scrolling" },
+      element("table", { className }, heads(head), bodies),
+    ),
     below.map((sentence) => hint(sentence)),
     folded && element("details", {}, element("summary", {}, folded.heading), again(folded)),
   );
@@ -39,9 +51,20 @@ export function plainTable(table) {
 // Caveats stand in their rows, so it needs no footnotes.
 export function quantityTable(table, about) {
   const row = ([name, value, status]) => {
-    const result = element("td", { className: "value" }, content(value), status.text && hint(status.text));
+    const result = element(
+      "td",
+      { className: "value" },
+      content(value),
+      status.text && hint(status.text),
+    );
     if (!Object.hasOwn(about, name.text))
-      return element("tr", { className: "term" }, element("td"), element("td", {}, name.label), result);
+      return element(
+        "tr",
+        { className: "term" },
+        element("td"),
+        element("td", {}, name.label),
+        result,
+      );
     const { meaning, formula: definition, explanation, details } = about[name.text];
     const node = element(
       "tr",

@@ -22,7 +22,12 @@ export function number(text) {
   return parts.map((part, i) => {
     if (i % 3 !== 1) return i % 3 ? "" : part;
     const power = parts[i + 1] && element("sup", {}, figures(String(Number(parts[i + 1]))));
-    return element("span", { className: "number" }, figures(part), power && ["\u202f×\u202f10", power]);
+    return element(
+      "span",
+      { className: "number" },
+      figures(part),
+      power && ["\u202f×\u202f10", power],
+    );
   });
 }
 
