@@ -120,7 +120,10 @@ def test_one_mdp_in_two_forms_has_one_fingerprint():
 
 
 def test_proofs_past_the_limit_are_refused():
-    mdp, limits = phistar.MDP.from_catalog("garnet"), Limits(dense_cells=420)
+    mdp, limits = (
+        phistar.MDP.from_catalog("garnet", {"states": 30}, horizon=10),
+        Limits(dense_cells=900),
+    )
     with pytest.raises(LimitError, match=r"certificates cannot be served.* for moca"):
         phistar.analyze(mdp, quantities="moca", include="certificates", limits=limits)
 
