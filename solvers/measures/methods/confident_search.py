@@ -21,7 +21,8 @@ from phistar.solvers.mdp.policies import as_policy, uniform_policy
 from phistar.solvers.measures.methods.binomial import Counts, Tails, safe_means
 from phistar.solvers.numerics.arrays import Floats
 
-_PATIENCE = 20  # steps over which a gain is measured
+_PATIENCE, _HASTE = 20, 6  # steps over which a gain is measured: on a small MDP, and a large one
+_LARGE = 100_000  # live triples
 _WORTH = 1e-9  # the relative gain that pays for those steps, for each entry that a pass reads
 _LEAST_GAIN, _MOST_GAIN = 1e-6, 1e-2
 _MOMENTUM = 0.6
@@ -67,7 +68,7 @@ class _Search:
     def descend(self, policy: Floats, episodes: float) -> Iterator[Floats]:
         gain, velocity, lead = np.ones(policy.size), np.zeros(policy.size), np.zeros(policy.size)
         pace = 1.0
-        record = deque([math.inf], maxlen=_PATIENCE)
+        record = deque([math.inf], maxlen=_PATIENCE if policy.size < _LARGE else _HASTE)
         while True:
             earlier = episodes
             episodes, chance, tails = self.judge(policy, episodes)
