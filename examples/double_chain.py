@@ -39,6 +39,7 @@ def stopping_times(mdp, algorithm, options, runs):
         runs=runs,
         max_episodes=10**9,
         time_limit=86_400,
+        bounds=False,
         **options,
     )
     times = []

@@ -1,57 +1,60 @@
-"""Run a learning algorithm on the MDP of a request, beside its bounds."""
+"""Run a learning algorithm on an MDP, beside its bounds."""
 
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from phistar.app.cli.terminal import NOT_CLOSED, OK, read_input, write_json
+from phistar.app.cli.request import add_request_arguments, as_plain, read_request
+from phistar.app.cli.tables import add_table_options, check_outputs
+from phistar.app.cli.terminal import NOT_CLOSED, OK, write_json
 from phistar.app.render.progress import progress_bar
 
 if TYPE_CHECKING:
     from phistar.app.render.results import Simulation
     from phistar.app.schema.simulate import SimulateRequest
 
-_OVERRIDES = ("algorithm", "runs", "seed", "max_episodes")
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("request", help='a JSON file as for POST /v1/simulate, or "-" for stdin')
+    from phistar.app.schema.simulate import SimulateOptions
+
+    add_request_arguments(parser, SimulateOptions)
+    add_table_options(parser)
     parser.add_argument("--json", action="store_true", help="print the whole answer, as JSON")
-    for field in _OVERRIDES:
-        parser.add_argument(
-            f"--{field.replace('_', '-')}",
-            type=str if field == "algorithm" else _number,
-            help=f"in place of the request's {field}",
-        )
+    parser.add_argument(
+        "--output",
+        "-o",
+        metavar="FILE",
+        type=Path,
+        help="also write the table there: .tex, .csv, .txt or .json",
+    )
     parser.add_argument("--threads", type=int, help="runs at a time (default: one a core)")
     parser.add_argument(
         "--server", metavar="URL", help="run there; PHISTAR_API_KEY gives the key, if it needs one"
     )
     parser.add_argument(
-        "--plot", metavar="FILE", help="draw the stopping times into a .pdf, .svg or .png"
+        "--plot",
+        metavar="FILE",
+        help="draw the stopping times, or the errors, into a .pdf, .svg or .png",
     )
-
-
-def _number(text: str) -> float:
-    """Takes 1e6 too, and keeps every digit of a long seed."""
-    return int(text) if text.isdecimal() else float(text)
 
 
 def run(args: argparse.Namespace) -> int:
     from phistar.app.render.figures import check_plot_path, plot
-    from phistar.app.schema.parsing import load_json, validated
+    from phistar.app.schema.parsing import validated
     from phistar.app.schema.simulate import SimulateRequest
 
     if args.plot:
         check_plot_path(args.plot)
-    given = load_json(read_input(args.request))
-    if isinstance(given, dict):
-        given |= {key: vars(args)[key] for key in _OVERRIDES if vars(args)[key] is not None}
-    request = validated(SimulateRequest, given)
+    form = check_outputs(args.output)
+    document = read_request(args)
+    request = validated(SimulateRequest, as_plain(document) if args.server else document)
     result = _on_server(request, args.server) if args.server else _here(request, args.threads)
     if args.json:
         write_json(result.to_json())
     else:
-        print(result)
+        print(result.to_text(args.digits, args.full))
+    if args.output:
+        args.output.write_bytes(result.render(form, args.digits, args.full))
     if args.plot:
         plot(result, args.plot)
     return NOT_CLOSED if result.ran_out_of_time else OK

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -104,6 +105,7 @@ def _run(
     statistic = Statistic(
         name=algorithm.statistic, threshold=threshold if algorithm.stops else None
     )
+    summary = MDPSummary.of(mdp).model_copy(update={"state_names": None, "action_names": None})
     finished: dict[int, RunAnswer] = {}
 
     def run_answer(outcome: Outcome) -> RunAnswer:
@@ -115,9 +117,10 @@ def _run(
     def answer(runs: list[RunAnswer]) -> Simulation:
         return Simulation(
             algorithm=algorithm.name,
-            mdp=MDPSummary.of(mdp, names=False),
+            mdp=summary,
             epsilon=options.epsilon,
             delta=options.delta,
+            target=_target(trial),
             seed=options.seed,
             max_episodes=trial.settings.max_episodes,
             statistic=statistic,
@@ -142,6 +145,11 @@ def _run(
     else:
         outcomes = [never_began(index) for index in indices]
     return answer([_with_arrays(trial, run_answer(outcome), outcome) for outcome in outcomes])
+
+
+def _target(trial: Trial) -> Any:
+    target = trial.settings[TARGET] if TARGET in trial.algorithm.options else None
+    return target if target is None or np.isscalar(target) else "array"
 
 
 def _bound_names(trial: Trial) -> tuple[str, ...]:

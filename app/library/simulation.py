@@ -8,6 +8,7 @@ from phistar.app.library.analysis import check_call
 from phistar.app.render.results import Simulation
 from phistar.app.schema.parsing import validated
 from phistar.app.schema.simulate import RunOptions, SimulateOptions
+from phistar.solvers.errors import InputError
 from phistar.solvers.learners.algorithms.custom import Briefing, CustomLearner, host
 from phistar.solvers.learners.registry import ALGORITHMS
 from phistar.solvers.mdp.model import MDP
@@ -32,6 +33,8 @@ def simulate(
     check_call("simulate", mdp, options)
     if callable(algorithm):
         chosen, checked = host(algorithm), validated(RunOptions, options)
+    elif hasattr(algorithm, "policy"):
+        raise InputError("Give the class itself, not a learner: each run makes its own.")
     else:
         checked = validated(SimulateOptions, {"algorithm": algorithm, **options})
         chosen = ALGORITHMS[algorithm]

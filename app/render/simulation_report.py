@@ -1,26 +1,22 @@
 """A simulation as a table: what was measured, beside the bounds that apply to it."""
 
 from collections.abc import Iterator
-from functools import partial
 
-from phistar.app.render import export
 from phistar.app.render.heading import facts, heading
 from phistar.app.render.quantities import name_cell, value_cell
+from phistar.app.render.report import warnings_of
 from phistar.app.render.table import Cell, Row, Section, Table
-from phistar.app.schema.simulate import Departure, Simulation
+from phistar.app.schema.simulate import Simulation
 from phistar.solvers.numerics.digits import DIGITS, DOWN, UP, show
 
-_ESTIMATE_DIGITS = 3  # of an error, which varies from run to run
+_ERROR_DIGITS = 3  # at most: errors vary from run to run
 
 
 def table(result: Simulation, digits: int = DIGITS) -> Table:
-    measured = {
-        "Measured": [*_stopping(result, digits), *_errors(result, min(digits, _ESTIMATE_DIGITS))],
-        "Measured at checkpoints (mean true error)": [*_checkpoints(result, digits)],
-    }
-    sections: dict[str, list[Row]] = {
-        title: [(Cell(name), Cell(value), Cell(note)) for name, value, note in rows]
-        for title, rows in measured.items()
+    few = min(digits, _ERROR_DIGITS)
+    sections = {
+        "Measured": [*_stopping(result, digits), *_errors(result, few)],
+        "Measured at checkpoints (mean true error)": [*_checkpoints(result, few)],
     }
     for name, bound in result.bounds.items():
         kind = Cell(bound.kind.replace("_", " ") if "bound" in bound.kind else "")
@@ -31,15 +27,8 @@ def table(result: Simulation, digits: int = DIGITS) -> Table:
         [Section(title, rows) for title, rows in sections.items() if rows],
         heading=heading(facts(result)),
         alerts=["The time limit passed before every run had ended."] * result.ran_out_of_time,
-        caveats=[
-            *map(_departure, result.departures),
-            *(f"Warning: {warning}" for warning in result.warnings),
-        ],
+        caveats=warnings_of(result),
     )
-
-
-def as_text(result: Simulation) -> str:
-    return export.to_text(table(result))
 
 
 def progress_of(result: Simulation) -> tuple[str, int]:
@@ -49,44 +38,49 @@ def progress_of(result: Simulation) -> tuple[str, int]:
     return line, len(result.runs) - len(going)
 
 
-def _stopping(result: Simulation, digits: int) -> Iterator[tuple[str, str, str]]:
+def _number(name: str, shown: str, note: str) -> Row:
+    return Cell(name), Cell(shown, is_number=True), Cell(note)
+
+
+def _share(name: str, count: int, of: int, note: str = "") -> Row:
+    return Cell(name), Cell(f"{count:,} of {of:,}"), Cell(note)
+
+
+def _stopping(result: Simulation, digits: int) -> Iterator[Row]:
     summary, goal = result.summary, result.statistic.threshold
     if goal is None:
         budget = f"{result.max_episodes:,} episodes, which is no stopping time"
-        yield "runs that spent the budget", f"{summary.budget_spent:,} of {summary.runs:,}", budget
+        yield _share("runs that spent the budget", summary.budget_spent, summary.runs, budget)
         return
-    yield "runs that stopped", f"{summary.stopped:,} of {summary.runs:,}", ""
+    yield _share("runs that stopped", summary.stopped, summary.runs)
     if summary.mean is not None:
-        spread = f" ± {summary.standard_error:,.1f}" if summary.standard_error else ""
-        yield "mean stopping time", f"{summary.mean:,.1f}{spread}", "episodes"
+        mean = show(summary.mean, digits=digits)
+        if summary.standard_error:
+            mean += f" ± {show(summary.standard_error, digits=min(digits, _ERROR_DIGITS))}"
+        yield _number("mean stopping time", mean, "episodes")
     elif summary.mean_at_least is not None:
         least = show(summary.mean_at_least, DOWN, digits)
-        yield "mean stopping time", f"at least {least}", "episodes"
+        yield _number("mean stopping time", f"≥ {least}", "episodes")
     for level, episodes in summary.quantiles.items():
         if episodes is not None:
-            yield f"{float(level):.0%} had stopped by", f"{episodes:,}", "episodes"
+            yield _number(f"{float(level):.0%} had stopped by", str(episodes), "episodes")
     left = [run.statistic for run in result.runs if not run.stopped and run.statistic is not None]
     if left:
         meaning = f"{result.statistic.name}; {show(goal)} stops"
-        yield "best statistic when cut off", show(min(left), UP, digits), meaning
+        yield _number("best statistic when cut off", show(min(left), UP, digits), meaning)
 
 
-def _errors(result: Simulation, digits: int) -> Iterator[tuple[str, str, str]]:
+def _errors(result: Simulation, digits: int) -> Iterator[Row]:
     summary = result.summary
     if whole := summary.stopped + summary.budget_spent:
-        yield "failures", f"{summary.failures:,} of {whole:,}", ""
+        yield _share("failures", summary.failures, whole)
     if errors := [run.error for run in result.runs if run.error is not None]:
-        yield "largest true error", show(max(errors), digits=digits), result.error_name
+        yield _number("largest true error", show(max(errors), digits=digits), result.error_name)
 
 
-def _checkpoints(result: Simulation, digits: int) -> Iterator[tuple[str, str, str]]:
-    shown = partial(show, digits=min(digits, _ESTIMATE_DIGITS))
+def _checkpoints(result: Simulation, digits: int) -> Iterator[Row]:
     for point in result.summary.checkpoints or ():
-        value = "" if point.value_error is None else f"|V̂* − V*| = {shown(point.value_error)}; "
-        runs = f"{point.runs:,} of {result.summary.runs:,} runs"
-        yield f"after {point.episodes:,} episodes", shown(point.error), value + runs
-
-
-def _departure(departure: Departure) -> str:
-    label = "Unlike the paper" if departure.keeps_guarantee else "No guarantee"
-    return f"{label} ({departure.option}): {departure.effect}"
+        note = f"{point.runs:,} of {result.summary.runs:,} runs"
+        if point.value_error is not None:
+            note += f"; |V̂* − V*| = {show(point.value_error, digits=digits)}"
+        yield _number(f"after {point.episodes:,} episodes", show(point.error, digits=digits), note)

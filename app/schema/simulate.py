@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema, create_model
 
 from phistar.app.schema.analyze import TargetSpec
-from phistar.app.schema.answer import Answer, MDPSummary, QuantityAnswer, optional
+from phistar.app.schema.answer import Answer, MDPSummary, QuantityAnswer, Setting, optional
 from phistar.app.schema.base import Integer, Model, OneOrMany, one_of
 from phistar.app.schema.mdp import MDPSpec, nested
 from phistar.solvers.learners.batch import Ending
@@ -192,6 +192,7 @@ class Simulation(Answer):
     mdp: MDPSummary
     epsilon: float
     delta: float
+    target: Setting = optional('Of a coverage algorithm. An array is `"array"`.')
     seed: int
     max_episodes: int
     statistic: Statistic

@@ -30,9 +30,9 @@ COVERAGE = Family(
 REWARD_FREE = Family(
     "reward_free",
     "largest gap, over test rewards in [0, 1], of planning in the model",
-    (),
+    ("reward_free_lower_bound",),
 )
-BEST_POLICY = Family("best_policy", "gap of the recommended policy", ())
+BEST_POLICY = Family("best_policy", "gap of the recommended policy", ("bpi_lower_bound",))
 
 
 class Need(Flag):

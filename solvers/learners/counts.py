@@ -26,6 +26,10 @@ class Counts:
         cells = learner.cells
         return cls(cells["visits"], cells["earned"], learner.rows["count"], learner.edges["count"])
 
+    @classmethod
+    def none(cls, learner: Learner) -> Self:
+        return cls(*(np.zeros(array.shape) for array in vars(cls.of(learner)).values()))
+
     def plus(self, other: Self | None) -> Self:
         """In arrays of its own."""
         theirs = vars(other) if other else {}

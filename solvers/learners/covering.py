@@ -11,10 +11,20 @@ from typing import Any, ClassVar
 import numpy as np
 
 from phistar.solvers.learners.algorithm import COVERAGE, Algorithm, Departure, Need
-from phistar.solvers.learners.loop import Phase, Phases, Rule, Think, kernel_of, rule
+from phistar.solvers.learners.loop import (
+    Observe,
+    Phase,
+    Phases,
+    Rule,
+    Think,
+    kernel_of,
+    observe_nothing,
+    rule,
+)
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.planning import moments, plan_best_response, planner
 from phistar.solvers.learners.records import HUGE, NONE, Record, Records
+from phistar.solvers.learners.rounding import rounded
 from phistar.solvers.learners.settings import BONUS_OPTIONS, TARGET, LearnerSettings, Option
 from phistar.solvers.learners.thresholds import bernstein_threshold
 from phistar.solvers.numerics.arrays import Bools
@@ -59,6 +69,14 @@ def restart_optimist(algorithm: Algorithm, delta: float) -> None:
     """The policy player that is not told the transitions is UCBVI, at risk δ/2."""
     learner = algorithm.learner
     algorithm.restart(*bernstein_threshold(learner, learner.log_union(4, delta)))
+
+
+def seek(algorithm: Algorithm, h: int, s: int, episodes: float, delta: float) -> None:
+    """Begin a phase in which a fresh UCBVI is paid for being in s at stage h."""
+    restart_optimist(algorithm, delta)
+    rewards = algorithm.learner.cells["reward"]
+    rewards[:], rewards[h, s] = 0, 1
+    algorithm.learner.begin(until=algorithm.episodes + episodes)
 
 
 def cover(learner: Learner, policy_player: Phase) -> Phases:
@@ -123,11 +141,13 @@ def _back_up(
 ) -> None:
     upper, _, _, variance = moments(row, edges, later)
     bonus = max(math.sqrt(8 * variance * row.rate), 8 * row.rate) if h < horizon - 1 else 0.0
-    cell.upper = min(cell.reward + upper + state.scale * bonus, 1.0 if state.clip else HUGE)
+    cell.upper = min(
+        rounded(cell.reward + upper) + state.scale * bonus, 1.0 if state.clip else HUGE
+    )
 
 
 @inlined
-def _observe(learner: Learner, own: Any) -> None:
+def _count_gain(learner: Learner) -> None:
     state = learner.registers[0]
     state.gain = 0.0
     for h in range(learner.path.size):
@@ -140,7 +160,7 @@ def _observe(learner: Learner, own: Any) -> None:
                 cell.reward = 0.0  # a target that is met pays no more, unless λ is set anew
 
 
-def _player(name: str, plan: Think) -> Rule:
+def _player(name: str, plan: Think, also: Observe = observe_nothing) -> Rule:
     """It collects the cells' rewards: λ's inside `cover`, and elsewhere those that were set."""
 
     @kernel_of(name)
@@ -151,7 +171,17 @@ def _player(name: str, plan: Think) -> Rule:
             state.all_stale = True
         return plan(learner, ())
 
-    return rule(name, think, observe=_observe)
+    @kernel_of(name)
+    def observe(learner: Learner, own: Any) -> None:
+        _count_gain(learner)
+        also(learner, own)
+
+    return rule(name, think, observe=observe)
+
+
+def optimist(name: str, also: Observe) -> Rule:
+    """`OPTIMIST`, for an algorithm that takes something more from each episode."""
+    return _player(name, plan_optimistically, also)
 
 
 plan_optimistically = planner("optimist", _back_up)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from phistar.solvers.learners.draws import uniform
 from phistar.solvers.learners.memory import Learner, count_transition
 from phistar.solvers.learners.records import NONE, Record, Records
 from phistar.solvers.learners.world import World, draw_reward, draw_successor
@@ -59,7 +58,7 @@ def _choose_as_planned(learner: Learner, own: Any, h: int, s: int) -> Place:
 
 
 @inlined
-def _observe_nothing(learner: Learner, own: Any) -> None:
+def observe_nothing(learner: Learner, own: Any) -> None:
     pass
 
 
@@ -67,7 +66,7 @@ def rule(
     name: str,
     think: Think = _think_nothing,
     choose: Choose = _choose_as_planned,
-    observe: Observe = _observe_nothing,
+    observe: Observe = observe_nothing,
     *,
     jumps: bool = False,
 ) -> Rule:
@@ -141,19 +140,3 @@ def _take_step(
         step.reward = draw_reward(world, h, s, a, dice)
         cell.earned += step.reward
     return successor
-
-
-@inlined
-def draw_action(learner: Learner, policy: Floats, h: int, s: int) -> Place:
-    """The choice of a stochastic policy, [h][s][a]."""
-    chance, action = uniform(learner.registers[0]), 0
-    for a in range(policy.shape[2]):
-        if policy[h, s, a] > 0:
-            action = a
-            chance -= policy[h, s, a]
-            if chance < 0:
-                break
-    return h, s, action
-
-
-FIXED_POLICY = rule("fixed_policy", choose=draw_action)  # its `own` is the policy, frozen

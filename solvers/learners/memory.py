@@ -62,6 +62,10 @@ class Learner(NamedTuple):
         values = np.where(self.cells["available"], self.cells[bound], -np.inf)
         return np.asarray(values.argmax(axis=2))
 
+    def acting_nodes(self) -> Ints:
+        """The (stage, state) pairs that have an action."""
+        return np.argwhere(self.cells["available"].any(axis=2))
+
     def uniform_policy(self) -> Floats:
         """[h][s][a]."""
         available = self.cells["available"]

@@ -8,13 +8,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 
 from phistar.solvers.learners.draws import uniform
 from phistar.solvers.learners.loop import Think, kernel_of
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.records import NONE, Record, Records
+from phistar.solvers.learners.rounding import rounded
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 # Sets a cell's values from (state, cell, row, edges, the next stage's nodes, stage, horizon).
@@ -143,19 +143,13 @@ def _value_unseen(nodes: Records, extremes: bool) -> bool:
     return bool(moved)
 
 
-@numba.njit(fastmath=False, forceinline=True, _nrt=False)  # type: ignore[untyped-decorator]
-def rounded_product(first: float, second: float) -> float:
-    """Never fused with a sum that follows: the last bit decides ties, and so a seeded run."""
-    return first * second
-
-
 @inlined
 def mean_upper(row: Record, edges: Records, later: Records) -> float:
     """The mean of the next upper values under p̂."""
     upper = later[later.size - 1].upper if row.count == 0 else 0.0
     for k in range(row.first, row.last):
         upper += edges[k].count * later[edges[k].successor].upper
-    return float(rounded_product(upper, row.share))
+    return rounded(upper * row.share)
 
 
 @inlined

@@ -11,9 +11,13 @@ from phistar.solvers.learners.algorithms import (
     fixed_policy,
     generative,
     indicator,
+    moca,
     pce,
+    pedel,
+    principle,
     random_play,
     rf_express,
+    rf_rl_explore,
     rf_ucrl,
     ucbvi,
 )
@@ -25,12 +29,16 @@ _LISTED: tuple[type[Algorithm], ...] = (
     pce.PCE,
     rf_ucrl.RFUCRL,
     rf_express.RFExpress,
+    rf_rl_explore.RFRLExplore,
     random_play.RandomPlay,
     generative.Generative,
     bpi_ucrl.BPIUCRL,
     bpi_ucbvi.BPIUCBVI,
     ucbvi.UCBVI,
     eprl.EPRL,
+    principle.Principle,
+    moca.Moca,
+    pedel.Pedel,
 )
 ALGORITHMS = {algorithm.name: algorithm for algorithm in _LISTED}
 OPTIONS = {option.name: option for algorithm in _LISTED for option in algorithm.options}
@@ -42,4 +50,6 @@ FIRST_EXAMPLE: dict[str, Any] = {"algorithm": "covgame", "known_transitions": Tr
 WARM_UP: tuple[dict[str, Any], ...] = (
     *({"algorithm": name} for name in ALGORITHMS),
     FIRST_EXAMPLE,
+    {"algorithm": "principle", "bonus_scale": 1e-4, "epsilon": 1e-9, "max_episodes": 200},
+    {"algorithm": "rf_rl_explore", "episodes_per_goal": 1, "max_episodes": 200},
 )

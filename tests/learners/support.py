@@ -1,6 +1,8 @@
 """Small MDPs, and a look into a learner's memory after some episodes."""
 
 from dataclasses import dataclass
+from itertools import chain, pairwise
+from unittest import mock
 
 import numpy as np
 
@@ -36,6 +38,29 @@ def played(mdp, name, episodes, **options):
     for _ in run.slices():
         pass
     return run
+
+
+def watched(run):
+    """Plays a run. Returns its episodes, as lists of steps, in a list for each of its restarts."""
+    episodes, restarts, restart = [], [], run.algorithm.restart
+    run.algorithm.restart = lambda *terms: (restarts.append(run.episodes), restart(*terms))
+    with mock.patch("phistar.solvers.learners.run._SLICE", 1):
+        for _ in chain(run.slices(), [None]):
+            if run.episodes > len(episodes):
+                episodes.append([step for step in run.learner.path.tolist() if step[0] >= 0])
+    assert len(episodes) == run.episodes
+    return [episodes[begin:end] for begin, end in pairwise([*restarts, None])]
+
+
+def tally(episodes, shape, quota=None):
+    """Transitions [h][s][a][s'], with "ended" last, and summed rewards, of the first samples."""
+    transitions, earned = np.zeros((*shape, shape[1] + 1)), np.zeros(shape)
+    for episode in episodes:
+        for h, (s, a, reward, successor) in enumerate(episode):
+            if quota is None or transitions[h, s, a].sum() < quota[h, s, a]:
+                transitions[h, s, a, successor] += 1
+                earned[h, s, a] += reward
+    return transitions, earned
 
 
 def scored(run):

@@ -18,7 +18,7 @@ from phistar.solvers.learners.summary import quantile
 from tests.learners.support import FORK, fork
 from tests.support.random_mdps import random_mdp
 
-ENDLESS = {"epsilon": 1e-9, "max_episodes": 10**15}
+ENDLESS = {"bounds": False, "epsilon": 1e-9, "max_episodes": 10**15}
 
 
 def numbers(result):
@@ -26,17 +26,20 @@ def numbers(result):
 
 
 def request(algorithm, **options):
-    dense = random_mdp(7, deterministic=algorithm == "eprl")
+    small = {"states": 2, "actions": 2} if algorithm == "pedel" else {}
+    dense = random_mdp(7, deterministic=algorithm == "eprl", **small)
     return validated(SimulateRequest, {"mdp": dense.arguments(), "algorithm": algorithm, **options})
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_a_seed_fixes_the_runs_however_they_are_spread(algorithm, monkeypatch):
-    asked = request(algorithm, runs=5, seed=3, max_episodes=3000)
+    options = {"runs": 5, "max_episodes": 3000, "checkpoints": [50], "include": ["counts"]}
+    options["bounds"] = algorithm in ("covgame", "bpi_ucrl", "pedel")
+    asked = request(algorithm, seed=3, **options)
     alone = run_simulation(asked, threads=1)
-    assert list(alone.bounds) == list(ALGORITHMS[algorithm].bounds)
+    assert bool(alone.bounds) == options["bounds"]
     assert Simulation.model_validate(json.loads(alone.to_json())) == alone
-    assert run_simulation(request(algorithm, runs=5, seed=4, max_episodes=3000)).runs != alone.runs
+    assert run_simulation(request(algorithm, seed=4, **options)).runs != alone.runs
     monkeypatch.setattr("phistar.solvers.learners.run._SLICE", 500)
     assert numbers(run_simulation(asked, threads=3)) == numbers(alone)
     shares = [run_simulation(asked, share=share) for share in (range(2, 5), range(2))]
@@ -55,9 +58,13 @@ def test_a_seed_fixes_the_runs_however_they_are_spread(algorithm, monkeypatch):
 )
 @pytest.mark.parametrize(("states", "actions", "horizon"), [(1, 1, 1), (4, 2, 150)])
 def test_extreme_inputs_give_strict_json(algorithm, options, states, actions, horizon):
-    sizes = {"states": states, "actions": actions, "horizon": horizon}
+    sizes = {
+        "states": states,
+        "actions": 1 if algorithm == "pedel" else actions,
+        "horizon": horizon,
+    }
     mdp = random_mdp(2, deterministic=algorithm == "eprl", **sizes).build()
-    result = simulate(mdp, algorithm, runs=1, max_episodes=30, **options)
+    result = simulate(mdp, algorithm, runs=1, max_episodes=30, bounds=states == 1, **options)
     json.dumps(result.to_dict(), allow_nan=False)
     assert result.runs[0].episodes <= 30
     assert result.runs[0].error >= 0
@@ -117,7 +124,7 @@ def test_an_interrupt_ends_the_runs():
 def test_memory_and_the_trace_stay_small_as_episodes_grow():
     def peak(episodes):
         tracemalloc.start()
-        result = simulate(fork(), "rf_ucrl", runs=1, epsilon=1e-9, max_episodes=episodes)
+        result = simulate(fork(), "rf_ucrl", runs=1, **ENDLESS | {"max_episodes": episodes})
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most, result.runs[0].trace
@@ -192,6 +199,15 @@ def test_a_users_policy_stands_beside_its_own_coverage():
         ({}, {"algorithm": "policy", "policy": "unifrom"}, "uniform"),
         ({}, {"algorithm": "policy", "policy": [[1, 1], [1, 0]]}, "sums to 2"),
         ({}, {"algorithm": "pce", "runs": 0}, "runs"),
+        ({}, {"algorithm": "pce", "checkpoints": [-1]}, "checkpoints"),
+        ({}, {"algorithm": "pce", "include": ["count"]}, "counts"),
+        ({}, {"algorithm": "rf_rl_explore", "model_episodes": 0}, "model_episodes"),
+        ({"horizon": 12}, {"algorithm": "pedel"}, "limit of 10,000"),
+        (
+            {"horizon": 500},
+            {"algorithm": "random", "runs": 2000, "include": "counts"},
+            "Lower runs",
+        ),
         ({}, {"algorithm": "pce", "max_episode": 5}, "max_episodes"),
         (
             {"available": [[[1, 1], [1, 1]], [[1, 0], [1, 1]]]},

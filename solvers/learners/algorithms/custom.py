@@ -10,8 +10,9 @@ from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.words import unknown
 from phistar.solvers.learners.algorithm import BEST_POLICY, COVERAGE, REWARD_FREE, Algorithm, Need
 from phistar.solvers.learners.covering import wait_for
-from phistar.solvers.learners.loop import Phase, Phases, Place, draw_action, rule
+from phistar.solvers.learners.loop import Phase, Phases, Place, rule
 from phistar.solvers.learners.memory import Learner
+from phistar.solvers.learners.playing import draw_action
 from phistar.solvers.learners.records import NONE
 from phistar.solvers.learners.settings import TARGET, LearnerSettings
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen
@@ -118,7 +119,11 @@ class _Hosted(Algorithm):
 
     def _read(self, given: Any, method: str) -> tuple[Ints, Floats]:
         """Only its shape is checked here, so that an episode costs no pass over all states."""
-        policy, shape = np.asarray(given), self.learner.cells.shape
+        shape = self.learner.cells.shape
+        try:
+            policy = np.asarray(given)
+        except ValueError:  # its rows differ in length
+            policy = np.asarray(given, object)
         if policy.shape == shape[:2] and policy.dtype.kind in "iub":
             return frozen(policy, np.int64), _NO_CHANCES
         if policy.shape == shape and policy.dtype.kind in "fiub":

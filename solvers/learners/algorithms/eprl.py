@@ -52,7 +52,7 @@ class EPRL(Algorithm):
     name, title, family = "eprl", "EPRL", BEST_POLICY
     statistic = "width of the widest active path"
     options = (SIGMA, SAMPLING, BONUS_SCALE)
-    bounds = ("deterministic_lower_bound",)
+    bounds = ("noisy_bpi_lower_bound", "deterministic_lower_bound")
     told = Need.TRANSITIONS | Need.REWARD_SAMPLES
     effort = 0.2
 

@@ -1,13 +1,12 @@
 """The same policy in every episode, until the target is met."""
 
-import numpy as np
-
 from phistar.solvers.learners.covering import Coverer, wait_for
-from phistar.solvers.learners.loop import FIXED_POLICY, Phase, Phases
+from phistar.solvers.learners.loop import Phases
+from phistar.solvers.learners.playing import play_policy
 from phistar.solvers.learners.settings import POLICY, TARGET, LearnerSettings
 from phistar.solvers.mdp.by_triple import to_dense
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.numerics.arrays import Floats, frozen
+from phistar.solvers.numerics.arrays import Floats
 
 
 class FixedPolicy(Coverer):
@@ -17,8 +16,8 @@ class FixedPolicy(Coverer):
 
     @classmethod
     def tell(cls, mdp: MDP, settings: LearnerSettings) -> Floats:
-        return frozen(to_dense(mdp, settings[POLICY]), np.float64)
+        return to_dense(mdp, settings[POLICY])
 
     def phases(self) -> Phases:
         wait_for(self.learner)
-        yield Phase(FIXED_POLICY, self.given)
+        yield play_policy(self.given)

@@ -13,7 +13,7 @@ import numpy as np
 
 from phistar.solvers.learners.algorithm import REWARD_FREE, Algorithm, Need
 from phistar.solvers.learners.counts import Counts
-from phistar.solvers.learners.covering import OPTIMIST, cover, restart_optimist
+from phistar.solvers.learners.covering import OPTIMIST, cover, restart_optimist, seek
 from phistar.solvers.learners.loop import Phase, Phases
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.settings import BONUS_OPTIONS, BONUS_SCALE, LearnerSettings, Option
@@ -84,11 +84,8 @@ class PCE(Algorithm):
         resolution, risk = _estimate_parameters(learner, self.settings)
         episodes = _episodes_per_estimate(learner, self.settings)
         frequency = np.zeros(cells.shape[:2])
-        for h, s in np.argwhere(cells["available"].any(axis=2)):
-            restart_optimist(self, risk)
-            cells["reward"] = 0
-            cells["reward"][h, s] = 1
-            learner.begin(until=self.episodes + episodes)
+        for h, s in learner.acting_nodes():
+            seek(self, h, s, episodes, risk)
             yield Phase(OPTIMIST)
             frequency[h, s] = cells["visits"][h, s].sum() / episodes
         lower = np.maximum(frequency / 2 - resolution / 16, 0)
@@ -104,8 +101,7 @@ def _accuracy(learner: Learner, settings: LearnerSettings, phase: int, episodes:
 
 def estimation_episodes(learner: Learner, settings: LearnerSettings) -> float:
     """What the first step costs, which is known in advance."""
-    estimates = int(learner.cells["available"].any(axis=2).sum())
-    return estimates * _episodes_per_estimate(learner, settings)
+    return len(learner.acting_nodes()) * _episodes_per_estimate(learner, settings)
 
 
 def _episodes_per_estimate(learner: Learner, settings: LearnerSettings) -> float:

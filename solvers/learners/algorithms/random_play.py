@@ -1,11 +1,9 @@
 """Uniform play, scored as a model: the baseline of Kaufmann et al. (ALT 2021, section 6)."""
 
-import numpy as np
-
 from phistar.solvers.learners.algorithm import REWARD_FREE, Algorithm
-from phistar.solvers.learners.loop import FIXED_POLICY, Phase, Phases
+from phistar.solvers.learners.loop import Phases
+from phistar.solvers.learners.playing import play_policy
 from phistar.solvers.learners.settings import POOLED_COUNTS
-from phistar.solvers.numerics.arrays import frozen
 
 
 class RandomPlay(Algorithm):
@@ -18,4 +16,4 @@ class RandomPlay(Algorithm):
     def phases(self) -> Phases:
         self.restart()
         self.learner.begin()
-        yield Phase(FIXED_POLICY, frozen(self.learner.uniform_policy(), np.float64))
+        yield play_policy(self.learner.uniform_policy())

@@ -1,0 +1,236 @@
+"""PEDEL (Wagenmaker and Jamieson, NeurIPS 2022), for a tabular MDP and a list Π of policies.
+
+Round l has ε_l = 2^(−l) and β_l = 36H⁴·log(4H²·|Π_l|·l²/δ). For each stage in turn it collects
+fresh episodes until Σ (p̂^π)²/n ≤ ε_l²/β_l for all of Π_l, and estimates that stage's p̂ and r̂ from
+them alone. Then it drops the policies more than 2ε_l below the best. Those left are 4ε_l-optimal.
+"""
+
+import math
+from collections.abc import Generator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phistar.solvers.errors import LimitError
+from phistar.solvers.learners.algorithm import BEST_POLICY, Algorithm, Departure, Need
+from phistar.solvers.learners.counts import Counts
+from phistar.solvers.learners.covering import plan_optimistically, restart_optimist
+from phistar.solvers.learners.loop import Phase, Phases, rule
+from phistar.solvers.learners.memory import Learner
+from phistar.solvers.learners.records import HUGE, Records
+from phistar.solvers.learners.settings import BONUS_SCALE, LearnerSettings
+from phistar.solvers.mdp.by_triple import to_dense
+from phistar.solvers.mdp.model import MDP
+from phistar.solvers.mdp.table import ENDS
+from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.numerics.compiled import inlined
+
+MAX_POLICIES = 10_000
+MAX_HORIZON = 1000
+_MAX_CHOICES = 10_000_000  # policies × stages × states
+
+
+class _Design(NamedTuple):
+    """What the policies need of one stage, over the states that any of them gets to."""
+
+    stage: int
+    states: Ints
+    actions: Ints  # [policy][state]
+    squares: Floats  # [policy][state]: (p̂^π)²
+    limit: float
+    began: int
+    review: Ints  # the episode at which it is next looked at
+
+
+class Pedel(Algorithm):
+    name, title, family = "pedel", "PEDEL", BEST_POLICY
+    statistic = "4·ε_l after round l; 0 once one policy is left"
+    options = (BONUS_SCALE,)
+    bounds = ("pedel", "minimax_bpi")
+    told = Need.LIVE_TRIPLES | Need.REWARD_SAMPLES
+    effort = 0.2
+    changes = (
+        Departure(
+            "explorer",
+            "UCBVI collects each stage's data, on the reward (p̂^π/n)² of the policy that is worst "
+            "covered. Eliminations rest on the paper's test alone.",
+            keeps_guarantee=True,
+        ),
+        Departure(
+            "rounds",
+            "The first round is no later than the last, as the printed loop can be empty. It stops "
+            "once one policy is left.",
+            keeps_guarantee=True,
+        ),
+        Departure(
+            "policies",
+            "PEDEL is handed the deterministic policies with distinct occupancies.",
+            keeps_guarantee=True,
+        ),
+    )
+
+    @classmethod
+    def check(cls, mdp: MDP, settings: LearnerSettings) -> None:
+        list_policies(mdp)
+
+    @classmethod
+    def tell(cls, mdp: MDP, settings: LearnerSettings) -> Ints:
+        return list_policies(mdp)
+
+    @classmethod
+    def stands_beside(cls, mdp: MDP) -> tuple[str, ...]:
+        """A list that leaves out any choice of actions tells of the true support."""
+        choices = np.log(np.diff(mdp.network.first_triple)).sum()
+        complete = math.isclose(math.log(len(list_policies(mdp))), choices, abs_tol=1e-9)
+        return (*BEST_POLICY.lower_bounds, *cls.bounds) if complete else cls.bounds
+
+    def phases(self) -> Phases:
+        learner, settings, policies = self.learner, self.settings, self.given
+        states, actions, horizon = learner.sizes
+        self._best: Ints = policies[0]
+        last = max(1, math.ceil(math.log2(4 / settings.epsilon)))
+        first = math.ceil(math.log2((states * actions) ** 1.5 / horizon))
+        for level in range(min(max(first, 1), last), last + 1):
+            if len(policies) == 1:
+                break
+            accuracy, union = 2.0**-level, 4 * horizon**2 * len(policies) * level**2
+            beta = 36 * horizon**4 * (math.log(union) - math.log(settings.delta))
+            limit = (accuracy / settings[BONUS_SCALE]) ** 2 / beta
+            values = yield from self.estimate_values(policies, limit, settings.delta / union)
+            self._best = policies[values.argmax()]
+            policies = policies[values >= values.max() - 2 * accuracy]
+            learner.state["statistic"] = 4 * accuracy
+        if len(policies) == 1:
+            learner.state["statistic"] = 0.0
+
+    def recommend(self) -> Ints:
+        return self._best
+
+    def estimate_values(
+        self, policies: Ints, limit: float, delta: float
+    ) -> Generator[Phase, None, Floats]:
+        """Each policy's value in p̂ and r̂, up to a constant."""
+        learner = self.learner
+        horizon, states, actions = learner.cells.shape
+        mass, values = np.tile(learner.start[:-1], (len(policies), 1)), np.zeros(len(policies))
+        for h in range(horizon):
+            if not mass.any():
+                break
+            restart_optimist(self, delta)
+            learner.cells["reward"] = 0
+            learner.begin()
+            yield Phase(_RULE, _design(h, mass, policies[:, h], limit, self.episodes))
+            counts = Counts.of(learner)
+            rewards = counts.mean_rewards[h] - learner.state["ending_reward"]
+            values += (mass * rewards[np.arange(states), policies[:, h]]).sum(axis=1)
+            stage, *outcomes = counts.transitions(learner)
+            step = _step(states, actions, *(column[stage == h] for column in outcomes))
+            mass = _send_on(mass, policies[:, h], step)
+        return values
+
+
+def _design(h: int, mass: Floats, choices: Ints, limit: float, began: int) -> _Design:
+    states = np.flatnonzero(mass.any(axis=0))
+    rows = np.unique(np.hstack([choices[:, states], mass[:, states] ** 2]), axis=0)
+    actions, squares = (np.ascontiguousarray(half) for half in np.hsplit(rows, 2))
+    return _Design(h, states, actions.astype(np.int64), squares, limit, began, np.full(1, began))
+
+
+def _step(states: int, actions: int, state: Ints, action: Ints, to: Ints, chance: Floats) -> Any:
+    """One stage's outcomes as a sparse matrix, [s·A + a][s']."""
+    from scipy.sparse import csr_array
+
+    goes_on = to != ENDS
+    places = (state * actions + action)[goes_on], to[goes_on]
+    return csr_array((chance[goes_on], places), (states * actions, states))
+
+
+def _send_on(mass: Floats, choices: Ints, step: Any) -> Floats:
+    """The next stage's mass, by policy and state."""
+    from scipy.sparse import csr_array
+
+    policy, state = places = np.nonzero(mass)
+    pairs, states = step.shape
+    pair = state * (pairs // states) + choices[places]
+    return np.asarray(
+        (csr_array((mass[places], (policy, pair)), (len(mass), pairs)) @ step).toarray()
+    )
+
+
+def list_policies(mdp: MDP) -> Ints:
+    """The deterministic policies, [k][h][s], that differ in a state that they get to."""
+    table, horizon, states = mdp.table, mdp.horizon, mdp.states
+    most = min(MAX_POLICIES, _MAX_CHOICES // (horizon * states))
+    if horizon > MAX_HORIZON:
+        raise LimitError(f"pedel takes a horizon of at most {MAX_HORIZON:,}. Use principle.")
+    live = to_dense(mdp, np.ones(mdp.live_triples)) > 0
+    reached = np.zeros((1, states), np.bool_)
+    reached[0, table.start_state] = True
+    stages = []
+    for h in range(horizon):
+        # A policy's children count through its reached states' actions, as digits.
+        radix = np.where(reached, live[h].sum(axis=1), 1)
+        if np.logaddexp.reduce(np.log(radix).sum(axis=1)) > math.log(most + 0.5):
+            raise LimitError(
+                "pedel lists the deterministic policies with distinct occupancies, and this MDP "
+                f"has more than its limit of {most:,}. Lower the horizon, or use principle."
+            )
+        places = radix.cumprod(axis=1)
+        children = places[:, -1]
+        parent = np.repeat(np.arange(children.size), children)
+        rank = np.arange(parent.size) - (children.cumsum() - children)[parent]
+        digits = rank[:, None] // (places // radix)[parent] % radix[parent]
+        choices = np.argsort(~live[h], axis=1, kind="stable")[np.arange(states), digits]
+        stages.append((parent, choices))
+        if h == 0 or table.stage is not None:
+            rows = table
+            if table.stage is not None:
+                rows = table.with_rows(np.arange(*np.searchsorted(table.stage, [h, h + 1])))
+            pairs = rows.by_outcome(rows.state), rows.by_outcome(rows.action)
+            step = _step(states, mdp.actions, *pairs, rows.next_state, rows.probability)
+        reached = _send_on(reached[parent] * 1.0, choices, step) > 0
+    policies, kept = np.empty((len(reached), horizon, states), np.int64), np.arange(len(reached))
+    for h, (parent, choices) in reversed(list(enumerate(stages))):
+        policies[:, h], kept = choices[kept], parent[kept]
+    return policies
+
+
+@inlined
+def _think(learner: Learner, design: _Design) -> int:
+    """A long list is looked at seldom enough to cost about one backward pass an episode."""
+    state, work = learner.registers[0], 0
+    if state.episodes >= design.review[0]:
+        work = design.squares.size
+        wait = min(work // learner.cells.size, (state.episodes - design.began) // 16)
+        design.review[0] = state.episodes + 1 + wait
+        if _reward_the_worst(learner.cells[design.stage], design) <= design.limit:
+            state.until = state.episodes
+        state.all_stale = True
+    return work + plan_optimistically(learner, ())
+
+
+@inlined
+def _reward_the_worst(cells: Records, design: _Design) -> float:
+    """Pay the gradient of the largest Σ (p̂^π)²/n, scaled to at most 1. Returns that sum."""
+    states, actions, squares = design.states, design.actions, design.squares
+    for s in states:
+        for a in range(cells.shape[1]):
+            cell = cells[s, a]
+            cell.reward, cell.bonus = 0.0, 1 / cell.visits if cell.visits else HUGE
+    worst, largest, top = 0, 0.0, 1 / HUGE
+    for policy in range(len(squares)):
+        total = 0.0
+        for k in range(states.size):
+            total += squares[policy, k] * cells[states[k], actions[policy, k]].bonus
+        if total > largest:
+            worst, largest = policy, total
+    for k in range(states.size):
+        cell = cells[states[k], actions[worst, k]]
+        cell.reward = squares[worst, k] * cell.bonus * cell.bonus
+        top = max(top, cell.reward)
+    for k in range(states.size):
+        cells[states[k], actions[worst, k]].reward /= top
+    return largest
+
+
+_RULE = rule("pedel", _think)
