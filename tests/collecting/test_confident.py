@@ -1,5 +1,6 @@
 """`coverage_confident`, against exact sums, another optimiser and simulation."""
 
+import json
 import math
 from decimal import Decimal, localcontext
 
@@ -116,3 +117,13 @@ def test_a_search_that_is_cut_off_still_proves_its_number():
     dense, target = drawn_case(1)
     found = confident(dense.build(), target=target, time_limit=1e-9)
     assert risk(found.value, dense.occupancy(found.policy), target) <= 0.05
+
+
+def test_verification_refutes_one_episode_fewer():
+    lake = phistar.MDP.from_catalog("frozen_lake", horizon=6)
+    result = phistar.analyze(lake, quantities="coverage_confident", include="certificates")
+    answer = json.loads(result.to_json())
+    assert phistar.verify(lake, answer)
+    claim = answer["quantities"]["coverage_confident"]
+    claim["value"] = claim["upper"] = claim["value"] - 1
+    assert not phistar.verify(lake, answer)
