@@ -67,13 +67,16 @@ class Part(NamedTuple):
 
 def pose(mdp: MDP, target: Target) -> FlowProblem:
     """The problem up to the last stage with a target, so its triples are the MDP's first ones."""
-    last_targeted = mdp.live_triples - 1 - int(np.argmax(target.weights[::-1] > 0))
+    last_targeted = mdp.live_triples - 1
+    if not target.weights[-1] > 0:
+        last_targeted -= int(np.argmax(target.weights[::-1] > 0))
     last = int(np.searchsorted(mdp.first_triple_of_stage, last_targeted, side="right")) - 1
     network, rounding = up_to_stage(mdp.network, last), mdp.rounding
     nodes = network.site.size
     weights = target.weights[: network.first_triple[-1]]
     exponent = math.frexp(weights.max())[1]
-    demand = np.ldexp(weights, -exponent)
+    # A product is far quicker than ldexp, where the power of two is a float.
+    demand = weights * 2.0**-exponent if exponent > -1000 else np.ldexp(weights, -exponent)
     rescaled = target.proportional and bool(mdp.reachability.exponent.any())
     if target.proportional:
         reach = mdp.reachability
@@ -83,7 +86,8 @@ def pose(mdp: MDP, target: Target) -> FlowProblem:
             network = _in_units_of(network, reach.exponent[:nodes])
             rounding *= 1000 - int(reach.exponent.min())  # W went through logarithms
     # A positive target must not vanish in these units. The certificate allows for this much.
-    demand[(demand == 0) & (weights > 0)] = math.ulp(0.0)
+    if not demand.all():
+        demand[(demand == 0) & (weights > 0)] = math.ulp(0.0)
     return FlowProblem(network, frozen(demand, np.float64), exponent, rounding, rescaled)
 
 
@@ -137,7 +141,7 @@ def _restricted_network(network: Network, keep: Bools) -> Network:
     first_node, first_triple, first_outcome, successor, probability = _copy_kept(network, keep)
     return frozen_network(
         Network(
-            first_node=first_node,
+            first_node=first_node[: first_node.searchsorted(first_node[-1]) + 1],  # none empty
             site=np.arange(first_triple.size - 1, dtype=np.uint32),
             first_triple=first_triple,
             first_row=first_triple,
@@ -187,7 +191,7 @@ def _copy_kept(network: Network, keep: Bools) -> tuple[Indices, Indices, Indices
                 nodes += 1
                 new_first_triple[nodes] = triples
     return (
-        new_first_node[: np.searchsorted(new_first_node, nodes) + 1],  # no empty stages
+        new_first_node,
         new_first_triple,
         new_first_outcome,
         new_successor[:outcomes],

@@ -3,10 +3,10 @@
 import numpy as np
 
 from phistar.solvers.mdp.network import Network
-from phistar.solvers.numerics.arrays import Floats, Indices, frozen
+from phistar.solvers.numerics.arrays import Floats, frozen
+from phistar.solvers.numerics.columns import row_mean as row_mean
+from phistar.solvers.numerics.columns import row_spread as row_spread
 from phistar.solvers.numerics.compiled import inlined, kernel
-
-_LONG_ROW = 8
 
 
 def optimal_values(network: Network, reward: Floats) -> tuple[Floats, Floats]:
@@ -27,35 +27,6 @@ def start_value(network: Network, values: Floats) -> float:
 def occupancy(network: Network, policy: Floats) -> Floats:
     """The probability that an episode of `policy` passes through each triple."""
     return forward_pass(network, frozen(policy, np.float64))
-
-
-@inlined
-def row_mean(successor: Indices, probability: Floats, first: int, last: int, by: Floats) -> float:
-    """Σ p·by[successor] over outcomes first:last."""
-    total = 0.0
-    if last - first >= _LONG_ROW and successor[last - 1] - successor[first] == last - 1 - first:
-        # Consecutive successors need no index, so dense rows run on vector units.
-        row, base = np.uint64(first), np.uint64(successor[first])
-        for k in range(np.uint64(last - first)):
-            total += probability[row + np.uint64(k)] * by[base + np.uint64(k)]
-    else:
-        for k in range(first, last):
-            total += probability[k] * by[successor[k]]
-    return total
-
-
-@inlined
-def row_spread(
-    successor: Indices, probability: Floats, first: int, last: int, mass: float, into: Floats
-) -> None:
-    """into[successor] += p·mass over outcomes first:last."""
-    if last - first >= _LONG_ROW and successor[last - 1] - successor[first] == last - 1 - first:
-        row, base = np.uint64(first), np.uint64(successor[first])
-        for k in range(np.uint64(last - first)):
-            into[base + np.uint64(k)] += probability[row + np.uint64(k)] * mass
-    else:
-        for k in range(first, last):
-            into[successor[k]] += probability[k] * mass
 
 
 @kernel

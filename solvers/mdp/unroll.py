@@ -9,9 +9,10 @@ from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.network import Network, frozen_network
 from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table, run_starts
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
-from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.numerics.compiled import kernel, lean_kernel
 
 _NO_DEAD_END = -1
+_SPARSE = 32  # groups for each live one, from which sorting these beats looking at all
 
 
 class Unrolled(NamedTuple):
@@ -126,7 +127,7 @@ def _walk(
     next_group = np.full(next_state.size, -1, np.int64)
     group_of = np.zeros(states, np.int64)  # 1 + the state's group in the latest layer that has it
     seen_at = np.zeros(group_state.size, np.int64)
-    frontier = np.empty(group_state.size, np.uint32)
+    frontier = np.empty(group_state.size + 1, np.uint32)
     nodes = triples = size = 0
     settled = False
     for h in range(horizon):
@@ -157,7 +158,13 @@ def _walk(
                         seen_at[group] = h
                         frontier[size] = group
                         size += 1
-            frontier[:size].sort()
+            if first_group[layer + 1] - first_group[layer] > _SPARSE * size:
+                _sort(frontier, np.int64(0), size)
+            else:
+                size = 0
+                for group in range(first_group[layer], first_group[layer + 1]):
+                    frontier[size] = group
+                    size += seen_at[group] == h
             settled = size == previous.size
             for i in range(size if settled else 0):
                 settled = settled and frontier[i] == previous[i]
@@ -209,10 +216,24 @@ def _gather_rows(
                     count += 1
                 mass[site] += probability[outcome]
         if not in_order:
-            successor[first:count].sort()
+            _sort(successor, first, count)
         for k in range(first, count):
             kept[k] = mass[successor[k]] / total[i]
             mass[successor[k]] = 0
         ending[i] /= total[i]
         kept_first[i + 1] = count
     return kept_first, successor[:count], kept[:count], ending, total
+
+
+@lean_kernel
+def _sort(values: Indices, first: int, last: int) -> None:
+    """Shell's sort. numba's own takes a second to compile."""
+    gap = last - first
+    while gap > 1:
+        gap = 1 if gap < 12 else gap * 3 // 7 | 1
+        for i in range(first + gap, last):
+            value, j = values[i], i
+            while j - gap >= first and values[j - gap] > value:
+                values[j] = values[j - gap]
+                j -= gap
+            values[j] = value

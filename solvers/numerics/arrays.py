@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 # Unsigned, so that compiled loops skip the check for negative indices.
 Indices = NDArray[np.uint32]
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
+_CACHE_LINE = 64  # bytes
 
 
 def frozen(values: NDArray[Any], dtype: type[_Scalar]) -> NDArray[_Scalar]:
@@ -19,3 +21,9 @@ def frozen(values: NDArray[Any], dtype: type[_Scalar]) -> NDArray[_Scalar]:
     view = np.ascontiguousarray(values, dtype=dtype).view()
     view.flags.writeable = False
     return view
+
+
+def aligned_zeros(size: int, dtype: type[_Scalar]) -> NDArray[_Scalar]:
+    """They begin a cache line, so that vectors need not cross one."""
+    zeros = np.zeros(size + _CACHE_LINE, dtype)
+    return zeros[-zeros.ctypes.data % _CACHE_LINE // zeros.itemsize :][:size]

@@ -5,11 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from phistar.solvers.numerics.arrays import Floats, Indices
-from phistar.solvers.numerics.compiled import lean_kernel
+from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
+
+_LONG_ROW = 8
 
 
 class Columns(NamedTuple):
-    """Compressed columns. In a flow, a column has its own node first, then its successors."""
+    """Compressed columns, whose rows increase after the first.
+
+    In a flow, a column has its own node first, then its successors.
+    """
 
     first: Indices
     row: Indices
@@ -32,16 +37,59 @@ def transposed_times(columns: Columns, y: Floats) -> Floats:
 def add_product(columns: Columns, x: Floats, factor: float, into: Floats) -> None:
     first, row, value = columns
     for j in range(x.size):
-        scaled = factor * x[j]
-        for k in range(first[j], first[j + 1]):
-            into[row[k]] += value[k] * scaled
+        if first[j] < first[j + 1]:
+            into[row[first[j]]] += value[first[j]] * factor * x[j]
+            row_spread(row, value, np.uint32(first[j] + 1), first[j + 1], factor * x[j], into)
 
 
 @lean_kernel
 def write_transposed_product(columns: Columns, y: Floats, into: Floats) -> None:
     first, row, value = columns
     for j in range(into.size):
-        total = 0.0
-        for k in range(first[j], first[j + 1]):
-            total += value[k] * y[row[k]]
-        into[j] = total
+        into[j] = 0.0
+        if first[j] < first[j + 1]:
+            others = row_mean(row, value, np.uint32(first[j] + 1), first[j + 1], y)
+            into[j] = value[first[j]] * y[row[first[j]]] + others
+
+
+@inlined
+def row_mean(successor: Indices, probability: Floats, first: int, last: int, by: Floats) -> float:
+    """Σ p·by[successor] over outcomes first:last."""
+    total = 0.0
+    if last - first >= _LONG_ROW and successor[last - 1] - successor[first] == last - 1 - first:
+        # Consecutive successors need no index, so dense rows run on vector units.
+        row, base = np.uint64(first), np.uint64(successor[first])
+        for k in range(np.uint64(last - first)):
+            total += probability[row + np.uint64(k)] * by[base + np.uint64(k)]
+    else:
+        for k in range(first, last):
+            total += probability[k] * by[successor[k]]
+    return total
+
+
+@inlined
+def row_spread(
+    successor: Indices, probability: Floats, first: int, last: int, mass: float, into: Floats
+) -> None:
+    """into[successor] += p·mass over outcomes first:last."""
+    if last - first >= _LONG_ROW and successor[last - 1] - successor[first] == last - 1 - first:
+        row, base = np.uint64(first), np.uint64(successor[first])
+        for k in range(np.uint64(last - first)):
+            into[base + np.uint64(k)] += probability[row + np.uint64(k)] * mass
+    else:
+        for k in range(first, last):
+            into[successor[k]] += probability[k] * mass
+
+
+@kernel
+def grouped(keys: Indices, count: int) -> tuple[Indices, Indices]:
+    """The places in `keys` that hold i are `places[first[i] : first[i + 1]]`, in order."""
+    first, places = np.zeros(count + 2, np.uint32), np.empty(keys.size, np.uint32)
+    for place in range(keys.size):
+        first[keys[place] + 2] += 1
+    for key in range(count):
+        first[key + 2] += first[key + 1]
+    for place in range(keys.size):
+        places[first[keys[place] + 1]] = place
+        first[keys[place] + 1] += 1
+    return first, places

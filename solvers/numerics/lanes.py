@@ -1,4 +1,4 @@
-"""A vector of 32 floats that compiled code keeps in registers.
+"""Vectors that compiled code keeps in registers: 32 floats, 16 singles, or a tile of 8 floats.
 
 numba vectorises a loop over an array, but stores the array again after every term of a sum.
 """
@@ -10,48 +10,66 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-LANES = 32
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+LANES, SINGLE_LANES, TILE = 32, 16, 8
+_VECTORS = {
+    "float64 lanes": ir.VectorType(ir.DoubleType(), LANES),
+    "float32 lanes": ir.VectorType(ir.FloatType(), SINGLE_LANES),
+    "float64 tile": ir.VectorType(ir.DoubleType(), TILE),
+}
 _LanesType = type("_LanesType", (types.Type,), {"__module__": __name__})
-_LANES = _LanesType("lanes")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_LANES = _LanesType("float64 lanes")
+register_model(_LanesType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTORS[kind.name])
+)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [arguments[1]])
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
+    """Tiles begin at any entry; lanes are counted in whole vectors."""
+    entries = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    vector = _VECTORS[kind.name].as_pointer()
+    if kind.name.endswith("tile"):
+        return builder.bitcast(builder.gep(entries, [arguments[1]]), vector)
+    return builder.gep(builder.bitcast(entries, vector), [arguments[1]])
+
+
+def _emit_load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    address = _address(context, builder, signature, arguments, signature.return_type)
+    return builder.load(address, align=4, typ=_VECTORS[signature.return_type.name])
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8, typ=_VECTOR)
+    return _LanesType(f"{array.dtype} lanes")(array, types.int64), _emit_load
 
-    return _LANES(array, types.int64), emit
+
+def _load_tile(_: Any, array: Any, index: Any) -> Any:
+    return _LanesType(f"{array.dtype} tile")(array, types.int64), _emit_load
 
 
 def _store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+        address = _address(context, builder, signature, arguments, lanes)
+        builder.store(arguments[2], address, align=4)
 
-    return types.void(array, types.int64, _LANES), emit
+    return types.void(array, types.int64, lanes), emit
 
 
 def _add_scaled(_: Any, total: Any, factor: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[1], ir.IntType(32)(0))
-        everywhere = ir.VectorType(ir.IntType(32), LANES)(None)
+        vector = arguments[0].type
+        first = builder.insert_element(vector(ir.Undefined), arguments[1], ir.IntType(32)(0))
+        everywhere = ir.VectorType(ir.IntType(32), vector.count)(None)
         factors = builder.shuffle_vector(first, first, everywhere)
         product = builder.fmul(factors, arguments[2], flags=("contract",))
         return builder.fadd(arguments[0], product, flags=("contract",))
 
-    return _LANES(_LANES, types.float64, _LANES), emit
+    return total(total, getattr(types, total.name.split()[0]), total), emit
 
 
 def _larger(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
 
-    return _LANES(_LANES, _LANES), emit
+    return left(left, left), emit
 
 
 def _add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
@@ -77,7 +95,8 @@ def _either(_: Any, mask: Any, where_set: Any, elsewhere: Any) -> Any:
     return _LANES(types.uint32, _LANES, _LANES), emit
 
 
-load: Callable[..., Any] = intrinsic(_load)  # (array, i): entries LANES·i and the next
+load: Callable[..., Any] = intrinsic(_load)  # (array, i): the i-th vector of the array
+load_tile: Callable[..., Any] = intrinsic(_load_tile)  # (array, i): entry i and the next
 store: Callable[..., None] = intrinsic(_store)  # (array, i, lanes)
 add_scaled: Callable[..., Any] = intrinsic(_add_scaled)  # (total, factor, lanes)
 larger: Callable[..., Any] = intrinsic(_larger)

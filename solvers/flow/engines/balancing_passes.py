@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from phistar.solvers.flow.problem import SMALLEST
-from phistar.solvers.mdp.dynamic import row_mean, send_on
+from phistar.solvers.mdp.dynamic import send_on
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices
+from phistar.solvers.numerics.columns import row_mean
 from phistar.solvers.numerics.compiled import lean_kernel
 
 _LEAST_WEIGHT = 1e-5  # from which a forgotten node can come back in a few steps

@@ -8,20 +8,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.numerics.arrays import Indices, Ints
-from phistar.solvers.numerics.cholesky.lapack import CONSTANTS
-from phistar.solvers.numerics.columns import Columns
-from phistar.solvers.numerics.compiled import inlined, kernel
+from phistar.solvers.numerics.arrays import Floats, Indices, Ints
+from phistar.solvers.numerics.cholesky import tiles
+from phistar.solvers.numerics.columns import Columns, grouped
+from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 # Costs are rough nanoseconds for one factorisation and its few solves.
 _FLOP, _ENTRY, _FRONT, _UPDATE_ENTRY, _PAIR = 0.02, 2.3, 400.0, 0.8, 0.8
-_SCALARS = len(CONSTANTS)
+_SCALARS = 16  # the store begins with LAPACK's constants and the tile of zeros
+
+
+class Rows(NamedTuple):
+    """The entries of A, row by row."""
+
+    first: Indices
+    entry: Indices
+    column: Indices
 
 
 class Tree(NamedTuple):
     """The elimination tree of an order, by position in it."""
 
+    rows: Rows
     order: Indices
+    leading: Indices  # by column: its earliest position
     parent: Ints  # -1 at a root
     below: Ints  # entries of the factor under each pivot
     cost: float  # inf if the factor has too many entries
@@ -36,32 +46,59 @@ class Elimination(NamedTuple):
     place_in_parent: Indices  # parallel to `row`
     first_child: Ints  # -1 ends a list of children
     next_sibling: Ints
-    first_column: Ints
+    first_column: Indices
     column: Indices  # the columns of A that each front assembles
     place: Indices  # by entry of A: the place of its row in its column's front
-    dense_span: Ints  # by front: places [from, to) to assemble by BLAS, or [0, 0)
+    dense_from: Ints  # by front: the first place to assemble by BLAS, and how many
+    dense_span: Ints
     panel: Ints  # offsets into the store
     update: Ints
+    rows: int
     scratch: int
     size: int
     cost: float
 
 
-def eliminate_in(columns: Columns, order: Indices, most_entries: int) -> Tree:
-    return Tree(order, *_grow_tree(columns, order, most_entries))
+def rows_of(columns: Columns, count: int) -> Rows:
+    lengths = columns.first[1:] - columns.first[:-1]
+    column = np.repeat(np.arange(lengths.size, dtype=np.uint32), lengths)
+    first, entry = grouped(columns.row, count)
+    return Rows(first, entry, column.take(entry))
+
+
+def eliminate_in(
+    columns: Columns, order: Indices, most_entries: int, rows: Rows | None = None
+) -> Tree:
+    """No column may be empty."""
+    rows = rows or rows_of(columns, order.size)
+    leading = np.full(columns.first.size - 1, order.size, np.uint32)
+    parent, below = np.full(order.size, -1), np.zeros(order.size, np.int64)
+    cost = _grow_tree(rows, order, most_entries, leading, parent, below, np.zeros_like(order))
+    return Tree(rows, order, leading, parent, below, cost)
 
 
 def plan_fronts(columns: Columns, tree: Tree) -> Elimination:
-    order, pivots, rest, first_child, next_sibling, depth = _merge_fronts(
-        tree.order, tree.parent, tree.below
+    front_of, pivots, rest, above, first_child, next_sibling = _merge_fronts(
+        tree.parent, tree.below
     )
-    first_row = np.append(0, np.cumsum(pivots + rest))
-    row, place_in_parent, first_column, column, place, dense_span = _list_rows(
-        columns, order, pivots, first_row, first_child, next_sibling
+    fronts, first_row = pivots.size, np.zeros(pivots.size + 1, np.int64)
+    np.cumsum(pivots + rest, out=first_row[1:])
+    home = front_of[tree.leading]  # of each column
+    first_column, column = grouped(home, fronts)
+    row, place_in_parent = (np.empty(first_row[-1], np.uint32) for _ in range(2))
+    dense_from, dense_span, panel, update = np.zeros((4, fronts), np.int64)
+    plan = Elimination(
+        *(pivots, first_row, row, place_in_parent, first_child, next_sibling, first_column),
+        *(column, np.empty_like(columns.row), dense_from, dense_span, panel, update),
+        rows=tree.order.size,
+        scratch=0,
+        size=0,
+        cost=tree.cost,
     )
-    layout = _lay_out(pivots, rest, depth, first_child, first_column, dense_span)
-    fronts = pivots, first_row, row, place_in_parent, first_child, next_sibling
-    return Elimination(*fronts, first_column, column, place, dense_span, *layout, tree.cost)
+    order = tree.order[grouped(front_of, fronts)[1]]
+    _list_rows(plan, tree.rows, order, home, above, first_row[:-1].copy(), first_row[:-1] + pivots)
+    scratch, size = _lay_out(plan, columns.first, above, np.zeros(4, np.int64))
+    return plan._replace(scratch=scratch, size=size)
 
 
 @inlined
@@ -74,207 +111,158 @@ def _overhead(rest: float) -> float:
     return _FRONT + (_UPDATE_ENTRY * rest / 2 + 10) * rest
 
 
-@kernel
-def _leading_rows(columns: Columns, order: Indices) -> tuple[Indices, Indices]:
-    """Each row's position in the order, and each column's earliest position."""
-    position = np.empty(order.size, np.uint32)
+@lean_kernel
+def _grow_tree(
+    rows: Rows,
+    order: Indices,
+    most_entries: int,
+    leading: Indices,
+    parent: Ints,
+    below: Ints,
+    visited_by: Indices,
+) -> float:
+    entries, cost = 0, 0.0
     for i in range(order.size):
-        position[order[i]] = i
-    leading = np.empty(columns.first.size - 1, np.uint32)
-    for j in range(leading.size):
-        earliest = position[columns.row[columns.first[j]]]
-        for k in range(columns.first[j], columns.first[j + 1]):
-            earliest = min(earliest, position[columns.row[k]])
-        leading[j] = earliest
-    return position, leading
-
-
-@kernel
-def _grow_tree(columns: Columns, order: Indices, most_entries: int) -> tuple[Ints, Ints, float]:
-    rows = order.size
-    position, leading = _leading_rows(columns, order)
-    first = np.zeros(rows + 2, np.uint32)
-    for row in columns.row:
-        first[position[row] + 2] += 1
-    for i in range(rows):
-        first[i + 2] += first[i + 1]
-    linked = np.empty(columns.row.size, np.uint32)
-    for j in range(leading.size):
-        for k in range(columns.first[j], columns.first[j + 1]):
-            i = position[columns.row[k]]
-            linked[first[i + 1]] = leading[j]
-            first[i + 1] += 1
-    parent, below = np.full(rows, -1, np.int64), np.zeros(rows, np.int64)
-    visited_by = np.zeros(rows, np.uint32)
-    entries = 0
-    for i in range(rows):
         # Row i of the factor is the union of the tree's paths from its columns' leading rows.
         visited_by[i] = i
-        for k in range(first[i], first[i + 1]):
-            j = int(linked[k])
+        for k in range(rows.first[order[i]], rows.first[order[i] + 1]):
+            column = rows.column[k]
+            if leading[column] > i:
+                leading[column] = i
+            j = np.uint64(leading[column])
             while visited_by[j] != i:
                 visited_by[j] = i
                 below[j] += 1
                 entries += 1
                 if parent[j] < 0:
                     parent[j] = i
-                j = parent[j]
+                j = np.uint64(parent[j])
         if entries > most_entries:
-            return parent, below, np.inf
-    cost = 0.0
-    for i in range(rows):
-        cost += _pivot_cost(below[i])
-    return parent, below, cost
+            return np.inf
+    for i in range(order.size):
+        cost += _pivot_cost(float(below[i]))
+    return cost
 
 
-@kernel
-def _merge_fronts(
-    order: Indices, parent: Ints, below: Ints
-) -> tuple[Indices, Ints, Ints, Ints, Ints, Ints]:
-    """Merge pivots into fronts, number those in postorder, and reorder the rows to match."""
-    rows = order.size
-    pivots, exact = np.ones(rows, np.int64), np.zeros(rows)
-    subtree = np.ones(rows, np.int64)  # fronts under a pivot's front, itself included
-    merged = np.zeros(rows, np.bool_)
-    for j in range(rows):
-        exact[j] += _pivot_cost(below[j])
+def _merge_fronts(parent: Ints, below: Ints) -> tuple[Indices, Ints, Ints, Ints, Ints, Ints]:
+    """Each pivot's front; and by front its pivots, other rows, parent, first child and sibling."""
+    pivots, subtree = np.ones((2, parent.size), np.int64)
+    _merge(parent, below, pivots, subtree, np.zeros(parent.size))
+    tops = np.flatnonzero(pivots)
+    front_of, links = np.empty(parent.size, np.uint32), np.full((4, tops.size), -1)
+    above, first_child, next_sibling, free = links
+    _number(parent, pivots, subtree, front_of, above, first_child, next_sibling, free)
+    tops[front_of[tops]] = tops.copy()
+    return front_of, pivots[tops], below[tops], above, first_child, next_sibling
+
+
+@lean_kernel
+def _merge(parent: Ints, below: Ints, pivots: Ints, subtree: Ints, exact: Floats) -> None:
+    """A front's last pivot gets their number, and that of the fronts in its subtree."""
+    for j in range(parent.size):
+        exact[j] += _pivot_cost(float(below[j]))
         up = parent[j]
-        if up < 0:
-            continue
-        k, u = pivots[j] + pivots[up], below[up]
-        mean = u + (k - 1) / 2
-        stored = k * (_pivot_cost(mean) + _FLOP * (k * k - 1) / 12)
-        if stored - exact[j] - exact[up] - _pivot_cost(u) <= _overhead(below[j]):
-            merged[j] = True
-            pivots[up] = k
-            exact[up] += exact[j]
-        subtree[up] += subtree[j] - merged[j]
-    fronts = rows - merged.sum()
-    front_of, next_number = np.empty(rows, np.int64), np.empty(fronts, np.int64)
-    sizes, rest, depth = (
-        np.empty(fronts, np.int64),
-        np.empty(fronts, np.int64),
-        np.empty(fronts, np.int64),
-    )
-    first_child, next_sibling = np.full(fronts, -1, np.int64), np.full(fronts, -1, np.int64)
-    next_root = fronts - 1
-    for j in range(rows - 1, -1, -1):
-        if merged[j]:
+        if up >= 0:
+            k, u = pivots[j] + pivots[up], float(below[up])
+            stored = k * (_pivot_cost(u + (k - 1) / 2) + _FLOP * (k * k - 1) / 12)
+            if stored - exact[j] - exact[up] - _pivot_cost(u) <= _overhead(below[j]):
+                pivots[j], pivots[up] = 0, k
+                exact[up] += exact[j]
+            subtree[up] += subtree[j] - (pivots[j] == 0)
+
+
+@lean_kernel
+def _number(
+    parent: Ints,
+    pivots: Ints,
+    subtree: Ints,
+    front_of: Indices,
+    above: Ints,
+    first_child: Ints,
+    next_sibling: Ints,
+    free: Ints,
+) -> None:
+    """In postorder, from the last. `free` is the next number below each front."""
+    next_root = above.size - 1
+    for j in range(parent.size - 1, -1, -1):
+        if pivots[j] == 0:
             front_of[j] = front_of[parent[j]]
             continue
         if parent[j] < 0:
             front = next_root
             next_root -= subtree[j]
-            depth[front] = 0
         else:
-            above = front_of[parent[j]]
-            front = next_number[above]
-            next_number[above] -= subtree[j]
-            depth[front] = depth[above] + 1
-            next_sibling[front], first_child[above] = first_child[above], front
-        front_of[j], next_number[front] = front, front - 1
-        sizes[front], rest[front] = pivots[j], below[j]
-    next_number[0] = 0
-    for front in range(1, fronts):
-        next_number[front] = next_number[front - 1] + sizes[front - 1]
-    reordered = np.empty(rows, np.uint32)
-    for j in range(rows):
-        reordered[next_number[front_of[j]]] = order[j]
-        next_number[front_of[j]] += 1
-    return reordered, sizes, rest, first_child, next_sibling, depth
+            up = front_of[parent[j]]
+            front = free[up]
+            free[up] -= subtree[j]
+            above[front], next_sibling[front], first_child[up] = up, first_child[up], front
+        front_of[j], free[front] = front, front - 1
 
 
-@kernel
+@lean_kernel
 def _list_rows(
-    columns: Columns,
+    plan: Elimination,
+    rows: Rows,
     order: Indices,
-    pivots: Ints,
-    first_row: Ints,
-    first_child: Ints,
-    next_sibling: Ints,
-) -> tuple[Indices, Indices, Ints, Indices, Indices, Ints]:
-    fronts = pivots.size
-    position, leading = _leading_rows(columns, order)
-    front_at = np.empty(order.size, np.uint32)
-    row = np.empty(first_row[-1], np.uint32)  # as positions, until the end
-    done = 0
-    for front in range(fronts):
-        for i in range(pivots[front]):
-            front_at[done], row[first_row[front] + i] = front, done
-            done += 1
-    first_column = np.zeros(fronts + 2, np.int64)
-    for i in leading:
-        first_column[front_at[i] + 2] += 1
-    for front in range(fronts):
-        first_column[front + 2] += first_column[front + 1]
-    column = np.empty(leading.size, np.uint32)
-    for j in range(leading.size):
-        column[first_column[front_at[leading[j]] + 1]] = j
-        first_column[front_at[leading[j]] + 1] += 1
-
-    place_in_parent, place = np.zeros(row.size, np.uint32), np.empty(columns.row.size, np.uint32)
-    dense_span = np.zeros((fronts, 2), np.int64)
-    place_of = np.empty(order.size, np.uint32)
-    for front in range(fronts):
-        own = column[first_column[front] : first_column[front + 1]]
-        end = first_row[front] + pivots[front]
-        # Rows are marked as listed by pointing `front_at` here; a later front owns them still.
-        for j in own:
-            for k in range(columns.first[j], columns.first[j + 1]):
-                i = position[columns.row[k]]
-                if front_at[i] != front and i > row[first_row[front] + pivots[front] - 1]:
-                    front_at[i], row[end] = front, i
-                    end += 1
-        child = first_child[front]
-        while child >= 0:
-            for i in row[first_row[child] + pivots[child] : first_row[child + 1]]:
-                if front_at[i] != front and i > row[first_row[front] + pivots[front] - 1]:
-                    front_at[i], row[end] = front, i
-                    end += 1
-            child = next_sibling[child]
-        row[first_row[front] + pivots[front] : end].sort()
-        for k in range(first_row[front], end):
-            place_of[row[k]] = k - first_row[front]
-        child = first_child[front]
-        while child >= 0:
-            for k in range(first_row[child] + pivots[child], first_row[child + 1]):
-                place_in_parent[k] = place_of[row[k]]
-            child = next_sibling[child]
-        low, high, pairs = end, 0, 0.0
-        for j in own:
-            for k in range(columns.first[j], columns.first[j + 1]):
-                place[k] = place_of[position[columns.row[k]]]
-                if k > columns.first[j]:
-                    low, high = min(low, np.int64(place[k])), max(high, place[k] + 1)
-            pairs += (np.int64(columns.first[j + 1]) - columns.first[j] - 1) ** 2 / 2
-        span = max(high - low, 0)
-        if _PAIR * pairs > _overhead(span) + own.size * span * (_FLOP * span + _PAIR):
-            dense_span[front, 0], dense_span[front, 1] = low, high
-    for k in range(row.size):
-        row[k] = order[row[k]]
-    return row, place_in_parent, first_column, column, place, dense_span
+    home: Indices,
+    above: Ints,
+    first: Ints,
+    end: Ints,
+) -> None:
+    """Add each row in turn to the fronts on the paths from its columns' to its own."""
+    i = 0
+    for own in range(first.size):
+        for place in range(plan.pivots[own]):
+            row = plan.row[first[own] + place] = order[i]
+            i += 1
+            for k in range(rows.first[row], rows.first[row + 1]):
+                front = np.int64(home[rows.column[k]])
+                into, at = plan.place, np.int64(rows.entry[k])
+                while front != own and plan.row[end[front] - 1] != row:
+                    into[at] = end[front] - first[front]
+                    into, at = plan.place_in_parent, end[front]
+                    plan.row[at] = row
+                    end[front] += 1
+                    front = above[front]
+                into[at] = place if front == own else end[front] - 1 - first[front]
 
 
-@kernel
-def _lay_out(
-    pivots: Ints, rest: Ints, depth: Ints, first_child: Ints, first_column: Ints, dense_span: Ints
-) -> tuple[Ints, Ints, int, int]:
-    """Updates live on two stacks, by the parity of depth, so none is ever moved."""
-    panel, update = np.empty(pivots.size, np.int64), np.empty(pivots.size, np.int64)
-    top, peak = np.zeros(2, np.int64), np.zeros(2, np.int64)
-    end, scratch = _SCALARS, 0
-    for front in range(pivots.size):
-        panel[front] = end
-        end += pivots[front] * (pivots[front] + rest[front])
-        side = depth[front] % 2
-        update[front] = top[side]
-        top[side] += rest[front] ** 2
-        peak[side] = max(peak[side], top[side])
-        if first_child[front] >= 0:
-            top[1 - side] = update[first_child[front]]
-        span = dense_span[front, 1] - dense_span[front, 0]
-        scratch = max(scratch, span * (span + first_column[front + 1] - first_column[front]))
-    for front in range(pivots.size):
-        update[front] += end + depth[front] % 2 * peak[0]
-    end += peak[0] + peak[1]
-    return panel, update, end, end + scratch
+@lean_kernel
+def _lay_out(plan: Elimination, first: Indices, side: Ints, stacks: Ints) -> tuple[int, int]:
+    """Updates live on two stacks, by the parity of depth, so none is ever moved.
+
+    `side` comes as each front's parent. `stacks` has room for their two heights and two peaks.
+    """
+    end, scratch = _SCALARS, plan.rows
+    for front in range(side.size - 1, -1, -1):
+        side[front] = 0 if side[front] < 0 else 1 - side[side[front]]
+    for front in range(side.size):
+        pivots, rows = plan.pivots[front], plan.first_row[front + 1] - plan.first_row[front]
+        own, plan.panel[front] = side[front], end
+        end += tiles.padded(rows, pivots)[1]
+        plan.update[front] = stacks[own]
+        stacks[own] += tiles.padded(rows - pivots, rows - pivots)[1]
+        stacks[2 + own] = max(stacks[2 + own], stacks[own])
+        if plan.first_child[front] >= 0:
+            stacks[1 - own] = plan.update[plan.first_child[front]]
+        scratch = max(scratch, _choose_dense_span(plan, first, front))
+    for front in range(side.size):
+        plan.update[front] += end + side[front] * stacks[2]
+    end += stacks[2] + stacks[3]
+    return end, end + scratch + _SCALARS
+
+
+@lean_kernel
+def _choose_dense_span(plan: Elimination, first: Indices, front: int) -> int:
+    """Returns the scratch space that it needs."""
+    low, high, pairs, count = plan.rows, 0, 0.0, 0
+    for i in range(plan.first_column[front], plan.first_column[front + 1]):
+        begin, end = np.int64(first[plan.column[i]]) + 1, np.int64(first[plan.column[i] + 1])
+        for k in range(begin, end):
+            low, high = min(low, np.int64(plan.place[k])), max(high, np.int64(plan.place[k]) + 1)
+        pairs, count = pairs + (end - begin) * (end - begin) / 2, count + 1
+    span = max(high - low, 0)
+    if _PAIR * pairs <= _overhead(span) + count * span * (_FLOP * span + _PAIR):
+        return 0
+    plan.dense_from[front], plan.dense_span[front] = low, span
+    return span * (span + count)

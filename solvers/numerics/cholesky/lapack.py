@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import get_cython_function_address
 
 from phistar.solvers.numerics.arrays import Floats, Ints
-from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.numerics.compiled import lean_kernel
 
 _LOWER, _RIGHT, _PLAIN, _TRANSPOSED = ord("L"), ord("R"), ord("N"), ord("T")
 
@@ -31,27 +31,36 @@ _syrk = _bind("cython_blas", "dsyrk", 10)
 
 # Fortran takes every argument by address. `cells` is scratch space that holds them; the first bytes
 # of a cell are the character or 32-bit integer on the little-endian machines that numba supports.
-CELLS = 8
+CELLS = 9
 
 
-@kernel
-def eliminate(store: Floats, panel: int, update: int, pivots: int, rest: int, cells: Ints) -> bool:
-    """Factor the (pivots + rest) × pivots panel, and subtract its outer product from `update`."""
-    cells[0], cells[1], cells[2], cells[3] = pivots, rest, pivots + rest, 0
-    cells[4], cells[5], cells[6], cells[7] = _LOWER, _RIGHT, _PLAIN, _TRANSPOSED
+@lean_kernel
+def eliminate(
+    store: Floats,
+    panel: int,
+    stride: int,
+    update: int,
+    update_stride: int,
+    pivots: int,
+    rest: int,
+    cells: Ints,
+) -> bool:
+    """As `tiles.eliminate`, and faster for a large front."""
+    cells[0], cells[1], cells[2], cells[3], cells[4] = pivots, rest, stride, update_stride, 0
+    cells[5], cells[6], cells[7], cells[8] = _LOWER, _RIGHT, _PLAIN, _TRANSPOSED
     at = np.int64(cells.ctypes.data)
-    k, u, m, info, lower, right, plain = at, at + 8, at + 16, at + 24, at + 32, at + 40, at + 48
+    k, u, m, info, lower, plain = at, at + 8, at + 16, at + 32, at + 40, at + 56
     one = np.int64(store.ctypes.data)
     top = one + 8 * panel
     _potrf(lower, k, top, m, info)
-    if rest and not cells[3]:
+    if rest and not cells[4]:
         below = top + 8 * pivots
-        _trsm(right, lower, at + 56, plain, u, k, one, top, m, below, m)
-        _syrk(lower, plain, u, k, one + 8, below, m, one, one + 8 * update, u)
-    return not cells[3]
+        _trsm(at + 48, lower, at + 64, plain, u, k, one, top, m, below, m)
+        _syrk(lower, plain, u, k, one + 8, below, m, one, one + 8 * update, at + 24)
+    return not cells[4]
 
 
-@kernel
+@lean_kernel
 def outer_product(store: Floats, block: int, into: int, rows: int, count: int, cells: Ints) -> None:
     """The lower triangle of B·Bᵀ, for a rows × count block B."""
     cells[0], cells[1], cells[2], cells[3] = rows, count, _LOWER, _PLAIN

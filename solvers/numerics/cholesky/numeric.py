@@ -4,19 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from phistar.solvers.numerics.arrays import Floats, Indices, Ints
+from phistar.solvers.numerics.arrays import Floats, Ints, aligned_zeros
+from phistar.solvers.numerics.cholesky import lapack, tiles
 from phistar.solvers.numerics.cholesky.analysis import Elimination
-from phistar.solvers.numerics.cholesky.lapack import CELLS, CONSTANTS, eliminate, outer_product
 from phistar.solvers.numerics.columns import Columns
-from phistar.solvers.numerics.compiled import inlined, kernel
+from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 _SLICE = 5e9  # flops
+_TILED = 300  # rows of a front, up to which LAPACK is slower
 _u = np.uint64  # indices of this type need no check for being negative, so their loops vectorise
+_ONE = _u(1)
 
 
 def new_store(plan: Elimination) -> Floats:
-    store = np.empty(plan.size)
-    store[: len(CONSTANTS)] = CONSTANTS
+    store = aligned_zeros(plan.size, np.float64)
+    store[: len(lapack.CONSTANTS)] = lapack.CONSTANTS
     return store
 
 
@@ -27,55 +29,66 @@ def factor(
 
     Yields after each whether all is well so far.
     """
-    front = 0
+    front, raised = 0, np.zeros(plan.rows)
+    origin, cells = np.empty(plan.rows, np.int64), np.zeros(lapack.CELLS, np.int64)
     while 0 <= front < plan.pivots.size:
-        front = _factor_from(front, plan, columns, weight, shift, store)
+        front = factor_from(front, plan, columns, weight, shift, store, raised, origin, cells)
         yield front >= 0
 
 
-@kernel
-def _factor_from(
+@lean_kernel
+def factor_from(
     first_front: int,
     plan: Elimination,
     columns: Columns,
     weight: Floats,
     shift: float,
     store: Floats,
+    raised: Floats,
+    origin: Ints,
+    cells: Ints,
 ) -> int:
-    """Returns the front to go on from, or -1 at a pivot that is not positive."""
+    """Returns the front to go on from, or -1 at a pivot that is not positive.
+
+    Entry (i, j) of the front at hand is store[origin[j] + i].
+    """
     flops = 0.0
-    cells = np.zeros(CELLS, np.int64)
-    raised = np.zeros(plan.pivots.sum())
-    origin = np.empty(raised.size, np.int64)  # entry (i, j) of a front is store[origin[j] + i]
-    for j in range(weight.size):
+    for j in range(0 if first_front else weight.size):
         for k in range(columns.first[j], columns.first[j + 1]):
             raised[columns.row[k]] += shift * weight[j] * columns.value[k] ** 2
     for front in range(first_front, plan.pivots.size):
         if flops > _SLICE:
             return front
         pivots, rows = plan.pivots[front], plan.first_row[front + 1] - plan.first_row[front]
-        rest = rows - pivots
+        rest, panel, update = rows - pivots, plan.panel[front], plan.update[front]
+        stride, size = tiles.padded(rows, pivots)
+        update_stride, update_size = tiles.padded(rest, rest)
+        _clear(store, panel, size)
+        _clear(store, update, update_size)
         for j in range(rows):
-            origin[j] = plan.panel[front] + j * rows
-            if j >= pivots:
-                origin[j] = plan.update[front] + (j - pivots) * rest - pivots
-            for i in range(_u(origin[j] + j), _u(origin[j] + rows)):
-                store[i] = 0.0
-        for j in range(pivots):
-            store[origin[j] + j] = raised[plan.row[plan.first_row[front] + j]]
+            beyond = update + (j - pivots) * update_stride - pivots
+            origin[j] = panel + j * stride if j < pivots else beyond
         _add_columns(plan, front, columns, weight, origin, store, cells)
         child = plan.first_child[front]
         while child >= 0:
-            first, last = plan.first_row[child] + plan.pivots[child], plan.first_row[child + 1]
-            _add_block(store, plan.update[child], plan.place_in_parent[first:last], origin)
+            _add_update(plan, child, origin, store)
             child = plan.next_sibling[child]
-        if not eliminate(store, plan.panel[front], plan.update[front], pivots, rest, cells):
+        for j in range(pivots):
+            store[origin[j] + j] += raised[plan.row[plan.first_row[front] + j]]
+        blocks = panel, stride, update, update_stride, pivots, rest
+        if not (
+            tiles.eliminate(store, *blocks)
+            if rows <= _TILED
+            else lapack.eliminate(store, *blocks, cells)
+        ):
             return -1
+        for j in range(pivots):
+            store[origin[j] + j] = 1 / store[origin[j] + j]  # so that solving needs no division
         flops += pivots * rows * rows
     return plan.pivots.size
 
 
-@kernel
+@lean_kernel
 def _add_columns(
     plan: Elimination,
     front: int,
@@ -86,26 +99,36 @@ def _add_columns(
     cells: Ints,
 ) -> None:
     first, value, place = columns.first, columns.value, plan.place
-    own = plan.column[plan.first_column[front] : plan.first_column[front + 1]]
-    low, span = plan.dense_span[front, 0], plan.dense_span[front, 1] - plan.dense_span[front, 0]
-    for j in own:
-        # With a dense span, only the pairs that involve a column's first entry are added here.
-        for a in range(first[j], first[j] + 1 if span else first[j + 1]):
-            scaled = weight[j] * value[a]
-            for b in range(a, first[j + 1]):
-                near, far = min(place[a], place[b]), max(place[a], place[b])
-                store[_u(origin[near] + far)] += scaled * value[_u(b)]
+    begin, end = np.int64(plan.first_column[front]), np.int64(plan.first_column[front + 1])
+    low, span = plan.dense_from[front], plan.dense_span[front]
+    block = plan.scratch + span * span
+    _clear(store, block, span * (end - begin))
+    for count in range(end - begin):
+        j = _u(plan.column[_u(begin + count)])
+        a, last = _u(first[j]), _u(first[j + _ONE])
+        while a < last:
+            scaled, own = weight[j] * value[a], place[a]
+            store[_u(origin[own] + own)] += scaled * value[a]
+            a = b = a + _ONE
+            while b < last:
+                near, far = min(own, place[b]), max(own, place[b])
+                store[_u(origin[near] + far)] += scaled * value[b]
+                b += _ONE
+            if span:  # BLAS adds the pairs without the column's first entry
+                root = np.sqrt(weight[j])
+                while a < last:
+                    store[_u(block + count * span + place[a] - low)] = root * value[a]
+                    a += _ONE
     if span:
-        block = plan.scratch + span * span
-        for i in range(_u(block), _u(block + span * own.size)):
-            store[i] = 0.0
-        for count, j in enumerate(own):
-            root = np.sqrt(weight[j])
-            for k in range(first[j] + 1, first[j + 1]):
-                store[_u(block + count * span + place[k] - low)] = root * value[k]
-        outer_product(store, block, plan.scratch, span, own.size, cells)
+        lapack.outer_product(store, block, plan.scratch, span, end - begin, cells)
         for j in range(span):
             _add_run(store, origin[low + j] + low + j, plan.scratch + j * span + j, span - j)
+
+
+@inlined
+def _clear(store: Floats, first: int, length: int) -> None:
+    for i in range(_u(first), _u(first + length)):
+        store[i] = 0.0
 
 
 @inlined
@@ -114,43 +137,45 @@ def _add_run(store: Floats, into: int, source: int, length: int) -> None:
         store[_u(into) + _u(i)] += store[_u(source) + _u(i)]
 
 
-@kernel
-def _add_block(store: Floats, block: int, place: Indices, origin: Ints) -> None:
-    """Add the lower triangle of a square block, whose rows have the given places in the front."""
-    size = place.size
+@lean_kernel
+def _add_update(plan: Elimination, child: int, origin: Ints, store: Floats) -> None:
+    place, first = plan.place_in_parent, plan.first_row[child] + plan.pivots[child]
+    size = plan.first_row[child + 1] - first
+    stride, _ = tiles.padded(size, size)
     for j in range(size):
-        into, source = origin[place[j]], block + j * size
-        if place[size - 1] - place[j] == size - 1 - j:
-            _add_run(store, into + place[j], source + j, size - j)
+        own = place[_u(first + j)]
+        into, source = origin[own], plan.update[child] + j * stride
+        if place[_u(first + size - 1)] - own == size - 1 - j:
+            _add_run(store, into + own, source + j, size - j)
         else:
             for i in range(j, size):
-                store[_u(into + place[_u(i)])] += store[_u(source + i)]
+                store[_u(into + place[_u(first + i)])] += store[_u(source + i)]
 
 
-@kernel
+@lean_kernel
 def solve(plan: Elimination, store: Floats, vector: Floats) -> None:
     """Overwrite `vector` with (A·D·Aᵀ)⁻¹·vector."""
-    local = np.empty(vector.size)
-    for step in range(2 * plan.pivots.size):
-        forward = step < plan.pivots.size
-        front = step if forward else 2 * plan.pivots.size - 1 - step
+    local, fronts = store[plan.scratch :], plan.pivots.size
+    for step in range(2 * fronts):
+        forward = step < fronts
+        front = step if forward else 2 * fronts - 1 - step
         first, pivots = plan.first_row[front], plan.pivots[front]
         rows = plan.first_row[front + 1] - first
+        stride, _ = tiles.padded(rows, pivots)
         for i in range(rows):
             local[i] = vector[plan.row[_u(first + i)]]
         if forward:
             for j in range(pivots):
-                column = _u(plan.panel[front] + j * rows)
-                solved = local[j] / store[column + _u(j)]
-                local[j] = solved
+                column = _u(plan.panel[front] + j * stride)
+                solved = local[j] = local[j] * store[column + _u(j)]
                 for i in range(_u(j + 1), _u(rows)):
                     local[i] -= solved * store[column + _u(i)]
         else:
             for j in range(pivots - 1, -1, -1):
-                column = _u(plan.panel[front] + j * rows)
+                column = _u(plan.panel[front] + j * stride)
                 known = 0.0
                 for i in range(_u(j + 1), _u(rows)):
                     known += local[i] * store[column + _u(i)]
-                local[j] = (local[j] - known) / store[column + _u(j)]
+                local[_u(j)] = (local[_u(j)] - known) * store[column + _u(j)]
         for i in range(rows if forward else pivots):
             vector[plan.row[_u(first + i)]] = local[i]

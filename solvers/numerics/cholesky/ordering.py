@@ -7,7 +7,7 @@ Dissection wins on chains and on wide stages whose transitions are local.
 import numpy as np
 
 from phistar.solvers.numerics.arrays import Indices, Ints
-from phistar.solvers.numerics.cholesky.analysis import Elimination, eliminate_in, plan_fronts
+from phistar.solvers.numerics.cholesky.analysis import Elimination, Rows, eliminate_in, plan_fronts
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
 
@@ -23,9 +23,8 @@ def best_elimination(columns: Columns, first_node: Indices, site: Indices) -> El
     if tree.cost > _WORTH_DISSECTING * columns.row.size:
         stage = np.repeat(np.arange(first_node.size - 1), np.diff(first_node))
         most_entries = int(tree.below.sum())
-        rival = eliminate_in(
-            columns, _dissect(columns, stage, site, backwards.copy()), most_entries
-        )
+        order = _dissect(columns, tree.rows, stage, site, backwards.copy())
+        rival = eliminate_in(columns, order, most_entries, tree.rows)
         tree = min(tree, rival, key=lambda candidate: candidate.cost)
     if tree.cost == np.inf:
         return None
@@ -34,19 +33,9 @@ def best_elimination(columns: Columns, first_node: Indices, site: Indices) -> El
 
 
 @kernel
-def _dissect(columns: Columns, stage: Ints, site: Indices, order: Indices) -> Indices:
+def _dissect(columns: Columns, by_row: Rows, stage: Ints, site: Indices, order: Indices) -> Indices:
     """Cut each part at a stage or at a distance between sites, and put the cut after both sides."""
     rows = order.size
-    first = np.zeros(rows + 2, np.uint32)
-    for row in columns.row:
-        first[row + 2] += 1
-    for row in range(rows):
-        first[row + 2] += first[row + 1]
-    column = np.empty(columns.row.size, np.uint32)
-    for j in range(columns.first.size - 1):
-        for row in columns.row[columns.first[j] : columns.first[j + 1]]:
-            column[first[row + 1]] = j
-            first[row + 1] += 1
     level, queue = np.zeros(rows, np.int64), np.empty(rows, np.uint32)
     crossed = np.zeros(columns.first.size - 1, np.int64)
     latest, twin = np.zeros(site.max() + 1, np.uint32), np.empty(rows, np.uint32)
@@ -63,7 +52,7 @@ def _dissect(columns: Columns, stage: Ints, site: Indices, order: Indices) -> In
         origin = part[0]
         for _ in range(2):  # the second search starts where the first ended, far out
             searches += 1
-            _search(columns, first, column, twin, part, origin, level, queue, crossed, searches)
+            _search(columns, by_row, twin, part, origin, level, queue, crossed, searches)
             origin = queue[part.size - 1]
         at, score = _thinnest_level(part, level)
         at_stage, stage_score = _thinnest_level(part, stage)
@@ -87,8 +76,7 @@ def _dissect(columns: Columns, stage: Ints, site: Indices, order: Indices) -> In
 @lean_kernel
 def _search(
     columns: Columns,
-    first: Indices,
-    column: Indices,
+    by_row: Rows,
     twin: Indices,
     part: Indices,
     origin: int,
@@ -108,8 +96,8 @@ def _search(
         while done < queued:
             row = queue[done]
             done += 1
-            for k in range(first[row], first[row + 1]):
-                j = column[k]
+            for k in range(by_row.first[row], by_row.first[row + 1]):
+                j = by_row.column[k]
                 if crossed[j] != stamp:
                     crossed[j] = stamp
                     for entry in range(columns.first[j], columns.first[j + 1]):
