@@ -7,25 +7,17 @@ early if M_k stops changing.
 """
 
 import threading
-from typing import NamedTuple
 
 import numpy as np
 
 from phistar.solvers.mdp.network import Network
+from phistar.solvers.mdp.sites import Sites, describe_sites, list_sources, write_to_nodes
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
 from phistar.solvers.numerics.lanes import LANES, add_scaled, larger, load, store
 
 _SLICE = 10_000_000  # outcomes read by one call of `advance`: some tens of milliseconds
 _FAINT_EXPONENT = -600  # below 2^-600, W is held as mantissa · 2^exponent
-
-
-class _Sites(NamedTuple):
-    first_source: Indices
-    source: Indices  # the sites with an outcome into each site
-    earliest: Ints  # the first and last stage at which each site is live
-    latest: Ints
-    start: Floats
 
 
 class Reachability:
@@ -38,7 +30,7 @@ class Reachability:
         self._exponent = np.zeros(network.site.size, np.int64)
         self._pending = np.arange(0 if always_one else network.first_row.size - 1)
         self._in_logs = False
-        self._sites: _Sites | None = None
+        self._sites: Sites | None = None
 
     def advance(self) -> bool:
         """Do one slice of the work. True once there is none left."""
@@ -67,7 +59,7 @@ class Reachability:
 
     def _do_slice(self) -> None:
         if self._sites is None:
-            self._sites = _Sites(*_describe_sites(self._network))
+            self._sites = describe_sites(self._network)
         done = _recur(self._network, self._sites, self._pending, self._in_logs, self._mantissa)
         self._pending = self._pending[done:]
         if self._pending.size:
@@ -85,38 +77,7 @@ class Reachability:
 
 
 @kernel
-def _describe_sites(network: Network) -> tuple[Indices, Indices, Ints, Ints, Floats]:
-    sites = network.first_row.size - 1
-    first_source = np.zeros(sites + 2, np.uint32)
-    source = np.empty(network.successor.size, np.uint32)
-    for filling in (False, True):
-        last_source = np.full(sites, -1, np.int64)
-        for site in range(sites):
-            first = network.first_outcome[network.first_row[site]]
-            for to in network.successor[first : network.first_outcome[network.first_row[site + 1]]]:
-                if last_source[to] != site:
-                    last_source[to] = site
-                    if filling:
-                        source[first_source[to + 1]] = site
-                        first_source[to + 1] += 1
-                    else:
-                        first_source[to + 2] += 1
-        for site in range(0 if filling else sites):
-            first_source[site + 2] += first_source[site + 1]
-    earliest = np.full(sites, network.first_node.size, np.int64)
-    latest = np.zeros(sites, np.int64)
-    for h in range(network.first_node.size - 1):
-        for node in range(network.first_node[h], network.first_node[h + 1]):
-            earliest[network.site[node]] = min(earliest[network.site[node]], h)
-            latest[network.site[node]] = h
-    start = np.zeros(sites)
-    for node in range(network.start.size):
-        start[network.site[node]] = network.start[node]
-    return first_source, source, earliest, latest, start
-
-
-@kernel
-def _recur(network: Network, sites: _Sites, goals: Ints, in_logs: bool, out: Floats) -> int:
+def _recur(network: Network, sites: Sites, goals: Ints, in_logs: bool, out: Floats) -> int:
     """Write W, or its logarithm, for the nodes of the first few `goals`; return how many."""
     count = sites.start.size
     zero = -np.inf if in_logs else 0.0
@@ -145,7 +106,7 @@ def _recur(network: Network, sites: _Sites, goals: Ints, in_logs: bool, out: Flo
                 found = (
                     size
                     if same_sites
-                    else _sources(sites, active[:size], steps - step, listed, upstream)
+                    else list_sources(sites, active[:size], steps - step, listed, upstream)
                 )
                 if in_logs:
                     work += 1 + 50 * _step_back_in_logs(
@@ -163,26 +124,11 @@ def _recur(network: Network, sites: _Sites, goals: Ints, in_logs: bool, out: Flo
                 for i in range(found):
                     active[i], slot[upstream[i]] = upstream[i], i + 1
                 best, earlier, size = earlier, best, found
-            _write(network, step, block, total, out)
+            write_to_nodes(network, step, block, total, out)
         for site in active[:size]:
             slot[site] = 0
         done += block.size
     return done
-
-
-@lean_kernel
-def _sources(sites: _Sites, active: Indices, before: int, listed: Bools, found: Indices) -> int:
-    """List the sites that lead into `active` and are live before the given stage."""
-    count = 0
-    for site in active:
-        for k in range(sites.first_source[site], sites.first_source[site + 1]):
-            source = sites.source[k]
-            if not listed[source] and sites.earliest[source] < before:
-                listed[source], found[count] = True, source
-                count += 1
-    for i in range(count):
-        listed[found[i]] = False
-    return count
 
 
 @lean_kernel
@@ -245,20 +191,3 @@ def _equal(left: Floats, left_slot: int, right: Floats, right_slot: int) -> bool
     for lane in range(LANES):
         same &= left[left_slot * LANES + lane] == right[right_slot * LANES + lane]
     return same
-
-
-@lean_kernel
-def _write(network: Network, stage: int, goals: Ints, values: Floats, out: Floats) -> None:
-    """To the nodes that the increasing `goals` have at this stage, found by bisection."""
-    node, end = np.int64(network.first_node[stage]), np.int64(network.first_node[stage + 1])
-    for lane, goal in enumerate(goals):
-        beyond = end
-        while node < beyond and network.site[node] < goal:
-            middle = (node + beyond + 1) // 2
-            if middle < beyond and network.site[middle] <= goal:
-                node = middle
-            else:
-                node, beyond = node + 1, middle
-        if node < end and network.site[node] == goal:
-            out[node] = values[lane]
-            node += 1
