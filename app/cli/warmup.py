@@ -4,6 +4,9 @@ import argparse
 
 from phistar.app.cli.terminal import OK
 from phistar.app.render.progress import progress_bar
+from phistar.solvers.numerics.machine import cores
+
+_MOST_PROCESSES = 4  # more would mostly compile the same kernels
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +17,6 @@ def run(args: argparse.Namespace) -> int:
     from phistar.app.core.warmup import warm_up
 
     with progress_bar("Loading the solvers"):
-        warm_up()
+        warm_up(helpers=min(cores(), _MOST_PROCESSES) - 1)
     print("The solvers are compiled and cached.")
     return OK

@@ -8,15 +8,19 @@ from itertools import chain
 
 import numpy as np
 
-from phistar.solvers.flow.certificate import FlowBracket, certified
+from phistar.solvers.flow.certificate import FlowBracket, certified, lower_bound
+from phistar.solvers.flow.engines.balancing import Balancer
+from phistar.solvers.flow.engines.interior_point import compile_interior_point
 from phistar.solvers.flow.engines.order import Solver, proposals
-from phistar.solvers.flow.problem import SMALLEST, Proposal, pose
+from phistar.solvers.flow.problem import SMALLEST, FlowProblem, Proposal, pose
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.policies import uniform_policy
 from phistar.solvers.numerics import clock
 
-__all__ = ["Solver", "minimum_flow", "narrow_flow"]
+__all__ = ["Solver", "minimum_flow", "narrow_between", "narrow_flow"]
+
+_ROUGH = 0.03  # the tolerance where the target itself is known only roughly
 
 
 def narrow_flow(
@@ -31,28 +35,21 @@ def narrow_flow(
 
     Ends when it is closed, at `deadline` on `clock`, or when no engine is left.
     """
-    uniform, free = uniform_policy(mdp), np.zeros(mdp.live_triples)
     if not target.weights.any():
-        yield FlowBracket(0.0, 0.0, uniform, free)
+        yield _unsolved(mdp, 0.0)
         return
+    unknown = None
     while target.proportional and not mdp.reachability.advance():
-        yield FlowBracket(0.0, math.inf, uniform, free)
+        yield (unknown := unknown or _unsolved(mdp, math.inf))
         if clock.now() > deadline:
             return
     problem = pose(mdp, target)
-    size = problem.demand.size
     tolerance = max(tolerance, 3 * problem.rounding)  # no engine can do better
-    first = Proposal(uniform[:size], problem.demand, "uniform play")
+    if solver == "auto" and not mdp.deterministic:
+        compile_interior_point()
     engines = proposals(mdp, problem, solver, tolerance, deadline)
-    latest = None
-    for bracket in certified(problem, chain([first], engines), tolerance):
-        if bracket is not latest:
-            latest = whole = bracket
-            if size < mdp.live_triples:
-                policy = np.concatenate((bracket.policy, uniform[size:]))
-                prices = np.concatenate((bracket.prices, free[size:]))
-                whole = replace(bracket, policy=policy, prices=prices)
-        yield whole
+    for bracket in _brackets(mdp, problem, engines, tolerance):
+        yield bracket
         too_rare = math.ldexp(bracket.lower * SMALLEST, -problem.exponent) > 1  # for any engine
         if too_rare or clock.now() > deadline:
             return
@@ -69,3 +66,34 @@ def minimum_flow(
     """The last bracket of `narrow_flow`."""
     brackets = narrow_flow(mdp, target, tolerance=tolerance, solver=solver, deadline=deadline)
     return deque(brackets, maxlen=1)[0]
+
+
+def narrow_between(mdp: MDP, low: Target, high: Target) -> Iterator[FlowBracket]:
+    """Brackets that hold φ* of every target between two, by balancing alone. It may never end."""
+    problem = pose(mdp, high)
+    latest, steps = None, iter(Balancer(problem, _ROUGH).step, None)
+    for bracket in _brackets(mdp, problem, steps, _ROUGH):
+        if bracket is not latest:
+            latest, both = bracket, replace(bracket, lower=lower_bound(mdp, low, bracket.prices))
+        yield both
+
+
+def _unsolved(mdp: MDP, upper: float) -> FlowBracket:
+    return FlowBracket(0.0, upper, uniform_policy(mdp), np.zeros(mdp.live_triples))
+
+
+def _brackets(
+    mdp: MDP, problem: FlowProblem, engines: Iterator[Proposal], tolerance: float
+) -> Iterator[FlowBracket]:
+    """From uniform play on, with the stages that the problem leaves out put back."""
+    uniform, size = uniform_policy(mdp), problem.demand.size
+    first = Proposal(uniform[:size], problem.demand, "uniform play")
+    latest = None
+    for bracket in certified(problem, chain([first], engines), tolerance):
+        if bracket is not latest:
+            latest = whole = bracket
+            if size < mdp.live_triples:
+                policy = np.concatenate((bracket.policy, uniform[size:]))
+                prices = np.pad(bracket.prices, (0, mdp.live_triples - size))
+                whole = replace(bracket, policy=policy, prices=prices)
+        yield whole

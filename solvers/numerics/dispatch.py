@@ -16,8 +16,10 @@ from numba.core.compiler import Compiler, CompileResult
 from numba.core.registry import CPUDispatcher
 
 from phistar.solvers.numerics import clock
+from phistar.solvers.numerics.child import Child
 from phistar.solvers.numerics.kernel_cache import KernelCache
 
+_PATIENCE = 30  # seconds to wait for a helper
 _PRIVATE = (
     (cpu.CPUTargetOptions, "_nrt"),
     (CPUDispatcher, "_numba_type_"),
@@ -80,16 +82,22 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
         self._twin = CPUDispatcher(function, {}, options, pipeline_class=_ForKernels)
         super().__init__(function, {}, options, pipeline_class=_ForPython)
         self._cache = KernelCache(function)
+        self.helper: Child[None] | None = None  # a process that is compiling it into the cache
 
     @property
     def _numba_type_(self) -> Any:
         return self._twin._numba_type_
+
+    def is_compiled(self, signature: Any) -> bool:
+        return signature in self.overloads or self._cache.holds(signature, self.targetctx)
 
     def compile(self, signature: Any) -> Any:
         """Or load it. Collecting garbage meanwhile would add a tenth to the time."""
         collecting = gc.isenabled()
         clock.stop()
         try:
+            if self.helper:
+                self.helper.wait(_PATIENCE)
             gc.disable()
             return super().compile(signature)
         finally:

@@ -1,5 +1,7 @@
 """HiGHS, set up for programs whose entries span many orders of magnitude."""
 
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.columns import Columns
 
 ACCURACY = 1e-10
+_SLICE = 0.05  # seconds
 _OPTIONS = {
     "output_flag": False,
     "primal_feasibility_tolerance": ACCURACY,
@@ -29,6 +32,33 @@ def highs_model(columns: Columns, rhs: Floats, cost: Floats, most: Floats, **opt
     model.addRows(rhs.size, rhs, rhs, 0, [], [], [])
     model.addCols(cost.size, cost, np.zeros(cost.size), most, value.size, first[:-1], row, value)
     return model
+
+
+def highs_run(model: Any) -> Iterator[None]:
+    """Run it in short steps. HiGHS stands still between them, and stops if they are given up."""
+    turn, given_up = threading.Event(), threading.Event()
+
+    def between_iterations(event: Any) -> None:
+        turn.wait()
+        event.interrupt(given_up.is_set())
+
+    callbacks = model.cbSimplexInterrupt, model.cbIpmInterrupt
+    for callback in callbacks:
+        callback.clear()
+        callback.subscribe(between_iterations)
+    running = threading.Thread(target=model.run, daemon=True)
+    running.start()
+    try:
+        while True:
+            turn.set()
+            running.join(_SLICE)
+            if not running.is_alive():
+                return
+            turn.clear()
+            yield
+    finally:
+        given_up.set()
+        turn.set()
 
 
 def highs_solution(model: Any) -> tuple[Floats, Floats] | None:

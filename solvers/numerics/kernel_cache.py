@@ -52,6 +52,13 @@ class KernelCache(NullCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
+    def holds(self, signature: Any, context: Any) -> bool:
+        for path in self._paths(signature, context):
+            with suppress(OSError), path.open("rb") as file:
+                if file.read(len(_VERSION)) == _VERSION:
+                    return True
+        return False
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
         for path in self._paths(signature, context):

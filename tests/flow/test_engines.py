@@ -1,6 +1,8 @@
 """Each of phistar's own engines alone, and what happens past their limits."""
 
 import math
+import time
+import warnings
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from phistar import MDP
 from phistar.solvers.errors import LimitError
 from phistar.solvers.flow import problem
 from phistar.solvers.flow.certificate import certified, lower_bound, upper_bound
+from phistar.solvers.flow.engines import lp_libraries
 from phistar.solvers.flow.engines import order as engines
 from phistar.solvers.flow.engines.balancing import Balancer
 from phistar.solvers.flow.engines.bottleneck import solve_bottleneck
@@ -17,6 +20,7 @@ from phistar.solvers.flow.engines.network_flow import network_flow
 from phistar.solvers.flow.problem import Proposal, part_of, pose
 from phistar.solvers.flow.solve import minimum_flow
 from phistar.solvers.flow.target import Target
+from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.cholesky import ordering
 from tests.support.random_mdps import random_mdp
 
@@ -78,6 +82,46 @@ def test_too_large_to_factor_still_gives_a_useful_bracket(monkeypatch, module, l
     monkeypatch.setattr(module, limit, 10)
     rough = minimum_flow(mdp, ones(mdp, proportional=True), tolerance=0.01)
     assert rough.lower <= exact.upper and exact.lower <= rough.upper <= 1.011 * rough.lower
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"), [("gridworld", {"size": 11, "slip": 0.3}), ("garnet", {"states": 30})]
+)
+def test_polishing_alone_comes_within_a_fifth_of_a_per_cent(name, parameters):
+    mdp = MDP.from_catalog(name, parameters, horizon=25)
+    posed = pose(mdp, ones(mdp, proportional=True))
+    balancer = Balancer(posed, 2e-3)
+    assert last(posed, (balancer.step() for _ in range(2000)), 2e-3).closed(2e-3)
+
+
+def test_a_large_program_is_solved_in_another_process(monkeypatch):
+    mdp = MDP.from_catalog("river_swim", horizon=8)
+    monkeypatch.setattr(lp_libraries, "_QUICK_ROWS", 0)
+    apart = minimum_flow(mdp, ones(mdp), solver="highs")
+    assert apart.closed(1e-6)
+    assert apart.upper == pytest.approx(minimum_flow(mdp, ones(mdp)).upper, rel=2e-6)
+
+
+def never_returns(program, seconds):
+    time.sleep(1e6)
+
+
+def test_a_general_solver_that_ignores_its_limit_is_ended(monkeypatch):
+    mdp = MDP.from_catalog("river_swim", horizon=8)
+    monkeypatch.setattr(lp_libraries, "_QUICK_ROWS", 0)
+    monkeypatch.setitem(lp_libraries.LIBRARIES, "highs", (never_returns,))
+    bracket = minimum_flow(mdp, ones(mdp), solver="highs", deadline=clock.now() + 0.3)
+    assert bracket.engine == "uniform play"
+
+
+def test_cvxpy_needs_no_warnings_filter(monkeypatch):
+    mdp = leaky_chain(12, 1e-3)
+    exact = minimum_flow(mdp, ones(mdp))
+    minimum_flow(mdp, ones(mdp), solver="cvxpy")  # imports may set filters of their own
+    with warnings.catch_warnings(action="error"):
+        monkeypatch.delattr(warnings, "filterwarnings")
+        bracket = minimum_flow(mdp, ones(mdp), solver="cvxpy")
+    assert bracket.closed(1e-6) and bracket.upper == pytest.approx(exact.upper, rel=2e-6)
 
 
 def test_general_solvers_refuse_what_is_too_large_to_write_out(monkeypatch):

@@ -19,7 +19,8 @@ def kernels_that_the_warm_up_misses():
     import phistar
     from phistar.app.core.warmup import warm_up
     from phistar.solvers.inputs.catalog import CATALOG
-    from phistar.solvers.learners.table import ALGORITHMS
+    from phistar.solvers.learners.registry import ALGORITHMS
+    from phistar.solvers.measures.registry import QUANTITIES
 
     warm_up()
     warm = loaded_kernels()
@@ -28,13 +29,14 @@ def kernels_that_the_warm_up_misses():
         mdp = phistar.MDP.from_catalog(name)
         phistar.analyze(mdp, quantities=flows, time_limit=1)
         if name in EVERY_QUANTITY:
-            phistar.analyze(mdp, time_limit=1)
+            phistar.analyze(mdp, quantities=list(QUANTITIES), time_limit=1)
     wide = phistar.MDP.from_catalog("gridworld", {"size": 12, "slip": 0.2}, horizon=36)
     phistar.analyze(wide, quantities=flows)  # large enough to be dissected
     tree = phistar.MDP.from_catalog("tree")
     phistar.analyze(tree, quantities=flows, solver="highs")
+    small = phistar.MDP.from_catalog("tree", {"depth": 2}, horizon=2)
     for algorithm in ALGORITHMS:
-        phistar.simulate(tree, algorithm=algorithm, runs=1, max_episodes=20)
+        phistar.simulate(small, algorithm=algorithm, runs=1, max_episodes=20)
     return sorted(loaded_kernels() - warm)
 
 

@@ -1,6 +1,7 @@
 """Mehrotra's predictor-corrector with Gondzio's correctors, started from a balanced flow."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,12 @@ import numpy as np
 from phistar.solvers.flow.engines.program import Program
 from phistar.solvers.flow.problem import SMALLEST, FlowProblem, Proposal
 from phistar.solvers.mdp.dynamic import optimal_values, start_value
+from phistar.solvers.numerics.ahead import compile_ahead
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.cholesky.analysis import Elimination
-from phistar.solvers.numerics.cholesky.numeric import factor, new_store, solve
+from phistar.solvers.numerics.cholesky.numeric import factor, factor_from, new_store, solve
 from phistar.solvers.numerics.columns import Columns, add_product, write_transposed_product
-from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.numerics.compiled import lean_kernel
 
 _MOST_ITERATIONS = 200
 _SMALLEST_GAP = 1e-14
@@ -34,6 +36,12 @@ class Guess(NamedTuple):
     flow: Floats  # of one episode, by triple; the program is scaled by it
     prices: Floats
     episodes: float
+
+
+@cache
+def compile_interior_point() -> None:
+    """On first use, beside the kernels that come before it."""
+    compile_ahead(factor_from, _iterate)
 
 
 def interior_point(
@@ -95,7 +103,7 @@ def _starting_point(problem: FlowProblem, program: Program, guess: Guess) -> Poi
     return Point(x, y, z + (x @ z + _DUAL_MARGIN * episodes) / (x.size * x))
 
 
-@kernel
+@lean_kernel
 def _iterate(
     columns: Columns,
     b: Floats,
@@ -126,7 +134,7 @@ def _iterate(
     predicted = 0.0
     for j in range(x.size):
         predicted += (x[j] + primal * direction.x[j]) * (z[j] + dual * direction.z[j])
-    centre = (predicted / products) ** 3 * products / x.size
+    centre = (predicted / products) ** 5 * products / x.size
     for j in range(x.size):
         rhs.x[j] += centre - direction.x[j] * direction.z[j]
     primal, dual = _newton(columns, plan, store, weight, point, rhs, direction)
@@ -135,10 +143,10 @@ def _iterate(
         if min(primal, dual) > 0.9:
             break
         # Aim further, and pull the products that would stray back towards the centre.
-        far_primal, far_dual = min(1.0, 1.5 * primal + 0.15), min(1.0, 1.5 * dual + 0.15)
+        far_primal, far_dual = min(1.0, 2 * primal + 0.25), min(1.0, 2 * dual + 0.25)
         for j in range(x.size):
             product = (x[j] + far_primal * direction.x[j]) * (z[j] + far_dual * direction.z[j])
-            rhs.x[j] += max(min(max(product, 0.1 * centre), 10 * centre) - product, -10 * centre)
+            rhs.x[j] += max(min(max(product, 0.3 * centre), 3 * centre) - product, -3 * centre)
         new_primal, new_dual = _newton(columns, plan, store, weight, point, rhs, trial)
         gain = min(new_primal, 1.0) + min(new_dual, 1.0) - min(primal, 1.0) - min(dual, 1.0)
         if gain > 0:
@@ -158,7 +166,7 @@ def _iterate(
     return float(products / x[-1])
 
 
-@kernel
+@lean_kernel
 def _newton(
     columns: Columns,
     plan: Elimination,
@@ -183,7 +191,7 @@ def _newton(
     return _longest_step(at.x, dx), _longest_step(at.z, dz)
 
 
-@kernel
+@lean_kernel
 def _longest_step(values: Floats, direction: Floats) -> float:
     step = 2.0
     for j in range(values.size):

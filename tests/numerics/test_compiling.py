@@ -1,0 +1,44 @@
+import sys
+import threading
+import time
+
+import numba
+import numpy as np
+
+from phistar import MDP
+from phistar.app.render import progress
+from phistar.solvers.flow.engines import interior_point
+from phistar.solvers.flow.solve import minimum_flow
+from phistar.solvers.flow.target import Target
+from phistar.solvers.numerics import clock
+from phistar.solvers.numerics.ahead import annotated
+from phistar.solvers.numerics.compiled import kernel
+
+
+def test_the_clock_stands_still_while_a_kernel_is_compiled_or_loaded(monkeypatch):
+    readings = []
+
+    def read(stopped):
+        readings.append(clock.now())
+        time.sleep(0.001)
+        assert (clock.now() == readings[-1]) == stopped
+
+    monkeypatch.setattr(clock, "watchers", [read])
+    assert kernel(lambda x: x + 1)(1) == 2
+    assert len(readings) == 2 and readings[0] <= readings[1]
+
+
+def test_what_is_compiled_ahead_is_what_the_solver_calls():
+    mdp = MDP.from_catalog("river_swim", horizon=8)
+    minimum_flow(mdp, Target(np.ones(mdp.live_triples)))
+    for ahead in interior_point.factor_from, interior_point._iterate:
+        assert annotated(ahead) in ahead.signatures and len(ahead.signatures) == 1
+
+
+def test_a_notebook_is_told_of_compiling(monkeypatch):
+    told = threading.Event()
+    monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    monkeypatch.setattr(progress, "_DELAY", 0)
+    monkeypatch.setattr("builtins.print", lambda line, **_: "Compiling" in line and told.set())
+    with progress.progress_bar("Solving"), numba.core.event.trigger_event("numba:compile"):
+        assert told.wait(60)

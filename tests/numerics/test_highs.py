@@ -1,0 +1,35 @@
+import threading
+
+import highspy
+import numpy as np
+from scipy import sparse
+
+from phistar.solvers.numerics import highs
+from phistar.solvers.numerics.columns import Columns
+
+
+def model():
+    matrix = sparse.random_array((150, 450), density=0.1, rng=0, format="csc")
+    columns = Columns(matrix.indptr, matrix.indices, matrix.data)
+    ones = np.ones(450)
+    return highs.highs_model(columns, matrix @ ones, ones, 9 * ones, solver="simplex")
+
+
+def test_a_run_in_steps_ends_at_the_optimum(monkeypatch):
+    monkeypatch.setattr(highs, "_SLICE", 0.001)
+    whole, stepped = model(), model()
+    whole.run()
+    for _ in highs.highs_run(stepped):
+        pass
+    assert stepped.getObjectiveValue() == whole.getObjectiveValue()
+
+
+def test_a_run_that_is_given_up_stops(monkeypatch):
+    monkeypatch.setattr(highs, "_SLICE", 0)
+    abandoned, before = model(), set(threading.enumerate())
+    steps = highs.highs_run(abandoned)
+    next(steps)
+    (running,) = set(threading.enumerate()) - before
+    steps.close()
+    running.join()
+    assert abandoned.getModelStatus() == highspy.HighsModelStatus.kInterrupt
