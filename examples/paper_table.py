@@ -13,6 +13,7 @@ from phistar import MDP
 
 QUANTITIES = [
     *("coverage", "concentrability", "reward_free"),
+    *("bpi_lower_bound", "noisy_bpi_lower_bound", "reward_free_lower_bound"),
     *("moca", "pedel", "principle"),
 ]
 

@@ -74,6 +74,8 @@ def test_csv_text_is_no_spreadsheet_formula(text):
         ("[1, 2]", "{[}1, 2{]}"),
         ("a\n\nb", "a  b"),
         ("ε ≤ Δ, λ²", r"$\varepsilon$ $\leq$ $\Delta$, $\lambda$\textsuperscript{2}"),
+        ("Δ_min = 0", r"$\Delta_{\mathrm{min}}$~=~0"),
+        (r"$\x$_a", r"\$\textbackslash{}x\$\_a"),
         ("Ménard 北", r"M\'{e}nard {[}U+5317{]}"),
     ],
 )

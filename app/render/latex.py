@@ -12,7 +12,7 @@ from phistar.app.render.table import Cell, Row, Table, mark
 _ROOM = 340  # points, of an article's 345
 _GAP = 8  # between columns
 _LABELS_ROOM, _WIDEST = 150, 170  # beyond which the labels together, or any other column, wrap
-_LOOK = r"\footnotesize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.12}%"
+_LOOK = r"\footnotesize\setlength{\tabcolsep}{4pt}"
 
 _MATH = {
     **{character: character for character in "<>|"},
@@ -89,8 +89,17 @@ def _block(
             title = rf"\emph{{{_text(section.title)}}}"
             body.insert(0, rf"\multicolumn{{{len(columns)}}}{{@{{}}l@{{}}}}{{{title}}} \\")
         lines += [r"\hline", *body]
+    stretch = 1.1 if table.is_grouped else 1.25
     begin = rf"\begin{{tabular}}{{@{{}}{''.join(map(alignment, columns))}@{{}}}}"
-    return "\n".join([_LOOK, begin, *lines, r"\hline", r"\end{tabular}"])
+    return "\n".join(
+        [
+            rf"{_LOOK}\renewcommand{{\arraystretch}}{{{stretch}}}%",
+            begin,
+            *lines,
+            r"\hline",
+            r"\end{tabular}",
+        ]
+    )
 
 
 def _below(table: Table, marks: Mapping[str, str]) -> Iterator[str]:
@@ -133,7 +142,8 @@ def _text(text: str, room: float = _WIDEST) -> str:
         letters = re.findall(r".[\u0300-\u036f]*", found[0], re.DOTALL)
         return (r"\allowbreak{}" * (_text_width(found[0]) > room)).join(map(_letter, letters))
 
-    return re.sub("[^ ]+", word, text)
+    escaped = re.sub("[^ ]+", word, text).replace(" = ", "~=~")
+    return re.sub(r"(\$\\[A-Za-z]+)\$\\_([a-z]+)", r"\1_{\\mathrm{\2}}$", escaped)  # as in Δ_min
 
 
 def _letter(letter: str) -> str:

@@ -1,7 +1,7 @@
 """How quantities are put in order, named and written, from their declarations."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from phistar.app.render.table import Cell
@@ -82,3 +82,10 @@ def caveats(quantity: QuantityAnswer) -> Iterator[str]:
     note = (quantity.note or "").removeprefix(f"This is {quantity.unit}.").strip()
     # Apart, so that quantities which share one of the two share its footnote.
     yield from filter(None, re.split(" (?=The formula uses)", note))
+
+
+def found_by_search(answers: Iterable[Mapping[str, QuantityAnswer]]) -> list[str]:
+    """One caveat for all the bounds that are proved, but may not be the best."""
+    labels = {declared(n).label: None for qs in answers for n in qs if qs[n].status == "proved"}
+    caveat = f"Found by a search, so a better bound may exist: {'; '.join(labels)}."
+    return [caveat] if labels else []

@@ -6,6 +6,7 @@ from phistar.app.render.heading import facts, heading
 from phistar.app.render.quantities import (
     LOWER_ORDER,
     folded_heading,
+    found_by_search,
     in_order,
     name_cell,
     value_cell,
@@ -20,14 +21,17 @@ _HEAD = Cell("quantity"), Cell("value"), Cell("status", is_aside=True)
 
 def table(result: Analysis, digits: int = DIGITS, full: bool = False) -> Table:
     shown = quantity_table(result.quantities, digits, full)
-    late = f"The work was cut short. Still being narrowed: {', '.join(result.unfinished or ())}."
     summary = [result.comparison.summary] if result.comparison else []
     return Table(
         _HEAD,
         shown.sections,
         heading=f"{heading(facts(result))}; {result.mdp.live_triples:,} live triples",
-        alerts=[late] * result.ran_out_of_time,
-        caveats=[*summary, *(f"Warning: {warning}" for warning in result.warnings)],
+        alerts=cut_short(result),
+        caveats=[
+            *found_by_search([result.quantities]),
+            *summary,
+            *(f"Warning: {warning}" for warning in result.warnings),
+        ],
         remarks=[*_remarks(result)],
         folded=shown.folded,
     )
@@ -45,6 +49,11 @@ def quantity_table(quantities: Mapping[str, QuantityAnswer], digits: int, full: 
     folded = Table(_HEAD, sections(order.folded), folded_heading(order.folded))
     shown = sections(order.headline) + sections(order.further)
     return Table(_HEAD, shown, folded=folded if order.folded else None)
+
+
+def cut_short(result: Analysis) -> list[str]:
+    names = ", ".join(result.unfinished or ())
+    return [f"The work was cut short. Still being narrowed: {names}."] if names else []
 
 
 def warnings_of(result: Analysis | Simulation) -> list[str]:

@@ -9,13 +9,14 @@ from phistar.app.render.quantities import (
     caveats,
     declared,
     folded_heading,
+    found_by_search,
     in_order,
     name_cell,
     value_cell,
 )
-from phistar.app.render.report import warnings_of
+from phistar.app.render.report import cut_short, warnings_of
 from phistar.app.render.table import Cell, Section, Table
-from phistar.app.schema.answer import QuantityAnswer
+from phistar.app.schema.answer import Analysis, QuantityAnswer
 from phistar.app.schema.simulate import Simulation
 from phistar.app.schema.sweep import Sweep, SweepPoint
 from phistar.solvers.numerics.digits import DIGITS, DOWN, MOST_DIGITS, show
@@ -73,6 +74,8 @@ def quantities_of(point: SweepPoint) -> dict[str, QuantityAnswer]:
 def notes_of(point: SweepPoint) -> list[str]:
     """What is to be said of a whole point."""
     failure = [point.error.detail] if point.error else [_NOT_BEGUN] * (not point.result)
+    if isinstance(point.result, Analysis):
+        failure += cut_short(point.result)
     return failure + (warnings_of(point.result) if point.result else [])
 
 
@@ -129,12 +132,6 @@ def table(sweep: Sweep, digits: int = DIGITS, full: bool = False) -> Table:
     order = in_order(names, full)
     warned = [warnings_of(point.result) for point in points if point.result]
     common = [w for w in (warned[0] if warned else ()) if all(w in others for others in warned)]
-    searched = [
-        declared(name).label
-        for name in names
-        if any(q.status == "proved" for q in _across(points, name) if q)
-    ]
-    found_by_search = f"Found by a search, so a better bound may exist: {'; '.join(searched)}."
     leading = _label_columns(sweep, common)
 
     def of(columns: Sequence[_Column], **more: Any) -> Table:
@@ -157,7 +154,7 @@ def table(sweep: Sweep, digits: int = DIGITS, full: bool = False) -> Table:
         [*sizes, *_measured_columns(points, digits), *columns(order.headline + order.further)],
         heading=heading(shared_facts(sweep)),
         alerts=[*alerts(sweep)],
-        caveats=[found_by_search] * bool(searched) + common,
+        caveats=found_by_search(map(quantities_of, points)) + common,
         folded=folded if order.folded else None,
     )
 
@@ -220,6 +217,7 @@ def _measured_columns(points: Sequence[SweepPoint], digits: int) -> Iterator[_Co
         return found
 
     each = [cells(point.result) for point in points]
-    for key in {key: None for found in each for key in found if found[key].text}:
-        head = Cell(key, label=key.replace("_", " "), unit="measured")
-        yield head, [found.get(key, Cell()) for found in each]
+    for key in {key: None for found in each for key in found}:
+        column = [found.get(key, Cell()) for found in each]
+        if any(cell.text for cell in column):
+            yield Cell(key, label=key.replace("_", " ")), column

@@ -217,6 +217,14 @@ def test_the_policy_is_looked_up_and_downloaded(page):
     assert (lines[0], len(lines)) == ("stage,state,action,probability", 11)
 
 
+def test_a_lower_bound_leads_the_page_with_its_explanation(page):
+    run(page, {"mdp": {"catalog": "bandit"}, "quantities": ["noisy_bpi_lower_bound"]})
+    finished(page)
+    bound = json.loads(downloaded(page, "JSON"))["quantities"]["noisy_bpi_lower_bound"]
+    expect(page.locator("#headlines")).to_contain_text("lower bound")
+    expect(page.locator(".explanation")).to_have_text(bound["explanation"])
+
+
 def test_a_map_does_not_wrap_and_the_notation_is_there(page):
     pick(page, "gridworld", map="S" + "." * 90 + "G")
     assert page.locator("#parameter-map").evaluate("(box) => box.scrollWidth > box.clientWidth")

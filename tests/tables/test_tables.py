@@ -60,7 +60,9 @@ def test_the_default_table_leads_with_the_headlines_and_folds_the_worst_cases(ev
 
 def test_a_formula_that_was_named_is_shown_and_says_what_sizes_it_used():
     lake = MDP.from_catalog("frozen_lake", horizon=3)
-    assert all("S = 17" in text for text in forms(phistar.analyze(lake, quantities="minimax_bpi")))
+    assert all(
+        re.search("S.=.17", text) for text in forms(phistar.analyze(lake, quantities="minimax_bpi"))
+    )
 
 
 def test_caveats_travel_into_every_form_of_a_sweep():
@@ -83,10 +85,11 @@ def test_a_proved_bound_is_one_number_with_its_explanation(everything):
     answer = everything.to_dict()
     proved = {"status": "proved", "value": 76.59, "lower": 76.59, "upper": None}
     answer["quantities"]["deterministic_lower_bound"] |= proved | {"explanation": ["Arm 2 wins."]}
-    text, page, _ = forms(read_answer(answer), digits=3)
+    text, page, paper = forms(read_answer(answer), digits=3)
     assert re.search(r"deterministic_lower_bound 76\.5 (\(\w\) )?proved", text)
     assert "Arm 2 wins." in text
     assert "Arm 2 wins." in page
+    assert "a better bound may exist" in paper
 
 
 def test_the_policy_has_a_row_for_each_reachable_state_and_action_played():

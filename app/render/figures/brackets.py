@@ -10,8 +10,14 @@ from phistar.app.render.figures.notes import about_any_of, left_out, quantity_no
 from phistar.app.render.figures.style import log_axis, look_of, new_figure, short_unit
 from phistar.app.render.figures.words import add_notes, label_of, literal, typeset
 from phistar.app.render.heading import facts, heading
-from phistar.app.render.quantities import LOWER_ORDER, declared, is_default, written
-from phistar.app.render.report import warnings_of
+from phistar.app.render.quantities import (
+    LOWER_ORDER,
+    declared,
+    found_by_search,
+    is_default,
+    written,
+)
+from phistar.app.render.report import cut_short, warnings_of
 from phistar.app.schema.answer import Analysis, QuantityAnswer
 from phistar.solvers.errors import InputError
 from phistar.solvers.measures.registry import QUANTITIES
@@ -41,7 +47,12 @@ def draw_bounds(analysis: Analysis) -> Figure:
         for name in chosen
         if (term := asked[name].lower_order)
     )
-    notes = [*terms, *quantity_notes(asked, chosen)]
+    notes = [
+        *cut_short(analysis),
+        *terms,
+        *found_by_search(panels.values()),
+        *quantity_notes(asked, chosen),
+    ]
     notes += about_any_of(chosen, asked, warnings_of(analysis))
     others = left_out([name for name in asked if name not in chosen])
     add_notes(figure, [f"{heading(facts(analysis))}.", *notes, *others])

@@ -49,7 +49,6 @@ _STYLE = {
     "lines.markersize": 4,
     "lines.markeredgewidth": 0.6,
     "legend.frameon": False,
-    "legend.fontsize": 8,
     "legend.handlelength": 1.6,
     "legend.labelspacing": 0.3,
     "legend.columnspacing": 0.9,

@@ -30,7 +30,7 @@ from phistar.app.render.figures.style import (
 )
 from phistar.app.render.figures.words import add_legend, add_notes, distinct, label_of, literal
 from phistar.app.render.heading import heading
-from phistar.app.render.quantities import LOWER_ORDER, declared, is_default
+from phistar.app.render.quantities import declared, found_by_search, is_default
 from phistar.app.render.sweep_report import SYMBOLS, field_name, quantities_of
 from phistar.app.schema.answer import QuantityAnswer, Term
 from phistar.app.schema.simulate import Simulation
@@ -66,8 +66,9 @@ def draw_sweep(sweep: Sweep) -> Figure:
         _title(values): sweep_report.notes_of(point) + quantity_notes(quantities_of(point), drawn)
         for values, point in zip(labels, sweep.points, strict=True)
     }
+    shown = ({n: q for n, q in quantities_of(p).items() if n in drawn} for p in sweep.points)
     top = [f"{heading(sweep_report.shared_facts(sweep))}.", *sweep_report.alerts(sweep)]
-    add_notes(figure, [*top, *point_notes(said), *notes])
+    add_notes(figure, [*top, *point_notes(said), *found_by_search(shown), *notes])
     return figure
 
 
@@ -153,7 +154,7 @@ def _readings(
             yield unit, label_of(name), look, _reading(quantity)
             if term := quantity.lower_order:
                 look = look | {"linestyle": ":", "alpha": 0.45}
-                yield unit, f"{declared(name).label}'s {LOWER_ORDER}", look, _reading(term)
+                yield unit, f"{declared(name).label}, lower order", look, _reading(term)
 
 
 def _reading(entry: QuantityAnswer | Term) -> Reading:

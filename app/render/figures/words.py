@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import product
 
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
@@ -53,8 +54,10 @@ def label_of(name: str) -> str:
 
 def add_legend(figure: Figure, handles: Sequence[Artist]) -> None:
     """Above the rest, in as many columns as fit."""
-    for across in range(min(len(handles), 4), 0, -1):
-        legend = figure.legend(handles=handles, loc="outside upper center", ncols=across)
+    for across, size in product(range(min(len(handles), 4), 0, -1), (8, 7)):
+        legend = figure.legend(
+            handles=handles, loc="outside upper center", ncols=across, fontsize=size
+        )
         if across == 1 or _fits(figure, legend):
             return _make_room(figure, legend)
         legend.remove()
