@@ -24,7 +24,7 @@ def facts(result: Analysis | Simulation) -> Facts:
     unusual = {"γ": mdp.discount, "reward scale": float(show(mdp.reward_scale))}
     if isinstance(result, Simulation):
         settings = {"ε": result.epsilon, "δ": result.delta, "algorithm": result.algorithm}
-        settings["runs' seed"] = result.seed
+        settings |= {"target": result.target, "runs' seed": result.seed}
     else:
         given = result.settings
         settings = {"ε": given.epsilon, "δ": given.delta, "target": given.target}
