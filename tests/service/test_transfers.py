@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import pickle
 import re
 import select
 import socket
@@ -13,7 +14,7 @@ import psutil
 import pytest
 
 from phistar.app.server.jobs.store import Store, Submission
-from phistar.app.server.workers.spool import Spool
+from phistar.app.server.workers.spool import Shelf
 from tests.service.work import bandit, is_coverage, unread
 from tests.support.server import PATIENCE, running_server, wait_for
 
@@ -47,14 +48,22 @@ def test_large_answers_pass_through_a_server_that_stays_small():
         assert len(stored) > 70e6
         assert answer.read().partition(b'"seconds"')[0] == stored.partition(b'"seconds"')[0]
         assert stored in server.http.get(f"/v1/jobs/{job}").content
+
+        small = VAST | {"mdp": VAST["mdp"] | {"horizon": 50}}
+        job = server.submit({"sweep": {"request": small, "grid": {"sigma": list(range(1, 41))}}})
+        wait_for(lambda: 'phistar_jobs{state="succeeded"} 3' in server.http.get("/metrics").text)
+        assert len(server.http.get(f"/v1/jobs/{job}/result").content) > 70e6
+        assert len(server.http.get(f"/v1/jobs/{job}/result?format=csv").text.splitlines()) == 41
         assert peak_mb(server) < before + 40
 
 
 def test_a_spool_keeps_in_memory_what_it_cannot_write(tmp_path):
     parts = [b"a" * 700_000, b"b", b"c" * 10]
     for folder in (tmp_path, tmp_path / "gone"):
-        spool = Spool(parts, folder)
-        assert (len(spool), bytes(spool)) == (700_011, b"".join(parts))
+        shelf = Shelf(folder)
+        first, second = shelf.put(parts), shelf.put(parts[1:])
+        assert (len(first), bytes(first)) == (700_011, b"".join(parts))
+        assert pickle.loads(pickle.dumps(second)) == b"".join(parts[1:])
     assert not list(tmp_path.iterdir())
 
 

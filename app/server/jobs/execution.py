@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Mapping
 from typing import Any
 
 import orjson
@@ -14,7 +13,7 @@ from phistar.app.server.jobs.points import outcome
 from phistar.app.server.settings import MEGABYTE
 from phistar.app.server.workers.messages import Assignment, Piece, Progress
 from phistar.app.server.workers.pool import Backend
-from phistar.app.server.workers.spool import Payload
+from phistar.app.server.workers.spool import BULKY, Payload, Shelf
 from phistar.app.server.workers.tasks import Terms, cut_short
 
 _LARGEST_RESULT_MB = 500  # SQLite stores no value over 1 GB
@@ -22,12 +21,15 @@ _PAUSE = 0.5  # seconds before trying a cluster again
 
 
 class Execution:
-    def __init__(self, request: bytes, plan: Division, pieces: Mapping[int, Payload]) -> None:
+    def __init__(
+        self, request: bytes, plan: Division, pieces: dict[int, Payload], shelf: Shelf
+    ) -> None:
         self.request = request
         self.plan = plan
         self.phase = "waiting"
         self.unsaved: asyncio.Queue[Piece] = asyncio.Queue()
-        self._pieces = dict(pieces)
+        self._pieces = pieces
+        self._shelf = shelf
         self._size = sum(map(len, pieces.values()))
         self._reports: dict[int, Progress] = {}  # of the pieces under way, the latest last
         self._began = self._heard = time.monotonic()
@@ -107,6 +109,8 @@ class Execution:
             and self._size + len(piece.data) > _LARGEST_RESULT_MB * MEGABYTE
         ):
             piece = Piece(piece.index, outcome(None, _too_large()))
+        if self._size > BULKY and isinstance(piece.data, bytes):
+            piece = Piece(piece.index, self._shelf.put([piece.data]))
         self._reports.pop(piece.index, None)
         self._pieces[piece.index] = piece.data
         self._size += len(piece.data)

@@ -19,7 +19,7 @@ from phistar.app.server.jobs.store import Record, Store, Submission
 from phistar.app.server.settings import ServerSettings
 from phistar.app.server.workers.messages import Assignment
 from phistar.app.server.workers.pool import Backend, Pool
-from phistar.app.server.workers.spool import Payload
+from phistar.app.server.workers.spool import Payload, Shelf
 from phistar.app.server.workers.supervisor import Allowance
 from phistar.app.server.workers.tasks import Terms, call
 
@@ -223,8 +223,9 @@ class JobQueue:
     async def _attempt(
         self, record: Record, attempt: _Attempt
     ) -> tuple[Payload | None, Problem | None]:
-        request, plan, stored = await self._db(self._store.work, record.id)
-        execution = attempt.execution = Execution(request, Division.load(plan), stored)
+        shelf = Shelf(self._store.folder)
+        request, plan, pieces = await self._db(self._store.work, record.id, shelf)
+        execution = attempt.execution = Execution(request, Division.load(plan), pieces, shelf)
         problem = None
         try:
             await self._solve(record, attempt, execution)

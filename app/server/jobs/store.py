@@ -11,7 +11,7 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from phistar.app.schema.problem import Cause, Problem
-from phistar.app.server.workers.spool import BULKY, CHUNK, Payload, Spool, chunks
+from phistar.app.server.workers.spool import BULKY, CHUNK, Payload, Shelf, Spool, chunks
 from phistar.solvers.errors import InputError
 
 _APPLICATION_ID = int.from_bytes(b"phi*")
@@ -165,13 +165,16 @@ class Store:
         with self._db.blobopen("documents", "data", row[0], readonly=True) as blob:
             if len(blob) <= BULKY:
                 return blob.read()
-            spool = self._spools.get(job) or Spool(iter(lambda: blob.read(CHUNK), b""), self.folder)
-            return self._spools.setdefault(job, spool)
+            parts = iter(lambda: blob.read(CHUNK), b"")
+            return self._spools.setdefault(
+                job, self._spools.get(job) or Shelf(self.folder).put(parts)
+            )
 
-    def work(self, job: str) -> tuple[bytes, bytes, dict[int, bytes]]:
+    def work(self, job: str, shelf: Shelf) -> tuple[bytes, bytes, dict[int, Payload]]:
         """An unfinished job's request, plan and finished pieces."""
         documents = dict(self._db.execute("SELECT name, data FROM documents WHERE job = ?", (job,)))
-        pieces = dict(self._db.execute("SELECT number, data FROM pieces WHERE job = ?", (job,)))
+        rows = self._db.execute("SELECT number, data FROM pieces WHERE job = ?", (job,))
+        pieces: dict[int, Payload] = {number: shelf.put([data]) for number, data in rows}
         return documents["request"], documents["plan"], pieces
 
     def counts(self) -> dict[str, int]:

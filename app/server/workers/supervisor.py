@@ -29,7 +29,7 @@ from phistar.app.server.workers.messages import (
     Report,
 )
 from phistar.app.server.workers.processes import TEMPLATE_LOST, start_template, start_worker
-from phistar.app.server.workers.spool import Payload, Spool
+from phistar.app.server.workers.spool import Payload, Shelf
 
 _CHECK_EVERY = 0.02  # seconds between looks at the limits; messages wake the parent at once
 _RETIRE_ABOVE = 200 * MEGABYTE  # allocators keep what a large solve has freed
@@ -51,7 +51,7 @@ class Supervisor:
 
     def __init__(self, allowance: Allowance, spool_folder: Path | None = None) -> None:
         self._allowance = allowance
-        self._spool_folder = spool_folder
+        self._spool_folder = spool_folder  # without one, large answers stay in memory
         self._idle: list[_Worker] = []
         self._lock = threading.Lock()
 
@@ -141,7 +141,7 @@ class _Worker:
             # Streamed, as the pipe's own `send` and `recv` would copy a large body three times.
             with open(self._pipe.fileno(), "wb", closefd=False) as stream:
                 pickler = pickle.Pickler(stream)
-                pickler.fast = True  # or it would hold on to every spool that it has read
+                pickler.fast = True  # or it would hold on to every chunk of a spool
                 pickler.dump(task)
             self._receive(cancelled)  # its receipt
             failure = Problem
@@ -163,7 +163,7 @@ class _Worker:
         if not isinstance(message, Bulk):
             return message
         chunks = iter(self._pipe.recv_bytes, b"")
-        data = Spool(chunks, self._spool_folder) if self._spool_folder else b"".join(chunks)
+        data = Shelf(self._spool_folder).put(chunks) if self._spool_folder else b"".join(chunks)
         return data if message.piece is None else Piece(message.piece, data)
 
     def _note(self, message: Deadline | Paused) -> None:
