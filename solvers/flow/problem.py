@@ -11,7 +11,7 @@ from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, frozen_network, up_to_stage
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen
 from phistar.solvers.numerics.columns import Columns
-from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.numerics.compiled import kernel, lean_kernel
 
 SMALLEST = 1e-300
 MOST_OUTCOMES = 25_000_000
@@ -138,62 +138,53 @@ def _in_units_of(network: Network, exponent: Ints) -> Network:
 
 
 def _restricted_network(network: Network, keep: Bools) -> Network:
-    first_node, first_triple, first_outcome, successor, probability = _copy_kept(network, keep)
+    kept = np.flatnonzero(keep)
+    first_node = kept.searchsorted(network.first_node)
+    site = network.site[kept]
+    first_row, last_row = network.first_row[site], network.first_row[site + 1]
+    first_triple = np.zeros(kept.size + 1, np.uint32)
+    np.cumsum(last_row - first_row, out=first_triple[1:])
+    most = (network.first_outcome[last_row] - network.first_outcome[first_row]).sum()
+    first_outcome, successor = np.zeros(first_triple[-1] + 1, np.uint32), np.empty(most, np.uint32)
+    probability, latest = np.empty(most), np.zeros(network.first_row.size, np.uint32)
+    outcomes = _copy_kept(network, first_node, site, latest, first_outcome, successor, probability)
     return frozen_network(
         Network(
-            first_node=first_node[: first_node.searchsorted(first_node[-1]) + 1],  # none empty
-            site=np.arange(first_triple.size - 1, dtype=np.uint32),
+            first_node=first_node[: first_node.searchsorted(kept.size) + 1],  # no empty stages
+            site=np.arange(kept.size, dtype=np.uint32),
             first_triple=first_triple,
             first_row=first_triple,
             first_outcome=first_outcome,
-            successor=successor,
-            probability=probability,
+            successor=successor[:outcomes],
+            probability=probability[:outcomes],
             start=network.start[keep[: network.start.size]],
         )
     )
 
 
-@kernel
-def _copy_kept(network: Network, keep: Bools) -> tuple[Indices, Indices, Indices, Indices, Floats]:
-    first_node, site, _, first_row, first_outcome, successor, probability, _ = network
+@lean_kernel
+def _copy_kept(
+    whole: Network,
+    first_node: Ints,
+    site: Indices,
+    latest: Indices,  # each site's latest kept node so far
+    first_outcome: Indices,
+    successor: Indices,
+    probability: Floats,
+) -> int:
+    """Write the outcomes among the kept nodes, and return their number."""
     horizon = first_node.size - 1
-    new_first_node = np.zeros(horizon + 1, np.uint32)
-    nodes = triples = outcomes = 0
+    triples = outcomes = 0
     for h in range(horizon):
-        for node in range(first_node[h], first_node[h + 1]):
-            if keep[node]:
-                first, last = first_row[site[node]], first_row[site[node] + 1]
-                nodes += 1
-                triples += last - first
-                outcomes += first_outcome[last] - first_outcome[first]
-        new_first_node[h + 1] = nodes
-    new_first_triple = np.zeros(nodes + 1, np.uint32)
-    new_first_outcome = np.zeros(triples + 1, np.uint32)
-    new_successor, new_probability = np.empty(outcomes, np.uint32), np.empty(outcomes)
-    latest = np.zeros(first_row.size - 1, np.uint32)  # each site's latest kept node so far
-    nodes = triples = outcomes = 0
-    for h in range(horizon):
-        number = new_first_node[h + 1]
         for node in range(first_node[h + 1], first_node[min(h + 2, horizon)]):
-            if keep[node]:
-                latest[site[node]] = number
-                number += 1
+            latest[site[node]] = node
         for node in range(first_node[h], first_node[h + 1]):
-            if keep[node]:
-                for row in range(first_row[site[node]], first_row[site[node] + 1]):
-                    for k in range(first_outcome[row], first_outcome[row + 1]):
-                        if latest[successor[k]] >= new_first_node[h + 1]:
-                            new_successor[outcomes] = latest[successor[k]]
-                            new_probability[outcomes] = probability[k]
-                            outcomes += 1
-                    triples += 1
-                    new_first_outcome[triples] = outcomes
-                nodes += 1
-                new_first_triple[nodes] = triples
-    return (
-        new_first_node,
-        new_first_triple,
-        new_first_outcome,
-        new_successor[:outcomes],
-        new_probability[:outcomes],
-    )
+            for row in range(whole.first_row[site[node]], whole.first_row[site[node] + 1]):
+                for k in range(whole.first_outcome[row], whole.first_outcome[row + 1]):
+                    if latest[whole.successor[k]] >= first_node[h + 1]:
+                        successor[outcomes] = latest[whole.successor[k]]
+                        probability[outcomes] = whole.probability[k]
+                        outcomes += 1
+                triples += 1
+                first_outcome[triples] = outcomes
+    return outcomes

@@ -9,7 +9,7 @@ from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.network import Network, frozen_network
 from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table, run_starts
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
-from phistar.solvers.numerics.compiled import kernel, lean_kernel
+from phistar.solvers.numerics.compiled import lean_kernel
 
 _NO_DEAD_END = -1
 _SPARSE = 32  # groups for each live one, from which sorting these beats looking at all
@@ -31,41 +31,43 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
     first_outcome = frozen(table.first_outcome, np.int64)
     next_state = frozen(table.next_state, np.int64)
 
-    first_node, node_group, next_group, dead_end = _walk(
-        table.horizon,
-        table.states,
-        first_group,
-        group_state,
-        first_row,
-        first_outcome,
-        next_state,
-        frozen(table.start_state, np.int64),
-        limits.live_triples,
+    groups = group_state.size
+    most_nodes = min(groups * (table.horizon // layers), limits.live_triples) + groups
+    first_node, node_group = np.zeros(table.horizon + 1, np.uint32), np.empty(most_nodes, np.uint32)
+    next_group = np.full(next_state.size, -1)
+    stages, dead_end = _walk(
+        *(first_group, group_state, first_row, first_outcome, next_state),
+        *(frozen(table.start_state, np.int64), limits.live_triples),
+        *(first_node, node_group, next_group),
+        *(np.zeros(table.states, np.int64), np.zeros(groups, np.int64)),
     )
-    last = table.name_stage(first_node.size - 1)
+    last = table.name_stage(stages)
     if dead_end != _NO_DEAD_END:
         raise InputError(
             f"{table.name_state(dead_end)} is reachable at {last} but has no available "
             "action. Give it one, or list it in terminal_states if it ends the episode."
         )
-    if first_node.size <= table.horizon:
+    if stages < table.horizon:
         raise LimitError(
             f"The MDP has more than {limits.live_triples:,} live (stage, state, action) triples, "
             f"which is the limit; it is passed at {last}. Lower the horizon."
         )
 
-    is_live = np.zeros(group_state.size, np.bool_)
+    node_group = node_group[: first_node[-1]]
+    is_live = np.zeros(groups, np.bool_)
     is_live[node_group] = True
     site_of_group = np.cumsum(is_live) - 1
     actions = np.diff(first_row)
     table_row = np.flatnonzero(np.repeat(is_live, actions))
-    kept_outcome, successor, probability, ending, total = _gather_rows(
-        table_row,
-        first_outcome,
-        next_state,
-        frozen(table.probability, np.float64),
-        next_group,
-        site_of_group,
+    kept_outcome, successor = (
+        np.zeros(table_row.size + 1, np.uint32),
+        np.empty_like(next_state, np.uint32),
+    )
+    probability, ending, total = np.empty(next_state.size), *np.zeros((2, table_row.size))
+    kept = _gather_rows(
+        *(table_row, first_outcome, next_state, frozen(table.probability, np.float64)),
+        *(next_group, site_of_group, kept_outcome, successor, probability, ending, total),
+        np.zeros(groups),
     )
     _check_row_sums(table, table_row, total)
     network = Network(
@@ -74,8 +76,8 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
         first_triple=_offsets(actions[node_group]),
         first_row=_offsets(actions[is_live]),
         first_outcome=kept_outcome,
-        successor=successor,
-        probability=probability,
+        successor=successor[:kept],
+        probability=probability[:kept],
         start=table.start_mass.copy(),
     )
     return Unrolled(frozen_network(network), table_row, ending)
@@ -105,10 +107,8 @@ def _check_row_sums(table: Table, table_row: Ints, total: Floats) -> None:
     )
 
 
-@kernel
+@lean_kernel
 def _walk(
-    horizon: int,
-    states: int,
     first_group: Ints,
     group_state: Ints,
     first_row: Ints,
@@ -116,75 +116,70 @@ def _walk(
     next_state: Ints,
     start_state: Ints,
     max_triples: int,
-) -> tuple[Indices, Indices, Ints, int]:
-    """The live groups of each stage, and the group that each followed outcome enters (or -1).
+    first_node: Indices,
+    node_group: Indices,
+    next_group: Ints,
+    group_of: Ints,  # 1 + each state's group in the latest layer that has it
+    seen_at: Ints,
+) -> tuple[int, int]:
+    """Write the live groups of each stage, and the group that each followed outcome enters.
 
-    Stops with fewer stages at a state with no action, which it returns, or past `max_triples`.
+    Returns the stages done. They stop at a state with no action, which comes second, or past
+    `max_triples`.
     """
-    stationary = first_group.size == 2
-    first_node = np.zeros(horizon + 1, np.uint32)
-    node_group = np.empty(1024, np.uint32)
-    next_group = np.full(next_state.size, -1, np.int64)
-    group_of = np.zeros(states, np.int64)  # 1 + the state's group in the latest layer that has it
-    seen_at = np.zeros(group_state.size, np.int64)
-    frontier = np.empty(group_state.size + 1, np.uint32)
-    nodes = triples = size = 0
-    settled = False
-    for h in range(horizon):
+    stationary, settled = first_group.size == 2, False
+    previous = begin = end = triples = 0  # the nodes of the stage before, and of this one
+    for h in range(first_node.size - 1):
         layer = 0 if stationary else h
-        if h == 0 or not stationary:
-            for group in range(first_group[layer], first_group[layer + 1]):
-                group_of[group_state[group]] = group + 1
-        if h == 0:
-            for state in start_state:
-                if group_of[state] == 0:
-                    return first_node[:1], node_group, next_group, state
-                frontier[size] = group_of[state] - 1
-                size += 1
-        elif not settled:
-            size = 0
-            previous = node_group[first_node[h - 1] : first_node[h]]
-            for source in previous:
-                outcomes = first_outcome[first_row[source]], first_outcome[first_row[source + 1]]
-                for outcome in range(outcomes[0], outcomes[1]):
-                    state = next_state[outcome]
-                    if state == ENDS:
-                        continue
-                    group = group_of[state] - 1
-                    if group < first_group[layer]:
-                        return first_node[: h + 1], node_group, next_group, state
-                    next_group[outcome] = group
+        low, high = first_group[layer], first_group[layer + 1]
+        for group in range(low, high if layer == h else low):
+            group_of[group_state[group]] = group + 1
+        for i in range(0 if h else start_state.size):
+            if group_of[start_state[i]] == 0:
+                return h, start_state[i]
+            node_group[end] = group_of[start_state[i]] - 1
+            end += 1
+        for node in range(previous, begin):
+            source = node_group[node]
+            if settled:
+                node_group[end] = source
+                end += 1
+                continue
+            for k in range(first_outcome[first_row[source]], first_outcome[first_row[source + 1]]):
+                if next_state[k] != ENDS:
+                    group = next_group[k] = group_of[next_state[k]] - 1
+                    if group < low:
+                        return h, next_state[k]
                     if seen_at[group] != h:
-                        seen_at[group] = h
-                        frontier[size] = group
-                        size += 1
-            if first_group[layer + 1] - first_group[layer] > _SPARSE * size:
-                _sort(frontier, np.int64(0), size)
-            else:
-                size = 0
-                for group in range(first_group[layer], first_group[layer + 1]):
-                    frontier[size] = group
-                    size += seen_at[group] == h
-            settled = size == previous.size
-            for i in range(size if settled else 0):
-                settled = settled and frontier[i] == previous[i]
-        for i in range(size):
-            triples += first_row[frontier[i] + 1] - first_row[frontier[i]]
+                        seen_at[group], node_group[end] = h, group
+                        end += 1
+        if h and not settled:
+            _put_in_order(node_group, begin, end, seen_at, h, low, high)
+            settled = end - begin == begin - previous
+            for i in range(end - begin):
+                settled = settled and node_group[begin + i] == node_group[previous + i]
+        for node in range(begin, end):
+            triples += first_row[node_group[node] + 1] - first_row[node_group[node]]
         if triples > max_triples:
-            return first_node[: h + 1], node_group, next_group, _NO_DEAD_END
-        if nodes + size > node_group.size:
-            grown = np.empty(2 * (nodes + size), np.uint32)
-            for i in range(nodes):
-                grown[i] = node_group[i]
-            node_group = grown
-        for i in range(size):
-            node_group[nodes + i] = frontier[i]
-        nodes += size
-        first_node[h + 1] = nodes
-    return first_node, node_group[:nodes], next_group, _NO_DEAD_END
+            return h, _NO_DEAD_END
+        first_node[h + 1], previous, begin = end, begin, end
+    return first_node.size - 1, _NO_DEAD_END
 
 
-@kernel
+@lean_kernel
+def _put_in_order(
+    groups: Indices, begin: int, end: int, seen_at: Ints, h: int, low: int, high: int
+) -> None:
+    if high - low > _SPARSE * (end - begin):
+        _sort(groups, begin, end)
+        return
+    for group in range(low, high):
+        if seen_at[group] == h:
+            groups[begin] = group
+            begin += 1
+
+
+@lean_kernel
 def _gather_rows(
     table_row: Ints,
     first_outcome: Ints,
@@ -192,17 +187,17 @@ def _gather_rows(
     probability: Floats,
     next_group: Ints,
     site_of_group: Ints,
-) -> tuple[Indices, Indices, Floats, Floats, Floats]:
-    """The live rows, rescaled to sum to 1, with repeated successors added up."""
-    kept_first = np.zeros(table_row.size + 1, np.uint32)
-    successor = np.empty(next_state.size, np.uint32)
-    kept = np.empty(next_state.size)
-    ending = np.zeros(table_row.size)
-    total = np.zeros(table_row.size)
-    mass = np.zeros(site_of_group.size)
+    kept_first: Indices,
+    successor: Indices,
+    kept: Floats,
+    ending: Floats,
+    total: Floats,
+    mass: Floats,
+) -> int:
+    """Write the live rows, rescaled to sum to 1, with repeated successors added up."""
     count = 0
-    for i, row in enumerate(table_row):
-        first = count
+    for i in range(table_row.size):
+        row, first = table_row[i], count
         in_order = True
         for outcome in range(first_outcome[row], first_outcome[row + 1]):
             total[i] += probability[outcome]
@@ -222,7 +217,7 @@ def _gather_rows(
             mass[successor[k]] = 0
         ending[i] /= total[i]
         kept_first[i + 1] = count
-    return kept_first, successor[:count], kept[:count], ending, total
+    return count
 
 
 @lean_kernel

@@ -1,11 +1,11 @@
 """A sparse matrix as compiled loops read it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from phistar.solvers.numerics.arrays import Floats, Indices
-from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
+from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 _LONG_ROW = 8
 
@@ -38,8 +38,9 @@ def add_product(columns: Columns, x: Floats, factor: float, into: Floats) -> Non
     first, row, value = columns
     for j in range(x.size):
         if first[j] < first[j + 1]:
+            second: Any = np.uint32(first[j] + 1)  # unsigned indices need no check
             into[row[first[j]]] += value[first[j]] * factor * x[j]
-            row_spread(row, value, np.uint32(first[j] + 1), first[j + 1], factor * x[j], into)
+            row_spread(row, value, second, first[j + 1], factor * x[j], into)
 
 
 @lean_kernel
@@ -48,7 +49,8 @@ def write_transposed_product(columns: Columns, y: Floats, into: Floats) -> None:
     for j in range(into.size):
         into[j] = 0.0
         if first[j] < first[j + 1]:
-            others = row_mean(row, value, np.uint32(first[j] + 1), first[j + 1], y)
+            second: Any = np.uint32(first[j] + 1)
+            others = row_mean(row, value, second, first[j + 1], y)
             into[j] = value[first[j]] * y[row[first[j]]] + others
 
 
@@ -81,15 +83,19 @@ def row_spread(
             into[successor[k]] += probability[k] * mass
 
 
-@kernel
 def grouped(keys: Indices, count: int) -> tuple[Indices, Indices]:
     """The places in `keys` that hold i are `places[first[i] : first[i + 1]]`, in order."""
     first, places = np.zeros(count + 2, np.uint32), np.empty(keys.size, np.uint32)
+    _group(keys, first, places)
+    return first, places
+
+
+@lean_kernel
+def _group(keys: Indices, first: Indices, places: Indices) -> None:
     for place in range(keys.size):
         first[keys[place] + 2] += 1
-    for key in range(count):
+    for key in range(first.size - 2):
         first[key + 2] += first[key + 1]
     for place in range(keys.size):
         places[first[keys[place] + 1]] = place
         first[keys[place] + 1] += 1
-    return first, places

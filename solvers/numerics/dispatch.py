@@ -76,10 +76,16 @@ class _ForKernels(Compiler):  # type: ignore[misc]
         return result
 
 
+class _Twin(CPUDispatcher):  # type: ignore[misc]
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        """numba would compile it again for each constant that a caller passes, or starts from."""
+        return super().get_call_template(tuple(map(numba.types.unliteral, arguments)), keywords)
+
+
 class Kernel(CPUDispatcher):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], options: Mapping[str, Any]) -> None:
         options = {**options, "nopython": True, "no_cfunc_wrapper": True}
-        self._twin = CPUDispatcher(function, {}, options, pipeline_class=_ForKernels)
+        self._twin = _Twin(function, {}, options, pipeline_class=_ForKernels)
         super().__init__(function, {}, options, pipeline_class=_ForPython)
         self._cache = KernelCache(function)
         self.helper: Child[None] | None = None  # a process that is compiling it into the cache

@@ -96,8 +96,8 @@ class Balancer:
                 self._episodes = self.lower * math.sqrt(min(self.upper / self.lower, 2))
         closed = self.upper - self.lower <= self._tolerance * self.upper < math.inf
         due = self.steps % _ROUND == 0 or (self._slow and self.steps in (4, 8, 16, 32))
-        proposal = (self.flow, self.prices) if closed or due else (None, None)
-        return Proposal(*proposal, "balancing")
+        proposal = Proposal(self.flow, self.prices) if closed or due else Proposal()
+        return proposal._replace(engine="balancing")
 
     @property
     def settled(self) -> bool:

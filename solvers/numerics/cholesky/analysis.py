@@ -46,7 +46,7 @@ class Elimination(NamedTuple):
     place_in_parent: Indices  # parallel to `row`
     first_child: Ints  # -1 ends a list of children
     next_sibling: Ints
-    first_column: Indices
+    first_column: Ints
     column: Indices  # the columns of A that each front assembles
     place: Indices  # by entry of A: the place of its row in its column's front
     dense_from: Ints  # by front: the first place to assemble by BLAS, and how many
@@ -88,8 +88,19 @@ def plan_fronts(columns: Columns, tree: Tree) -> Elimination:
     row, place_in_parent = (np.empty(first_row[-1], np.uint32) for _ in range(2))
     dense_from, dense_span, panel, update = np.zeros((4, fronts), np.int64)
     plan = Elimination(
-        *(pivots, first_row, row, place_in_parent, first_child, next_sibling, first_column),
-        *(column, np.empty_like(columns.row), dense_from, dense_span, panel, update),
+        pivots=pivots,
+        first_row=first_row,
+        row=row,
+        place_in_parent=place_in_parent,
+        first_child=first_child,
+        next_sibling=next_sibling,
+        first_column=first_column.astype(np.int64),
+        column=column,
+        place=np.empty_like(columns.row),
+        dense_from=dense_from,
+        dense_span=dense_span,
+        panel=panel,
+        update=update,
         rows=tree.order.size,
         scratch=0,
         size=0,
@@ -257,9 +268,9 @@ def _choose_dense_span(plan: Elimination, first: Indices, front: int) -> int:
     """Returns the scratch space that it needs."""
     low, high, pairs, count = plan.rows, 0, 0.0, 0
     for i in range(plan.first_column[front], plan.first_column[front + 1]):
-        begin, end = np.int64(first[plan.column[i]]) + 1, np.int64(first[plan.column[i] + 1])
+        begin, end = first[plan.column[i]] + 1, first[plan.column[i] + 1]
         for k in range(begin, end):
-            low, high = min(low, np.int64(plan.place[k])), max(high, np.int64(plan.place[k]) + 1)
+            low, high = min(low, plan.place[k]), max(high, plan.place[k] + 1)
         pairs, count = pairs + (end - begin) * (end - begin) / 2, count + 1
     span = max(high - low, 0)
     if _PAIR * pairs <= _overhead(span) + count * span * (_FLOP * span + _PAIR):

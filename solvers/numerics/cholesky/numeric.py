@@ -99,7 +99,7 @@ def _add_columns(
     cells: Ints,
 ) -> None:
     first, value, place = columns.first, columns.value, plan.place
-    begin, end = np.int64(plan.first_column[front]), np.int64(plan.first_column[front + 1])
+    begin, end = plan.first_column[front], plan.first_column[front + 1]
     low, span = plan.dense_from[front], plan.dense_span[front]
     block = plan.scratch + span * span
     _clear(store, block, span * (end - begin))
@@ -121,8 +121,8 @@ def _add_columns(
                     a += _ONE
     if span:
         lapack.outer_product(store, block, plan.scratch, span, end - begin, cells)
-        for j in range(span):
-            _add_run(store, origin[low + j] + low + j, plan.scratch + j * span + j, span - j)
+        for i in range(span):
+            _add_run(store, origin[low + i] + low + i, plan.scratch + i * span + i, span - i)
 
 
 @inlined
