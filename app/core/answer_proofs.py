@@ -13,6 +13,7 @@ from phistar.app.schema import answer
 from phistar.solvers.mdp.by_triple import dense_policy, on_live_triples, to_dense
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import node_totals
+from phistar.solvers.mdp.policies import uniform_policy
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, Refuted
 from phistar.solvers.numerics.arrays import Floats
 
@@ -45,6 +46,8 @@ def read_proofs(mdp: MDP, claim: answer.QuantityAnswer) -> list[Proof]:
         flow["prices"] = _by_triple(mdp, claim.prices, "prices")
         if np.count_nonzero(claim.prices) > np.count_nonzero(flow["prices"]):
             raise Refuted("It puts a price on a triple that is not live.")
+    if flow:  # a part that is missing proves nothing
+        flow = {"policy": uniform_policy(mdp), "prices": np.zeros(mdp.live_triples)} | flow
     others = [Proof(proof.kind, proof.arrays) for proof in claim.proofs or ()]
     if any(proof.kind in (FLOW, _CONFUSION) for proof in others):
         raise Refuted("Its proofs list a kind that has a field of its own.")

@@ -20,6 +20,8 @@ from phistar.solvers.measures.evaluation.results import Evaluation, Measure, Sta
 from phistar.solvers.measures.relations import compare, warnings
 from phistar.solvers.numerics.bracket import is_closed
 
+_STILL_SEARCHING = "The search was still going; a larger time_limit gives it longer."
+
 Outcome = Estimate | Infinite | NotApplicable
 
 
@@ -56,7 +58,7 @@ def _measure(mdp: MDP, inputs: Inputs, finding: Finding) -> Measure:
     from_below = kind.endswith("lower_bound")
     if quantity.searched and from_below == (upper == math.inf):
         lower, upper = (lower, math.inf) if from_below else (-math.inf, upper)
-        status, reason = "proved", found.why_open
+        status, reason = "proved", found.why_open if final else _STILL_SEARCHING
     notes = [f"This is {unit}." if unit in (RATE, PER_LOG) else None, found.note]
     scaled = unit == PER_LOG and "rewards" in quantity.depends_on and not from_below
     if scaled and mdp.reward_scale != 1:

@@ -7,6 +7,7 @@ import pytest
 
 import phistar
 from phistar.app.schema.analyze import INCLUDABLE
+from phistar.solvers.mdp.reachability import Reachability
 from phistar.solvers.measures.evaluation import question
 from phistar.solvers.measures.methods import single_policy, stagewise
 from phistar.solvers.measures.registry import QUANTITIES
@@ -60,6 +61,23 @@ def test_without_certificates_it_solves_again_and_says_so(seed, monkeypatch):
     verification = check(request, whole)
     assert failures(verification) == failures(check(request, cut)) == {}
     assert "concentrability" in verification.summary.partition("Solved again")[2]
+
+
+def test_an_answer_that_only_had_bounds_on_the_reachability_passes_without_more(monkeypatch):
+    def never_done(_):
+        next(ticks)
+        return False
+
+    ticks = count()
+    monkeypatch.setattr(question, "worth_sketching", lambda mdp: True)
+    monkeypatch.setattr(Reachability, "advance", never_done)
+    monkeypatch.setattr(clock, "now", lambda: next(ticks) / 100)
+    names = ["concentrability", "coverability", "pce", "moca"]
+    request = {"mdp": {"catalog": "garnet"}, "quantities": names, "include": ["certificates"]}
+    result = answer(request | {"time_limit": 100})
+    assert result["unfinished"] == names
+    assert check(request, result).subjects("proved") == ["concentrability", "pce"]
+    assert next(ticks) / 100 < 110
 
 
 def test_with_certificates_no_engine_runs(monkeypatch):

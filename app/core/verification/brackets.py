@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -57,10 +58,18 @@ class BracketChecker:
             wanting = [claim for claim in self._unproved() if claim.doubts() or claim.needs_proofs]
             self._solve_again(wanting, inputs)
             fine = replace(inputs, tolerance=min(inputs.tolerance, FINE), exhaustive=True)
-            self._solve_again([claim for claim in self._unproved() if claim.undecided()], fine)
+            undecided = [claim for claim in self._unproved() if claim.undecided()]
+            self._solve_again([claim for claim in undecided if not claim.declared.searched], fine)
             self._for_each(self._decide)
         findings = [self._finding(claim) for claim in self._claims if not claim.fault]
         return [claim.check() for claim in self._claims], findings
+
+    @cached_property
+    def _hasty(self) -> Question:
+        """What was cut off may not have waited for W, which can take longer than any time limit."""
+        question = replace(self._question, workspace=Workspace(self._mdp), deadline=-math.inf)
+        question.draw_sketch(self._question.deadline)
+        return question
 
     def _for_each(self, step: Callable[[Claim], None]) -> None:
         for claim in self._claims:
@@ -83,13 +92,11 @@ class BracketChecker:
         if claim.declared.name == "coverage" and policy is not None:
             if shown.policy is not None and not np.array_equal(policy, shown.policy):
                 raise Refuted("Its policy is not the exploration_policy.")
-            shown = shown.model_copy(update={"policy": policy})
+            shown = claim.shown = shown.model_copy(update={"policy": policy})
         claim.proofs = read_proofs(self._mdp, shown)
         attempts = [replace(self._question, proofs=claim.proofs)]
-        if claim.unfinished and not of_kind(claim.proofs, FLOW):
-            # It may not have waited for W, which can take longer than any time limit.
-            hasty = replace(attempts[0], workspace=Workspace(self._mdp), deadline=-math.inf)
-            attempts.insert(0, hasty)
+        if claim.unfinished and shown.target is None and not shown.bottlenecks:
+            attempts.insert(0, replace(self._hasty, proofs=claim.proofs))
         for question in attempts:
             claim.outcome = recheck(claim.declared, question)
             claim.learn(claim.outcome)
@@ -165,11 +172,11 @@ class BracketChecker:
         if given and not (isinstance(own, Estimate) and own.policy is not None):
             raise Refuted("It can have no policy and no prices.")
         assert isinstance(own, Estimate)
-        if "policy" in given:
+        if claim.shown.policy is not None:
             if not contains(Bracket(-math.inf, ends.upper), own.bracket, margin):
                 raise Refuted("Its policy does not achieve its upper end.")
             found = replace(found, policy=given["policy"])
-        if "prices" in given:
+        if claim.shown.prices is not None:
             if not contains(Bracket(ends.lower, math.inf), own.bracket, margin):
                 raise Refuted("Its prices do not prove its lower end.")
             found = replace(found, certificate=own.certificate)

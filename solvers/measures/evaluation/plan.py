@@ -8,13 +8,13 @@ A certificate is the proofs of an estimate, and the rule that combines them: the
 or else its own plan, run again with the proofs in the solvers' place.
 """
 
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 from phistar.solvers.flow.target import Target
 from phistar.solvers.measures.evaluation.inputs import Triple
-from phistar.solvers.measures.evaluation.proofs import FLOW, Proof
+from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
 from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.results import Certificate, Kind
 from phistar.solvers.measures.evaluation.workspace import Task
@@ -148,11 +148,9 @@ def flow_quantity(
     return declare
 
 
-def flow_plan(
-    demand: Callable[[Question], DemandPlan], kind: str = FLOW
-) -> Callable[[Question], Plan]:
+def flow_plan(demand: Callable[[Question], DemandPlan]) -> Callable[[Question], Plan]:
     def function(question: Question) -> Plan:
-        yield solving(question, (yield from demand(question)), kind)
+        yield solving(question, (yield from demand(question)))
 
     return function
 
@@ -171,6 +169,21 @@ def solving(question: Question, demand: Demand, kind: str = FLOW) -> Phase:
         )
 
     return Phase((flow,), read)
+
+
+def as_part(part: Quantity, question: Question) -> Plan:
+    """The plan of a quantity that is one φ*, for another, whose proofs file it under its name."""
+
+    def renamed(proofs: Iterable[Proof], old: str, new: str) -> list[Proof]:
+        return [Proof(new, proof.arrays) for proof in of_kind(proofs, old)]
+
+    given = question.proofs and renamed(question.proofs, part.name, FLOW)
+    for phase in part.function(replace(question, proofs=given)):
+        yield phase.mapped(
+            lambda found: Estimate(
+                found.bracket, proofs=lambda: renamed(found.proofs(), FLOW, part.name)
+            )
+        )
 
 
 def settled(bracket: Bracket, note: str | None = None) -> Phase:

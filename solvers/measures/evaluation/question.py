@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from phistar.solvers.mdp.log_visits import log_occupancy, log_reachability
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import node_totals
 from phistar.solvers.mdp.policies import uniform_policy
+from phistar.solvers.mdp.reach_sketch import ReachSketch, worth_sketching
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
 from phistar.solvers.measures.evaluation.workspace import Task, Workspace
@@ -25,6 +26,7 @@ from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import ONE, Bracket
 from phistar.solvers.numerics.logs import LogRange, log
+from phistar.solvers.numerics.machine import cores
 
 _Result = TypeVar("_Result")
 
@@ -79,10 +81,27 @@ class Question:
     @property
     def reaching(self) -> Task[None]:
         """Done when `mdp.reachability` can be read without a wait."""
-        return self.workspace.shared("reaching", lambda: Task(_advance_reachability(self.mdp)))
+        return self.workspace.shared("reaching", lambda: Task(_reach(self.mdp, self._sketch)))
+
+    @property
+    def sketching(self) -> tuple[Task[None], ...]:
+        """Where W takes long, tasks that share the work of bounding it first."""
+        if (sketch := self._sketch) is None or self.reaching.done:
+            return ()
+        return tuple(self.task(("sketching", core), _draw(sketch)) for core in range(cores()))
+
+    def draw_sketch(self, deadline: float) -> None:
+        """So that `reach` gives all that can be known of W without waiting for it."""
+        Task(_draw(self._sketch)).run(deadline, deadline)
+
+    @property
+    def _sketch(self) -> ReachSketch | None:
+        if not worth_sketching(self.mdp):
+            return None
+        return self.workspace.shared("sketch", lambda: ReachSketch(self.mdp))
 
     def needs(self, target: Target) -> tuple[Task[None], ...]:
-        return (self.reaching,) if target.proportional else ()
+        return (*self.sketching, self.reaching) if target.proportional else ()
 
     def reach(self) -> LogRange:
         """W by triple, as far as it is known."""
@@ -90,7 +109,10 @@ class Question:
             self.reaching.run(self.deadline, self.deadline)
         if self.reaching.done:
             return self.workspace.shared("reach", lambda: log_reachability(self.mdp))
-        return self.workspace.shared("rough reach", lambda: _rough_reachability(self.mdp))
+        rough = self.workspace.shared("rough reach", lambda: _rough_reachability(self.mdp))
+        if (sketch := self._sketch) is None or not sketch.done:
+            return rough
+        return self.workspace.shared("sketched reach", lambda: sketch.narrowed(rough))
 
     def visits(self, target: Target) -> LogRange:
         """c by triple, as far as it is known."""
@@ -112,7 +134,9 @@ class Question:
         proportional = target.proportional and not (mdp.deterministic and mdp.single_start)
         posed = Target(weights, proportional)
         if self.proofs is not None:
-            return Task(iter([_proved_flow(mdp, posed, of_kind(self.proofs, kind))])), scale
+            # Without a proof, what holds before any solver has run.
+            proved = (proved_flow(mdp, posed, posed, proof) for proof in of_kind(self.proofs, kind))
+            return Task(iter([next(proved, None) or next(narrow_flow(mdp, posed))])), scale
         task = self.workspace.shared(
             ("flow", proportional, *self.key(weights)),
             lambda: Task(self.narrow(posed), factorises=True),
@@ -137,19 +161,23 @@ class Question:
         return digest, self.tolerance, self.inputs.solver
 
 
-def _proved_flow(mdp: MDP, target: Target, proofs: Sequence[Proof]) -> FlowBracket:
-    """Without a proof, what holds before any solver has run."""
-    if not proofs:
-        return next(narrow_flow(mdp, target))
-    policy, prices = uniform_policy(mdp), np.zeros(mdp.live_triples)
-    proof = Proof(proofs[0].kind, {"policy": policy, "prices": prices, **proofs[0].arrays})
+def proved_flow(mdp: MDP, low: Target, high: Target, proof: Proof) -> FlowBracket:
+    """For any target between the two."""
     policy, prices = (proof.numbers(name, mdp.live_triples) for name in ("policy", "prices"))
-    ends = lower_bound(mdp, target, prices), upper_bound(mdp, target, policy)
+    ends = lower_bound(mdp, low, prices), upper_bound(mdp, high, policy)
     return FlowBracket(*ends, policy, prices)
 
 
-def _advance_reachability(mdp: MDP) -> Iterator[None]:
+def _draw(sketch: ReachSketch | None) -> Iterator[None]:
     yield
+    while sketch and not sketch.advance():
+        yield
+
+
+def _reach(mdp: MDP, sketch: ReachSketch | None) -> Iterator[Any]:
+    yield from _draw(sketch)
+    if sketch:
+        yield sketch  # news for those who read `reach`
     while not mdp.reachability.advance():
         yield
 

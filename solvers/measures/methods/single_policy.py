@@ -25,7 +25,7 @@ from phistar.solvers.numerics.arrays import Bools, Floats, Ints
 from phistar.solvers.numerics.bracket import Bracket, is_closed
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import kernel
-from phistar.solvers.numerics.highs import ACCURACY, highs_model, highs_solution
+from phistar.solvers.numerics.highs import ACCURACY, highs_model, highs_run, highs_solution
 from phistar.solvers.numerics.logs import LogRange, log, log_sums
 
 _OPTIONS = {
@@ -86,7 +86,11 @@ def narrow_single_policy(
         while bracket.upper < before / 2 and not closed():
             before = bracket.upper
             episodes = min(_HEADROOM - math.log(before), math.log(2) - math.log(bracket.lower))
-            for weights, prices in _proposals(question, limit, episodes):
+            for found in _proposals(question, limit, episodes):
+                if found is None:  # HiGHS is still at work
+                    yield Proof("", {})
+                    continue
+                weights, prices = found
                 yield Proof(_POLICY, {"values": np.minimum(as_policy(weights)[allowed], 1.0)})
                 if prices.max() > -np.inf:
                     yield Proof(_PRICES, {"values": np.exp(prices - prices.max())[allowed]})
@@ -116,7 +120,7 @@ def _priced(mdp: MDP, prices: Floats, visits: LogRange, allowed: Bools) -> float
 
 def _proposals(
     question: Question, limit: Floats, episodes: float
-) -> Iterator[tuple[Floats, Floats]]:
+) -> Iterator[tuple[Floats, Floats] | None]:
     """The logarithms of flows under `limit`, and of their prices.
 
     A flow has at most e^episodes episodes. Each triple's variable is in units of its room.
@@ -137,7 +141,11 @@ def _proposals(
     with np.errstate(over="ignore"):
         most[usable] = np.exp(np.append(limit[kept], episodes)[usable] - unit[usable])
     roomiest = np.lexsort((-room[kept], question.mdp.triple_node[kept]))[own.first_triple[:-1]]
-    for flow, dual in _by_highs(columns, most, roomiest, question.deadline):
+    for found in _by_highs(columns, most, roomiest, question.deadline):
+        if found is None:
+            yield None
+            continue
+        flow, dual = found
         weights, prices = room.copy(), np.full(room.size, -np.inf)
         # What the solver's tolerance leaves over is spread by room, where it does no harm.
         weights[kept] += np.log(np.fmax(flow, 0.0) + 10 * ACCURACY)
@@ -148,7 +156,7 @@ def _proposals(
 
 def _by_highs(
     columns: Columns, most: Floats, policy: Ints, deadline: float
-) -> Iterator[tuple[Floats, Floats]]:
+) -> Iterator[tuple[Floats, Floats] | None]:
     """Maximise the last variable, with A·x = 0 and 0 ≤ x ≤ most; give the others and their duals.
 
     From a deterministic policy's basis, a few ties take a few pivots. Many ties suit the interior
@@ -171,7 +179,7 @@ def _by_highs(
         highs.setOptionValue("solver", solver)
         left = min(seconds, max(deadline - clock.now(), 0.0))
         highs.setOptionValue("time_limit", highs.getRunTime() + left)
-        highs.run()
+        yield from highs_run(highs)
         solution = highs_solution(highs)
         cut_short = highs.getModelStatus() == highspy.HighsModelStatus.kTimeLimit
         if cut_short or solution is None:

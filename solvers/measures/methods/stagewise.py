@@ -43,7 +43,8 @@ def stage_bounds(mdp: MDP, visits: LogRange, ratios: LogRange) -> LogRange:
 def stagewise_sum(question: Question, target: Callable[[], tuple[LogRange, LogRange]]) -> Plan:
     """`target` gives c and c/W, as far as W is known."""
     mdp = question.mdp
-    yield Phase((question.reaching,), lambda: Estimate(stage_bounds(mdp, *target()).total()))
+    waits = *question.sketching, question.reaching
+    yield Phase(waits, lambda: Estimate(stage_bounds(mdp, *target()).total()))
 
     visits, ratios = target()
     rough = stage_bounds(mdp, visits, ratios)

@@ -22,7 +22,7 @@ from phistar.solvers.measures.evaluation.plan import (
     Phase,
     Plan,
     Quantity,
-    flow_plan,
+    as_part,
     quantity,
     settled,
     sizes_note,
@@ -218,8 +218,7 @@ def pce(question: Question) -> Plan:
     n = formula_sizes(question, reward_free=True)
     factor = Bracket.of(n.H**3 * n.L + n.S * n.H**4)
     burn_in = Bracket.of(n.S**3 * n.A**2 * n.H**5 * (n.L + n.S) / n.epsilon)
-    assert reward_free.demand
-    for phase in flow_plan(reward_free.demand, "reward_free")(question):
+    for phase in as_part(reward_free, question):
         yield phase.mapped(
             lambda found: Estimate(
                 found.bracket * factor + burn_in,
@@ -266,8 +265,7 @@ def covgame(question: Question) -> Plan:
             proofs=lambda: [*found.proofs(), *support.proofs()],
         )
 
-    assert coverage.demand
-    for phase in flow_plan(coverage.demand, "coverage")(question):
+    for phase in as_part(coverage, question):
         yield phase.mapped(with_burn_in)._replace(tasks=(*once.tasks, *phase.tasks))
 
 

@@ -1,10 +1,13 @@
 """φ*(c), the bounds on it, and the coefficients that are φ* of a target of their own."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 
 import numpy as np
 
+from phistar.solvers.flow.certificate import FlowBracket
+from phistar.solvers.flow.solve import narrow_between
 from phistar.solvers.flow.target import Target
 from phistar.solvers.measures.evaluation.plan import (
     ACTIVE_COVERAGE,
@@ -20,7 +23,8 @@ from phistar.solvers.measures.evaluation.plan import (
     flow_quantity,
     quantity,
 )
-from phistar.solvers.measures.evaluation.question import Question
+from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
+from phistar.solvers.measures.evaluation.question import Question, proved_flow
 from phistar.solvers.measures.methods.stagewise import stage_bounds, stagewise_sum
 from phistar.solvers.numerics.bracket import EQUAL_WITHIN, ONE, Bracket
 
@@ -34,11 +38,49 @@ def rough_coverage(question: Question, low: Target, high: Target) -> Bracket:
 def demanding(question: Question, target: Target, factor: Bracket = ONE) -> DemandPlan:
     """Waits for W if the target needs it."""
     if target.proportional:
+        yield from _until_reached(question, lambda: (target, target), factor)
+    return Demand(target, factor)
+
+
+def _until_reached(
+    question: Question, targets: Callable[[], Sequence[Target]], factor: Bracket
+) -> Plan:
+    """φ* of any target between two that are proportional to W, while that is not known."""
+
+    def rough() -> Estimate:
+        return Estimate(rough_coverage(question, *targets()) * factor)
+
+    def between() -> tuple[Target, Target]:
+        low, high = targets()
+        least, most = np.exp(question.visits(low).low), np.exp(question.visits(high).high)
+        most = np.nextafter(most, np.inf) * (high.weights > 0)  # in case it has underflowed
+        return Target(np.nextafter(least, 0)), Target(most)
+
+    def with_flow(known: Estimate, found: FlowBracket) -> Estimate:
+        proof = Proof(FLOW, {"policy": found.policy, "prices": found.prices})
+        bracket = known.bracket & Bracket(found.lower, found.upper) * factor
+        return Estimate(bracket, proofs=lambda: [proof], policy=found.policy)
+
+    def steps() -> Iterator[FlowBracket]:
+        for bracket in narrow_between(question.mdp, *between()):
+            yield bracket
+            if question.reaching.done:
+                return
+
+    if given := of_kind(question.proofs or (), FLOW):
         yield Phase(
             (question.reaching,),
-            lambda: Estimate(rough_coverage(question, target, target) * factor),
+            lambda: with_flow(rough(), proved_flow(question.mdp, *between(), given[0])),
         )
-    return Demand(target, factor)
+        return
+    if question.sketching:
+        yield Phase(question.sketching, rough)
+    if question.proofs is not None or not (question.sketching and targets()[1].weights.any()):
+        yield Phase((question.reaching,), rough)
+        return
+    flow = question.task(("between", *(question.key(end.weights) for end in targets())), steps())
+    known = rough()
+    yield Phase((flow, question.reaching), lambda: with_flow(known, flow.latest))
 
 
 @flow_quantity(
@@ -112,7 +154,7 @@ def coverage_stagewise(question: Question) -> Plan:
 )
 def coverage_reachability(question: Question) -> Plan:
     target = question.target
-    tasks = () if target.proportional else (question.reaching,)
+    tasks = () if target.proportional else (*question.sketching, question.reaching)
     yield Phase(tasks, lambda: Estimate(question.ratios(target).total()))
 
 
@@ -163,9 +205,7 @@ def reward_free(question: Question) -> DemandPlan:
     def targets() -> list[Target]:
         return [Target((end >= threshold).astype(np.float64), True) for end in question.reach()]
 
-    yield Phase(
-        (question.reaching,), lambda: Estimate(rough_coverage(question, *targets()) * factor)
-    )
+    yield from _until_reached(question, targets, factor)
     return Demand(targets()[1], factor)
 
 
