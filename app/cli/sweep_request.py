@@ -9,75 +9,66 @@ from phistar.app.cli.request import as_plain, read_request, read_value
 from phistar.app.schema.parsing import validated
 from phistar.app.schema.sweep import SweepRequest
 from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.forms import FORMS
 
 
 def read_sweep_request(args: argparse.Namespace) -> SweepRequest:
-    sources = [*map(_source, args.mdp)]
-    alone = sources and not (args.request or args.catalog)
+    alone = args.mdp and not (args.request or args.catalog)
     # With no file, any entry will do to collect the flags.
     document = as_plain(read_request(_with(args, catalog="bandit") if alone else args))
+    if alone:
+        del document["mdp"]
     if isinstance(document, dict):
         document = document.get("sweep", document)  # as sent to /v1/jobs
     if isinstance(document, dict) and "request" not in document:
         document = {"grid": document.pop("grid", {}), "request": document}
-    parts = (
-        [document.get("request"), document.get("grid", {})] if isinstance(document, dict) else []
-    )
-    if parts and all(isinstance(part, dict) for part in parts):
-        request, grid = parts
-        if alone:
-            del request["mdp"]
+    if _holds_objects(document):
+        grid = document.get("grid", {})
+        if named := _named_mdps(args, document["request"], grid.get("mdp", {})):
+            grid = {"mdp": None} | grid | {"mdp": named}  # first, so that it varies slowest
         given: dict[str, list[Any]] = {}
         for field, values in map(_axis, args.grid):
             given.setdefault(field, []).extend(values)
-        document["grid"] = _with_named_mdps(args, request, grid, sources) | given
+        document["grid"] = grid | given
         if not document["grid"]:
             raise InputError("There is nothing to sweep. Add, say, --grid epsilon=0.1,0.01.")
     return validated(SweepRequest, document)
 
 
-def _with_named_mdps(
-    args: argparse.Namespace,
-    request: dict[str, Any],
-    grid: dict[str, Any],
-    sources: list[tuple[str, str]],
-) -> dict[str, Any]:
-    """The grid with the MDPs of --mdp. The request's own MDP joins them."""
-    named = grid.get("mdp", {})
-    if not isinstance(named, dict) or not all(isinstance(mdp, dict) for mdp in named.values()):
-        if sources:
-            raise InputError("To add MDPs with --mdp, name those in the grid too.")
-        return grid
-    if not (named or sources):
-        return grid
-    own = request.pop("mdp", {})
-    if named:  # what the request says of the MDP, flags included, holds for each
-        named = {name: mdp | dict(own) for name, mdp in named.items()}
-    elif own:
-        named = {Path(args.request).stem if args.request else args.catalog: own}
-    for name, source in sources:
+def _named_mdps(args: argparse.Namespace, request: dict[str, Any], listed: Any) -> dict[str, Any]:
+    """Those of the grid and of --mdp. They take the place of the request's `mdp`: a whole MDP
+    joins them, and other fields, such as --horizon, hold for each."""
+    if args.mdp and not _holds_objects(listed):
+        raise InputError("To add MDPs with --mdp, name those in the grid too.")
+    own = request.get("mdp", {})
+    if not (_holds_objects(listed) and (listed or args.mdp) and isinstance(own, dict)):
+        return {}
+    request.pop("mdp", None)
+    named = dict(listed)
+    if own.keys() & FORMS:
+        named, own = {Path(args.request or args.catalog).stem: own} | named, {}
+    for text in args.mdp:
+        name, source = text.split("=", 1) if "=" in text else (Path(text).stem, text)
         if name in named:
             raise InputError(f"Two MDPs are named {name}. Give one as --mdp NAME={source}.")
-        is_file = Path(source).suffix or Path(source).is_file()
-        where = (
-            {"request": source, "catalog": None}
-            if is_file
-            else {"request": None, "catalog": source}
-        )
-        document = read_request(_with(args, **where))
-        if not isinstance(document, dict) or "mdp" not in document:
-            raise InputError(f"{source} holds no MDP.")
-        named[name] = as_plain(document["mdp"])
-    return {"mdp": named} | grid | {"mdp": named}
+        named[name] = _read_mdp(args, source)
+    return {name: mdp | own for name, mdp in named.items()}
+
+
+def _read_mdp(args: argparse.Namespace, source: str) -> Any:
+    file = source if Path(source).suffix or Path(source).is_file() else None
+    document = read_request(_with(args, request=file, catalog=None if file else source))
+    if not (isinstance(document, dict) and isinstance(document.get("mdp"), dict)):
+        raise InputError(f"{source} holds no MDP.")
+    return as_plain(document["mdp"])
+
+
+def _holds_objects(value: Any) -> bool:
+    return isinstance(value, dict) and all(isinstance(inner, dict) for inner in value.values())
 
 
 def _with(args: argparse.Namespace, **changes: Any) -> argparse.Namespace:
     return argparse.Namespace(**vars(args) | changes)
-
-
-def _source(text: str) -> tuple[str, str]:
-    name, given, source = text.partition("=")
-    return (name, source) if given else (Path(text).stem, text)
 
 
 def _axis(text: str) -> tuple[str, list[Any]]:

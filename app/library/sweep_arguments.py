@@ -21,6 +21,8 @@ def read_sweep(
     mdp: Any, grid: Mapping[str, Any] | None, fields_of: Callable[[MDP], dict[str, Any]]
 ) -> SweepArguments:
     """`fields_of` gives what stands in the request for an MDP that has been made."""
+    if not isinstance(grid, Mapping | None) or not (grid or are_several(mdp)):
+        raise InputError('Give a grid, such as {"epsilon": [0.1, 0.01]}, or several MDPs by name.')
     axes = dict(grid or {})
     if (isinstance(axes.get("mdp"), Mapping) and mdp) or (are_several(mdp) and "mdp" in axes):
         raise InputError("Give the MDPs first or in the grid, but not in both places.")

@@ -37,7 +37,7 @@ def sweep(
     catalogue entry's parameters, give `mdp` as a request has it: `{"catalog": "river_swim"}`. To
     compare MDPs, name them: `{"lake": mdp, "river": {"catalog": "river_swim"}}`.
     """
-    edited = edits_mdp(grid or ())
+    edited = isinstance(grid, Mapping) and edits_mdp(grid)
     given = read_sweep(mdp, grid, lambda made: sparse_fields(made.table) if edited else {})
     document = {"request": {"mdp": given.mdp, **options}, "grid": given.grid}
     points = Grid(validated(SweepRequest, document), given.made)

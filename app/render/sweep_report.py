@@ -40,11 +40,8 @@ def labels(sweep: Sweep) -> list[dict[str, Any]]:
     def label(field: str, value: Any) -> Any:
         if not isinstance(value, list | dict):
             return value
-        if field == "mdp" and isinstance(value, dict) and "catalog" in value:
-            given = {**value, **(value.get("parameters") or {}), "parameters": None}
-            short = {key: brief(given[key]) for key in given if given[key] is not None}
-            if all(short.values()):
-                return heading({"": short.pop("catalog"), **short})  # type: ignore[dict-item]
+        if field == "mdp" and (entry := _entry_label(value)):
+            return entry
         known = sweep.grid.get(field, [])
         number = known.index(value) + 1 if value in known else "?"
         return (field != "mdp" and brief(value)) or f"{field_name(field)} {number}"
@@ -82,8 +79,9 @@ def notes_of(point: SweepPoint) -> list[str]:
 def rows(sweep: Sweep) -> list[dict[str, Any]]:
     found, sizes = labels(sweep), _varying_sizes(sweep)
     any_failed = any(point.error for point in sweep.points)
-    any_warned = any(warnings_of(point.result) for point in sweep.points if point.result)
-    for row, point in zip(found, sweep.points, strict=True):
+    warned = [" ".join(warnings_of(point.result)) if point.result else "" for point in sweep.points]
+    any_warned = any(warned)
+    for row, point, warnings in zip(found, sweep.points, warned, strict=True):
         if point.result:
             row |= {_SIZES[size]: getattr(point.result.mdp, _SIZES[size]) for size in sizes}
         if isinstance(point.result, Simulation):
@@ -94,7 +92,7 @@ def rows(sweep: Sweep) -> list[dict[str, Any]]:
                 f"{name}.{key}": value for key, value in flat(quantity).items() if key != "value"
             }
         if any_warned:
-            row["warnings"] = " ".join(warnings_of(point.result)) or None if point.result else None
+            row["warnings"] = warnings or None
         if any_failed:
             row["error"] = point.error and point.error.detail
     return found
@@ -168,6 +166,17 @@ def alerts(sweep: Sweep) -> Iterator[str]:
         if count:
             what = what.replace("were", "was") if count == 1 else what
             yield f"{count:,} of {len(sweep.points):,} points {what}."
+
+
+def _entry_label(mdp: Any) -> str | None:
+    """Of a catalogue entry whose fields are all short."""
+    if not isinstance(mdp, dict) or not mdp.get("catalog"):
+        return None
+    given = {"": mdp["catalog"]} | mdp
+    if isinstance(given.get("parameters"), dict):
+        given |= given.pop("parameters")
+    short = {key: brief(value) or "" for key, value in given.items() if key != "catalog"}
+    return heading(short) if all(short.values()) else None
 
 
 def _across(points: Sequence[SweepPoint], name: str) -> list[QuantityAnswer | None]:
