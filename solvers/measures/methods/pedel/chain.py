@@ -4,7 +4,7 @@ Counted in steps to go, neighbouring stages often have nearly the same solution.
 tries the proofs of the last one that was searched, and is searched only if they leave it wider.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,22 +13,27 @@ import numpy as np
 from phistar.solvers.measures.methods.pedel.climbing import Climbing
 from phistar.solvers.measures.methods.pedel.designing import Designing
 from phistar.solvers.measures.methods.pedel.mixes import prove_mix
-from phistar.solvers.measures.methods.pedel.relaxation import is_charged, levels, prove_design
+from phistar.solvers.measures.methods.pedel.relaxation import (
+    Levels,
+    is_charged,
+    levels,
+    prove_design,
+)
 from phistar.solvers.measures.methods.pedel.stage import Finding, Problem, Stage, evidence
 from phistar.solvers.numerics.arrays import Floats
 
 _MOST_CHAINS, _SHORTEST_CHAIN = 4, 12
 _CHEAP = 150_000  # entries in a pass, up to which a stage of average weight gets full effort
 _LEAST_EFFORT = 0.25  # for climbs and charges; the slacks below are divided by at least this
-_DESIGN_SLACK = 0.04
-_CLIMBING_PROGRESS = 0.015
-_SHARING_SLACK = 0.04  # by which a stage may be wider than the one whose proofs it shares
+_DESIGN_SLACK = 0.03
+_CLIMBING_PROGRESS = 0.01
+_SHARING_SLACK = 0.07  # by which a stage may be wider than the one whose proofs it shares
 _SHARING_SPAN = 0.1  # times the stage
 _FOREIGN = 3.0  # if those proofs leave it this much wider, its search starts anew
 
 
 class _Searched(NamedTuple):
-    stage: Stage
+    h: int
     finding: Finding
     designing: Designing
     climbing: Climbing
@@ -64,35 +69,37 @@ def _narrow(
 ) -> Iterator[None]:
     last: _Searched | None = None
     for h, effort in chain:
-        stage, thorough, ease = (
-            Stage(problem, h),
-            effort >= _LEAST_EFFORT,
-            1 / max(effort, _LEAST_EFFORT),
-        )
-        found[h] = Finding()
+        stage, thorough = Stage(problem, h), effort >= _LEAST_EFFORT
+        ease = 1 / max(effort, _LEAST_EFFORT)
         if not stage.counted.any():
             continue
         table = yield from levels(stage, thorough)
-        if last and (above := last.finding.above) and (below := last.finding.below):
-            if is_charged(above()) == thorough:
-                lower = yield from prove_mix(stage, last.stage, below())
-                found[h] = Finding(
-                    lower & prove_design(stage, last.stage, above(), table), below, above
-                )
-                widening = found[h].width / last.finding.width
-                near = last.stage.h - h <= _SHARING_SPAN * ease * h
-                if near and widening <= 1 + _SHARING_SLACK * ease:
-                    continue
-                if widening > _FOREIGN:
-                    last = None
-        own = Finding()
-        designing = Designing(stage, table, last and last.designing)
-        for own in designing.play(_DESIGN_SLACK * ease):
-            found[h] &= own
-            yield
-        climbing = Climbing(stage, last and last.climbing)
+        found[h] = shared = (yield from _shared(stage, table, last.finding)) if last else Finding()
+        if last:
+            widening = shared.width / last.finding.width
+            near = last.h - h <= _SHARING_SPAN * ease * h
+            if near and widening <= 1 + _SHARING_SLACK * ease:
+                continue
+            if not widening <= _FOREIGN:
+                last = None
+
+        designing = Designing(stage, table, last.designing if last else None)
+        designed = yield from designing.play(_DESIGN_SLACK * ease)
+        # A design is the larger proof, so one more must be worth its size.
+        if designed.bracket.upper * (1 + _DESIGN_SLACK * ease) < shared.bracket.upper:
+            found[h] &= designed
+        climbing = Climbing(stage, last.climbing if last else None)
         proof = yield from climbing.climb(_CLIMBING_PROGRESS * ease if thorough else None)
-        own &= Finding((yield from prove_mix(stage, stage, proof)), evidence(proof))
-        found[h] &= own
-        last = _Searched(stage, own, designing, climbing)
+        found[h] &= Finding((yield from prove_mix(stage, proof)), evidence(proof))
+        last = _Searched(h, found[h], designing, climbing)
         yield
+
+
+def _shared(stage: Stage, table: Levels, other: Finding) -> Generator[None, None, Finding]:
+    """What another stage's proofs show of this one."""
+    found = Finding()
+    if other.below:
+        found &= Finding((yield from prove_mix(stage, other.below())), below=other.below)
+    if other.above and is_charged(other.above()) == table.charged:
+        found &= Finding(prove_design(stage, other.above(), table), above=other.above)
+    return found

@@ -50,12 +50,10 @@ def _searched(stage: Stage, proof: Proof) -> Bracket:
         return tree.prove_policies(stage, proof)
     if proof.kind == tree.TREE:
         return _at_once(tree.prove_tree(stage, proof))
-    h = int(proof.indices("stage", below=stage.problem.mdp.stage_starts.size))
-    made_for = Stage(stage.problem, h)
     if proof.kind == mixes.KIND:
-        return _at_once(mixes.prove_mix(stage, made_for, proof))
+        return _at_once(mixes.prove_mix(stage, proof))
     table = _at_once(relaxation.levels(stage, relaxation.is_charged(proof)))
-    return relaxation.prove_design(stage, made_for, proof, table)
+    return relaxation.prove_design(stage, proof, table)
 
 
 def _at_once(steps: Generator[None, None, _Result]) -> _Result:

@@ -9,25 +9,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.mdp.budget import DEAREST, Budgeted
-from phistar.solvers.mdp.responses import Responses
+from phistar.solvers.mdp.budget import DEAREST
 from phistar.solvers.measures.evaluation.proofs import Proof
 from phistar.solvers.measures.methods.pedel.mixes import BLOCK, KIND, aimed, strength
-from phistar.solvers.measures.methods.pedel.stage import Stage
+from phistar.solvers.measures.methods.pedel.stage import MOST_POLICIES, Stage, lower_bound
 from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Tuned
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
 
 _AIMS = 20  # of a policy
 _ENTRIES = 48  # of a column, in the search; the proof counts all
-_STEPS, _LAST_STEPS = 6, 16  # of design and weights, in a round and after the last
-_MOST_ROUNDS, _PATIENCE = 40, 3
+_MOST_POLISHES, _POLISH = 8, 0.01
+_STEPS, _LAST_STEPS = 4, 10  # of design and weights, in a round and after the last
+_MOST_ROUNDS, _PATIENCE = 40, 2
 _FRESH = 0.3  # the share of new climbs in a round
 _NOISE = 0.2  # the deviation of the logarithm of a reward
 _BASE = 0.01  # times U/ρ
 _NEW_WEIGHT = 0.15  # of a round's columns together
-_DROPPED_WEIGHT = 0.01  # of the lightest columns together
-_PRICE_TOLERANCE = 0.05
-_LEAST_PRICE = 1e-4  # times the game's value over ε'; it breaks ties
+_DROPPED, _LAST_DROPPED = 0.01, 0.05  # of the lightest columns together
+_PASSES, _GAIN = 4, 0.7  # of the search for a price, and the power of the overspending in a step
+_FIRST_PRICE, _LEAST_PRICE = 0.3, 1e-4  # times the game's value over ε'
 
 
 class Pool(NamedTuple):
@@ -70,14 +70,18 @@ class Climbing:
         if progress and earlier:
             yield from self._adopt(earlier)
         yield from self._balance(_STEPS, pace=1)
-        values = [self._value] * (1 + (_PATIENCE - 2) * bool(earlier))
+        values = [self._value]
         while progress and len(values) < _MOST_ROUNDS:
             yield from self._round()
             values.append(self._value)
             if len(values) > _PATIENCE and self._value < (1 + progress) * values[-1 - _PATIENCE]:
                 break
-        yield from self._balance(_LAST_STEPS, pace=1)
-        self._thin()
+        yield from self._balance(_STEPS, pace=2)
+        self._thin(_LAST_DROPPED, min(stage.size // 2 + 8, MOST_POLICIES))
+        for _ in range(_MOST_POLISHES):
+            yield from self._balance(_LAST_STEPS, pace=1)
+            if lower_bound(self._mix, self._prices, stage.best_value) * (1 + _POLISH) > self._value:
+                break
         pool = self.pool
         arrays = {"stage": np.array(stage.h), "weights": self._weights, "prices": self._prices}
         arrays |= {"base": self.base, "aims": pool.aims, "strengths": pool.strengths}
@@ -92,7 +96,7 @@ class Climbing:
             weights[:size] += 1e-6 / size
             self._weights = weights = weights / weights.sum()
             spread = np.bincount(triples.ravel(), (weights[size:, None] * squares).ravel(), size)
-            mix = weights[:size] * self._singles + spread
+            self._mix = mix = weights[:size] * self._singles + spread
             design.cover(mix)
             self._value = float(mix @ design.inverse) + 1e-300
             prices = mix * design.inverse * design.inverse / self._value
@@ -104,10 +108,10 @@ class Climbing:
         pooled = np.einsum("ij,ij->i", pool.squares, inverse[pool.triples])
         return np.append(self._singles * inverse, pooled)
 
-    def _thin(self) -> None:
+    def _thin(self, dropped: float, most: int = MOST_POLICIES) -> None:
         singles, weights = np.split(self._weights, [self._stage.size])
         order = weights.argsort(kind="stable")
-        kept = order[np.cumsum(weights[order]) > _DROPPED_WEIGHT * weights.sum()]
+        kept = order[np.cumsum(weights[order]) > dropped * weights.sum()][-most:]
         self.pool, self._weights = self.pool.only(kept), np.append(singles, weights[kept])
 
     def _adopt(self, earlier: "Climbing") -> Iterator[None]:
@@ -140,30 +144,39 @@ class Climbing:
 
     def _round(self) -> Iterator[None]:
         stage, inverse = self._stage, self.design.inverse
-        self._thin()
-        aims, strengths = self._aims(*self._starts())
+        self._thin(_DROPPED)
+        triples, visits, price = self._starts()
+        aims, strengths = self._aims(triples, visits, price)
         rewards = aimed(self.base, aims, strengths)
-        # Of the responses that the search for a price meets, each climb keeps its best.
+        # A policy is worth the most with a gap near ε'. Each climb keeps the best that it meets.
         values, prices, squares = np.zeros(BLOCK), np.zeros(BLOCK), np.zeros(rewards.shape)
-
-        def respond(which: Ints, price: Floats) -> Responses:
-            price = np.minimum(price + _LEAST_PRICE * self._value / stage.budget, DEAREST)
-            found = stage.respond(rewards[which], price)
+        unit = min(self._value / stage.budget, DEAREST / 2)
+        tried, overspent = np.zeros((2, 2, BLOCK))  # logarithms, under the budget and over it
+        for _ in range(_PASSES):
+            price = np.clip(price, _LEAST_PRICE * unit, 1.5 * unit)
+            found = stage.respond(rewards, price)
             columns = np.square(stage.discounted(found.visits, found.cost))
             value = columns @ inverse
-            better = value > values[which]
-            at = which[better]
-            values[at], prices[at], squares[at] = value[better], price[better], columns[better]
-            return found
-
-        yield from Budgeted(respond, np.zeros(BLOCK), stage.budget, 0.0).narrow(_PRICE_TOLERANCE)
+            better = value > values
+            values[better], prices[better], squares[better] = (
+                value[better],
+                price[better],
+                columns[better],
+            )
+            excess = np.log(np.clip(found.cost / stage.budget, 0.3, 3.0)) + 1e-9
+            at = (excess > 0).astype(np.int64), np.arange(BLOCK)
+            tried[at], overspent[at] = np.log(price), excess
+            near = np.abs(overspent[::-1]) + 0.3  # between false position and bisection
+            between = (tried * near).sum(axis=0) / near.sum(axis=0)
+            price = np.exp(np.where(overspent.all(axis=0), between, tried[at] + _GAIN * excess))
+            yield
         new = np.unique(values, return_index=True)[1]
         new = new[values[new] > 0.95 * self._value]
         self._take(aims[new], strengths[new], prices[new], squares[new])
         self._weights = np.append(self._weights, np.full(new.size, _NEW_WEIGHT / BLOCK))
         yield from self._balance(_STEPS, pace=2)
 
-    def _starts(self) -> tuple[Ints, Floats]:
+    def _starts(self) -> tuple[Ints, Floats, Floats]:
         """Triples and q on them, for each climb: new ones, and the pool's weighty policies."""
         stage, random, pool, count = self._stage, self._random, self.pool, self.pool.aims.shape[1]
         singles, pooled = np.split(self._weights * self._values() + 1e-300, [stage.size])
@@ -176,13 +189,15 @@ class Climbing:
         triples[:, 0] = random.choice(stage.size, fresh, p=wanted / wanted.sum())
         visits = stage.reach[triples]
         visits[:, 1:] *= 0.003 ** random.random((fresh, 1))
+        prices = np.full(fresh, _FIRST_PRICE * self._value / stage.budget)
         if fresh == BLOCK:
-            return triples, visits
+            return triples, visits, prices
         old = pool.only(random.choice(pooled.size, BLOCK - fresh, p=pooled / pooled.sum()))
         triples = np.vstack((triples, old.triples[:, :count]))
-        return triples, np.vstack((visits, np.sqrt(old.squares[:, :count])))
+        visits = np.vstack((visits, np.sqrt(old.squares[:, :count])))
+        return triples, visits, np.append(prices, old.prices)
 
-    def _aims(self, triples: Ints, visits: Floats) -> tuple[Ints, Ints]:
+    def _aims(self, triples: Ints, visits: Floats, prices: Floats) -> tuple[Ints, Ints]:
         """Each triple but a climb's first may give way to a better action of its node."""
         stage, inverse, random = self._stage, self.design.inverse, self._random
         first_triple = stage.network.first_triple.astype(np.int64) - stage.triples.start
@@ -191,6 +206,7 @@ class Climbing:
         rivals[0], rivals[:, :, 0] = triples, triples[:, 0]
         affordable = np.minimum(visits, stage.reach[rivals])
         rewards = affordable * inverse[rivals] * random.lognormal(0.0, _NOISE, rivals.shape)
-        price = 0.3 * self._value / stage.budget
-        best = (affordable * (rewards - price * stage.gaps[stage.triples][rivals])).argmax(axis=0)
+        best = (
+            affordable * (rewards - prices[:, None] * stage.gaps[stage.triples][rivals])
+        ).argmax(axis=0)
         return np.choose(best, rivals), strength(np.choose(best, rewards))

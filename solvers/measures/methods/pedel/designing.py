@@ -5,7 +5,7 @@ and the design can neglect none. Its two budgets are held by the multipliers, wh
 overspending. Both sides take small multiplicative steps.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator
 
 import numpy as np
 
@@ -20,16 +20,17 @@ from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Pace, Tuned
 
 _ADVERSARY = Pace(1.2, 3e-4)
 _STEPS, _MOST_ROUNDS = 10, 20  # steps between proofs, and proofs
-_PATIENCE = 3  # rounds
+_NEAR = 1.35  # times the game's value; further off, no bound counts as stalled
 _AT_ONCE, _LASTING = 0.5, 0.15  # powers of the overspending, by which a multiplier moves
 _PRIOR, _FADING, _LEAST_PRIOR = 1.0, 0.7, 0.003
 _LEAST_MULTIPLIER = 0.01  # times the game's value over ε'
 _LEAST_LEVEL = 1e-3
+_SHORT_DESIGNS = 4, 12, 36
 
 
 class Designing:
     def __init__(self, stage: Stage, table: Levels, earlier: "Designing | None") -> None:
-        self._stage, self._table, self._charged = stage, table, len(table.visits) > 1
+        self._stage, self._table, self._charged = stage, table, table.charged
         self._design: Tuned = Tuned(stage, DESIGN, earlier._design if earlier else None)
         self._adversary: Tuned = Tuned(stage, _ADVERSARY, earlier._adversary if earlier else None)
         self._mix = np.ones(table.visits.shape)  # of the levels
@@ -41,20 +42,26 @@ class Designing:
                 self._mix = stage.inherited(earlier._stage, earlier._mix) + _LEAST_LEVEL
         self._mix /= self._mix.sum(axis=0)
 
-    def play(self, slack: float) -> Iterator[Finding]:
+    def play(self, slack: float) -> Generator[None, None, Finding]:
         """Until the bound is within about `slack` of the relaxation's value, or stalls."""
-        best, uppers = Finding(), [np.inf] * _PATIENCE
+        best = Finding()
         for _ in range(_MOST_ROUNDS):
             for _ in range(_STEPS):
                 self._step()
-                yield best
-            best &= self._proved()
-            yield best
+                yield
+            before, best = best.bracket.upper, best & self._proved(0)
             upper = best.bracket.upper
-            stalled = upper * (1 + slack / 2) > uppers[-_PATIENCE] and upper < 1.5 * self._value
+            stalled = upper * (1 + slack / 4) > before and upper < _NEAR * self._value
             if upper <= (1 + slack) * self._value or stalled:
-                return
-            uppers.append(upper)
+                break
+        # Where play soon forgets its past, a proof needs only the design's last steps.
+        for steps in _SHORT_DESIGNS:
+            if 2 * steps <= self._stage.h:
+                short = self._proved(self._stage.h + 1 - steps)
+                if short.bracket.upper <= (1 + slack / 2) * best.bracket.upper:
+                    return short
+                yield
+        return best
 
     def _step(self) -> None:
         stage, design, adversary = self._stage, self._design, self._adversary
@@ -65,9 +72,10 @@ class Designing:
         self._prior = max(self._prior * _FADING, _LEAST_PRIOR)
 
         spent = np.array((adversary.visits @ gap, adversary.occupancy @ stage.gaps)) / stage.budget
-        self._value = float(column @ design.inverse) / max(spent.max(), 1.0)
+        earned = float(column @ design.inverse)
+        self._value = earned / max(spent.max(), 1.0)
         unit, spent = multiplier_unit(stage, design.inverse), np.clip(spent, 0.2, 5.0)
-        most = self._value / stage.budget / unit
+        most = earned / stage.budget / unit
         self._multipliers = np.clip(
             self._multipliers * spent**_LASTING, _LEAST_MULTIPLIER * most, most
         )
@@ -81,8 +89,8 @@ class Designing:
         costs[stage.triples] += charge * (self._mix * gaps).sum(axis=0)
         adversary.improve((self._mix * worth).sum(axis=0), costs)
 
-    def _proved(self) -> Finding:
-        stage = self._stage
-        multipliers = self._multipliers * (self._charged, 1)
-        proof = design_proof(stage, self._design.policy, multipliers, self._charged)
-        return Finding(prove_design(stage, stage, proof, self._table), above=evidence(proof))
+    def _proved(self, first_stage: int) -> Finding:
+        stage, multipliers = self._stage, self._multipliers * (self._charged, 1)
+        policy = self._design.policy[stage.problem.mdp.first_triple_of_stage[first_stage] :]
+        proof = design_proof(stage, policy, multipliers, self._charged)
+        return Finding(prove_design(stage, proof, self._table), above=evidence(proof))

@@ -39,8 +39,9 @@ def aimed(base: Floats, aims: Ints, strengths: Ints) -> Floats:
     return rewards + base
 
 
-def prove_mix(stage: Stage, made_for: Stage, proof: Proof) -> Generator[None, None, Bracket]:
+def prove_mix(stage: Stage, proof: Proof) -> Generator[None, None, Bracket]:
     """Pauses after each block of policies."""
+    made_for = stage.origin(proof)
     size = made_for.size
     gap_prices = proof.numbers("gap_prices", None, most=DEAREST)
     if gap_prices.size > MOST_POLICIES:

@@ -26,8 +26,8 @@ _RARITY = 100  # an action of rarity k has weight exp(−k/this)
 _RAREST = 2000
 _TOP_LEVEL = 1.5  # times the gap that a typical triple's episodes can afford
 # Around a proof's multipliers, a fixed lattice is tried in one pass, as stages share the proof.
-_AROUND = np.exp(0.12 * np.sinh(np.linspace(-2.5, 2.5, LANES)))
-_LATTICE = _AROUND, _AROUND[(np.arange(LANES) * 13 + 1) % LANES]
+_CHARGES = np.exp(0.12 * np.sinh(np.linspace(-2.2, 2.2, 8)))
+_PRICES = np.exp(0.12 * np.sinh(np.linspace(-2.5, 2.5, LANES)))[np.arange(LANES) * 9 % LANES]
 
 
 class Levels(NamedTuple):
@@ -35,6 +35,10 @@ class Levels(NamedTuple):
 
     visits: Floats
     gaps: Floats
+
+    @property
+    def charged(self) -> bool:
+        return len(self.visits) > 1
 
 
 def levels(stage: Stage, charged: bool) -> Generator[None, None, Levels]:
@@ -76,25 +80,27 @@ def is_charged(proof: Proof) -> bool:
 def multiplier_unit(stage: Stage, inverse: Floats) -> float:
     """A typical U²/ρ over ε', so that neighbouring stages have like multipliers."""
     weights = np.square(stage.reach)
-    return float(np.average(weights * inverse, weights=weights + 1e-300)) / stage.budget
+    return float(weights * inverse @ weights / (weights.sum() + 1e-300)) / stage.budget
 
 
-def prove_design(stage: Stage, made_for: Stage, proof: Proof, table: Levels) -> Bracket:
-    rarity = proof.numbers("rarity", None, most=_RAREST)
+def prove_design(stage: Stage, proof: Proof, table: Levels) -> Bracket:
+    made_for, rarity = stage.origin(proof), proof.numbers("rarity", None, most=_RAREST)
     if not 0 < rarity.size <= made_for.triples.stop:
         raise Refuted("In its design proof, rarity has the wrong shape.")
     multipliers = proof.numbers("multipliers", 2, most=1e100)
-    inverse = stage.inverse_visits(stage.carried(made_for, np.exp(rarity / -_RARITY), 1.0))
+    inverse = stage.inverse_visits(stage.carried(made_for, np.exp(rarity / -_RARITY)))
     if inverse is None:
         return UNKNOWN
     up, down = 1 + stage.rounding, 1 - stage.rounding
     with np.errstate(over="ignore"):
-        charge, price = np.minimum(
-            multipliers[:, None] * _LATTICE * min(multiplier_unit(stage, inverse), DEAREST), DEAREST
+        centre = multipliers * min(multiplier_unit(stage, inverse), DEAREST)
+        charge, price = (
+            np.minimum(x * y, DEAREST) for x, y in zip(centre, (_CHARGES, _PRICES), strict=True)
         )
-        rates = np.zeros((LANES, stage.size))
-        for visits, gaps in zip(*table, strict=True):
-            np.maximum(rates, up * visits * inverse - np.outer(down * charge, gaps), out=rates)
+        rates = up * table.visits * inverse - down * charge[:, None, None] * table.gaps
+        rates, charge = (
+            x.repeat(LANES // charge.size, axis=0) for x in (rates.max(axis=1, initial=0.0), charge)
+        )
         gain, cost, _ = stage.respond(rates, price, with_visits=False)
         bounds = np.maximum(up * gain - down * price * cost, 0.0) + (charge + price) * stage.budget
     return stage.proven(upper=float(bounds.min()))

@@ -58,6 +58,12 @@ class Problem:
     reach: Floats = field(default_factory=lambda: np.zeros(0))  # U
     attained: Floats = field(default_factory=lambda: np.zeros(0))  # at most one policy's q
 
+    @cached_property
+    def places(self) -> Ints:
+        """Each triple's (stage, state, action), as one rising number."""
+        mdp = self.mdp
+        return (mdp.triple_stage * mdp.states + mdp.triple_state) * mdp.actions + mdp.triple_action
+
 
 @dataclass(frozen=True, eq=False)
 class Stage:
@@ -97,6 +103,11 @@ class Stage:
     def rounding(self) -> float:
         return 8 * (self.problem.mdp.rounding + ROUNDOFF * self.size) + ROUNDOFF * MOST_POLICIES
 
+    def origin(self, proof: Proof) -> "Stage":
+        """The stage that a shared proof was made for."""
+        count = self.problem.mdp.stage_starts.size
+        return Stage(self.problem, int(proof.indices("stage", below=count)))
+
     def proven(self, lower: float = 0.0, upper: float = math.inf) -> Bracket:
         """A computed bracket, widened for rounding and for the faint triples."""
         return Bracket(lower, upper + _LEFT_OUT * self.size**2).widened(self.rounding)
@@ -123,29 +134,27 @@ class Stage:
         first = np.full(prices.size, self.triples.start)
         return respond(self.network, self.gaps, first, rewards, prices, with_visits=with_visits)
 
-    def carried(self, other: "Stage", values: Floats, missing: float = 0.0) -> Floats:
-        """Values on the last triples up to another stage, moved to as many steps before this."""
-        return _looked_up(
-            other.places[other.places.size - values.size :], values, self.places, missing
-        )
+    def carried(self, other: "Stage", values: Floats) -> Floats:
+        """Weights on the last triples up to another stage, moved to as many steps before this.
+
+        The other triples up to this stage get weight 1.
+        """
+        known = slice(other.triples.stop - values.size, other.triples.stop)
+        return self._moved(other, known, values, slice(self.triples.stop), 1.0)
 
     def inherited(self, other: "Stage", values: Floats) -> Floats:
         """Rows of values on another stage's triples, for the same states and actions in this."""
         if other.h == self.h:
             return values
-        return _looked_up(other.places[other.triples], values, self.places[self.triples], 0.0)
+        return self._moved(other, other.triples, values, self.triples, 0.0)
 
-    @cached_property
-    def places(self) -> Ints:
-        """(steps to go, state, action) of each triple up to the stage, as one rising number."""
-        mdp, end = self.problem.mdp, self.triples.stop
-        state = (mdp.triple_stage[:end] - self.h) * mdp.states + mdp.triple_state[:end]
-        return state * mdp.actions + mdp.triple_action[:end]
-
-
-def _looked_up(known: Ints, values: Floats, wanted: Ints, missing: float) -> Floats:
-    at = np.minimum(np.searchsorted(known, wanted), known.size - 1)
-    return np.where(known[at] == wanted, values[..., at], missing)
+    def _moved(
+        self, other: "Stage", known: slice, values: Floats, wanted: slice, missing: float
+    ) -> Floats:
+        mdp, places = self.problem.mdp, self.problem.places
+        sought = places[wanted] + (other.h - self.h) * mdp.states * mdp.actions
+        at = np.minimum(np.searchsorted(places[known], sought), values.shape[-1] - 1)
+        return np.where(places[known][at] == sought, values[..., at], missing)
 
 
 def lower_bound(mix: Floats, prices: Floats, best_value: Callable[[Floats], float]) -> float:

@@ -33,7 +33,7 @@ class Tuned:
         self.stage, self._pace = stage, pace
         weights = np.ones(stage.triples.stop)
         if earlier:
-            weights = stage.carried(earlier.stage, earlier.policy, 1.0)
+            weights = stage.carried(earlier.stage, earlier.policy)
         self.policy: Floats = as_policy(stage.network, weights)
         self._steps = np.zeros(weights.size)
         self._follow()
