@@ -118,7 +118,10 @@ def _step_back(
     width, used = rewards.shape[1], 0
     for node in range(first_node[h], first_node[h + 1]):
         begin, end, row = first_triple[node], first_triple[node + 1], first_row[site[node]]
-        paid = matters = end > lowest and begin < highest + width
+        paid = False
+        for lane in range(first.size if end > lowest and begin < highest + width else 0):
+            paid |= end > first[lane] and begin < first[lane] + width
+        matters = paid
         k, last = first_outcome[row], first_outcome[row + end - begin]
         while k < last and not matters:
             matters = slot[successor[k]] > 0
