@@ -112,7 +112,7 @@ def gap_sum(question: Question) -> Plan:
 
 @quantity(
     label="environmental norm",
-    symbol=r"\mathbb{Q}^\star",
+    symbol=r"\mathcal{Q}^\star",
     formula="max Var[V*_(h+1)(s') | h, s, a]",
     meaning="The largest variance that one transition gives the optimal value, without the "
     "rewards' own noise.",
