@@ -11,21 +11,23 @@ import numpy as np
 import phistar
 from phistar.app.render.figures import check_plot_path, style
 
-LENGTH, HORIZON, SLIP = 31, 20, 0.05
+LENGTH, HORIZON, SLIP, DELTA = 31, 20, 0.05, 0.1
 EPISODES = [round(10**power / HORIZON) for power in (2, 2.5, 3, 3.5, 4, 4.5)]
 VISITS_AFTER = 5000 // HORIZON
+FIRST_THRESHOLD = np.log(2 * LENGTH * 2 * HORIZON / DELTA) + LENGTH - 1  # the paper's β(0)
 EXPLORERS = {
     "uniform play": {"algorithm": "random"},
     "generative model": {"algorithm": "generative"},
     "RF-UCRL": {"algorithm": "rf_ucrl", "clip": False, "bonus_scale": 0.5**0.5},
-    "BPI-UCRL": {"algorithm": "bpi_ucrl"},
+    "BPI-UCRL, β ≈ 1": {"algorithm": "bpi_ucrl", "bonus_scale": FIRST_THRESHOLD**-0.5},
+    "BPI-UCRL, the paper's β": {"algorithm": "bpi_ucrl"},
 }
 # Read off the figure.
 PUBLISHED = {
-    "uniform play": [2.43, 2.53, 2.53, 2.40, 2.17, 2.00],
-    "generative model": [0.887, 0.475, 0.243, 0.165, 0.090, 0.052],
-    "RF-UCRL": [2.41, 2.37, 0.332, 0.147, 0.080, 0.045],
-    "BPI-UCRL": [2.46, 2.40, 0.248, 0.103, 0.045, 0.023],
+    "random": [2.43, 2.53, 2.53, 2.40, 2.17, 2.00],
+    "generative": [0.887, 0.475, 0.243, 0.165, 0.090, 0.052],
+    "rf_ucrl": [2.41, 2.37, 0.332, 0.147, 0.080, 0.045],
+    "bpi_ucrl": [2.46, 2.40, 0.248, 0.103, 0.045, 0.023],
 }
 
 
@@ -41,7 +43,7 @@ def double_chain():
 def measure(explorer, runs):
     """The mean |V̂* − V*| at each checkpoint, and the mean visits by state."""
     mdp = double_chain()
-    shared = explorer | {"pooled_counts": True, "epsilon": 1e-9, "delta": 0.1, "runs": runs}
+    shared = explorer | {"pooled_counts": True, "epsilon": 1e-9, "delta": DELTA, "runs": runs}
     shared |= {"bounds": False, "time_limit": 86_400}
     long = phistar.simulate(mdp, checkpoints=EPISODES, max_episodes=EPISODES[-1], **shared)
     short = phistar.simulate(mdp, include="counts", max_episodes=VISITS_AFTER, **shared)
@@ -57,17 +59,21 @@ def main(path="estimation_error.png", runs=48):
         left, right = figure.subplots(1, 2)
         for (label, explorer), look in zip(EXPLORERS.items(), style.SERIES, strict=False):
             errors, visits = measure(explorer, runs)
-            points = transitions, errors, errors / PUBLISHED[label]
+            published = PUBLISHED[explorer["algorithm"]]
+            points = transitions, errors, errors / published
             print(label, *map("{}: {:.3g} ({:.2f} of the published)".format, *points), sep="; ")
             left.plot(transitions, errors, label=label, **look)
-            left.plot(transitions, PUBLISHED[label], "x", ms=5, color=look["color"])
-            right.plot(visits, **look | {"markersize": 2.5})
+            right.plot(np.where(visits > 0, visits, np.nan), **look | {"markersize": 2.5})
+        for published, look in zip(PUBLISHED.values(), style.SERIES, strict=False):
+            left.plot(transitions, published, "x", ms=5, color=look["color"])
         left.plot([], [], "x", ms=5, color=style.GREY, label="published")
         left.set(xscale="log", yscale="log", xlabel="transitions", ylabel=r"$|\hat V^* - V^*|$")
-        right.set(xlabel="state", ylabel=f"visits in {VISITS_AFTER * HORIZON:,} transitions")
+        right.set(
+            yscale="log", xlabel="state", ylabel=f"visits in {VISITS_AFTER * HORIZON:,} transitions"
+        )
         left.grid()
         right.grid()
-        figure.legend(loc="outside upper center", ncols=5)
+        figure.legend(loc="outside upper center", ncols=3)
     style.save(figure, path)
 
 
