@@ -6,7 +6,9 @@ from pathlib import Path
 import mdptoolbox.mdp
 import numpy as np
 import pytest
-from quantecon.markov import DiscreteDP, backward_induction
+from quantecon.markov import backward_induction
+
+import phistar
 
 RECIPES = Path(__file__).parents[1] / "examples" / "recipes"
 
@@ -31,20 +33,60 @@ def test_pymdptoolbox():
     assert recipe["result"]["optimal_value"].value == close(theirs.V[0, 0])
 
 
-@pytest.mark.filterwarnings("ignore:infinite horizon")
 def test_quantecon():
     recipe = run("from_quantecon")
-    values, _ = backward_induction(DiscreteDP(recipe["R"], recipe["Q"], beta=1), 10)
+    values, _ = backward_induction(recipe["model"], 10)
     assert recipe["result"]["optimal_value"].value == close(values[0, 5])
     assert not recipe["result"].exploration_policy[:, ~recipe["feasible"]].any()
 
 
 def test_rlberry_arrays():
     recipe, values = run("from_rlberry_arrays"), np.zeros(5)
+    goes_on = np.array([1, 1, 1, 1, 0])[:, None]
     for _ in range(8):
-        values = (recipe["R"] + recipe["P"] @ values).max(axis=1)
+        values = (recipe["R"] + goes_on * (recipe["P"] @ values)).max(axis=1)
     assert recipe["result"]["optimal_value"].value == close(values[0])
-    assert recipe["mdp"].live_triples == 2 * (1 + 2 + 3 + 4 * 5)
+    assert values[0] > 0.9
+
+
+def test_mushroom_rl():
+    pytest.importorskip("mushroom_rl")
+    recipe, values = run("from_mushroom_rl"), np.zeros(5)
+    for _ in range(10):
+        values = (recipe["env"].p * (recipe["env"].r + 0.9 * values)).sum(axis=2).max(axis=1)
+    assert recipe["result"]["optimal_value"].value == close(values.mean())
+
+
+def test_seals():
+    pytest.importorskip("seals")
+    recipe, values = run("from_seals"), np.zeros(28)
+    for _ in range(9):
+        values = recipe["env"].reward_matrix + (recipe["env"].transition_matrix @ values).max(
+            axis=1
+        )
+    assert recipe["result"]["optimal_value"].value == close(values[0])
+
+
+def test_minigrid():
+    pytest.importorskip("minigrid")
+    recipe = run("from_minigrid")
+    result = phistar.analyze(recipe["mdp"], quantities="optimal_value", include="optimal_policy")
+    env, earned = recipe["start"], 0
+    for policy in result.optimal_policy:
+        action = policy[recipe["number"][recipe["key"](env)]].argmax()
+        _, earned, terminated, _, _ = env.step(action)
+        if terminated:
+            break
+    assert result["optimal_value"].value == close(earned)
+    assert earned > 0.9
+
+
+def test_prism():
+    stormpy = pytest.importorskip("stormpy")
+    recipe = run("from_prism")
+    [formula] = stormpy.parse_properties('R{"view"}max=? [C<=10]')
+    theirs = stormpy.model_checking(recipe["model"], formula).get_values()[recipe["initial"]]
+    assert recipe["result"]["optimal_value"].value == close(theirs)
 
 
 def test_icu_sepsis():

@@ -12,10 +12,9 @@ harvest = np.arange(16) - stored.T
 Q = np.tile(((harvest >= 0) & (harvest <= 10)) / 11, (16, 1, 1))
 model = DiscreteDP(R, Q, beta=0.9)
 
-# A finite horizon takes the place of the discount.
 feasible = np.isfinite(model.R)
 mdp = phistar.MDP.from_arrays(
-    model.Q, rewards=np.where(feasible, model.R, 0), available=feasible, horizon=10, initial=5
+    model.Q, rewards=model.R, available=feasible, discount=model.beta, horizon=10, initial=5
 )
 result = phistar.analyze(mdp, quantities=["optimal_value", "coverage", "concentrability"])
 print(result)

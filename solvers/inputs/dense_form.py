@@ -16,7 +16,7 @@ def dense_arrays(mdp: MDP, limits: Limits) -> tuple[Floats, Floats | None]:
     table = mdp.table
     staged = table.stage is not None
     shape = (table.horizon,) * staged + (table.states, table.actions, table.states)
-    varies = table.discount < 1 or table.terminal_reward is not None or np.ndim(table.reward) == 2
+    varies = table.rewards_vary
     cells = max(math.prod(shape), varies * table.horizon * table.states * table.actions)
     if cells > limits.transitions:
         raise LimitError(

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
@@ -44,7 +44,7 @@ from phistar.solvers.numerics.arrays import Bools
 _CHOICES = {"layout": tuple(LAYOUTS), "reward_axes": tuple(REWARD_AXES)}
 REWARD_FIELDS = ("rewards", "sparse_rewards", "outcome_rewards")
 _SWITCHES = ("normalize", "terminal_step")
-_NUMBERS = {
+_NUMBERS: dict[str, tuple[Callable[[float], bool], str]] = {
     "zero_below": (lambda number: 0 <= number < 1, "from 0 to below 1"),
     "discount": (lambda number: 0 < number <= 1, "above 0 and at most 1"),
     "index_base": (lambda number: number in (0, 1), "0 or 1"),

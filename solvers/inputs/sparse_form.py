@@ -20,7 +20,7 @@ def sparse_fields(table: Table) -> dict[str, Any]:
     blanks = np.column_stack([key[empty] for key in keys] + [np.zeros((empty.sum(), 2))])
     blanks[:, -2] = ENDS
     terminal = None if table.terminal is None else np.flatnonzero(table.terminal)
-    fields = {
+    fields: dict[str, Any] = {
         "horizon": table.horizon,
         "states": table.state_names or table.states,
         "actions": table.action_names or table.actions,

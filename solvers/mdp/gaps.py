@@ -8,6 +8,7 @@ With V near V* they are sums of differences, so their rounding does not grow wit
 """
 
 import math
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,7 +23,7 @@ from phistar.solvers.numerics.compiled import kernel
 from phistar.solvers.numerics.machine import ROUNDOFF
 
 WRITTEN = 4 * ROUNDOFF  # of a reward: it is a rounded decimal, or came from a few operations
-_UNDERFLOW = 1e-300
+_UNDERFLOW = 1e-315  # more than the passes can lose to it
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +93,7 @@ def value_gaps(mdp: MDP) -> Gaps:
         return on_value[node] + np.abs(on_q + gaps) + 4 * ROUNDOFF * gaps
 
     scale = mdp.reward_scale
-    tied = gaps <= effect(step_error + WRITTEN * np.abs(mdp.rewards)) + _UNDERFLOW * scale
+    tied = gaps <= effect(step_error + WRITTEN * np.abs(mdp.rewards)) + sys.float_info.min * scale
     error = np.where(tied, 0.0, effect(step_error) / scale + _UNDERFLOW)
     return Gaps(
         mdp, frozen(np.where(tied, 0.0, gaps / scale), np.float64), error, step_error / scale

@@ -119,6 +119,12 @@ class Table:
         """By outcome: the state that it enters, even if that ends the episode, or `ENDS`."""
         return self.next_state if self.entered is None else self.entered
 
+    @property
+    def rewards_vary(self) -> bool:
+        """Whether what a row counts may depend on the stage, even if the rows do not."""
+        by_stage = self.reward is not None and (self.reward.ndim == 2 or self.discount < 1)
+        return by_stage or self.terminal_reward is not None
+
     def start_distribution(self) -> Floats:
         """By state. All the mass on terminal states is on the first of them."""
         start = np.zeros(self.states)

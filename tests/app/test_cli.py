@@ -43,6 +43,9 @@ def test_the_table_from_standard_input_with_a_byte_order_mark(run):
 @pytest.mark.parametrize(
     ("words", "stdin", "message"),
     [
+        (["analyze"], b"", "--catalog"),
+        (["analyze", "-"], b"\x89PNG" + b"[" * 99, "PNG"),
+        (["analyze", EXAMPLE, "--epsilon", "0,1"], b"", "epsilon is a list"),
         (["analyze", "absent.json"], b"", "Cannot read absent.json"),
         (["analyze", "-"], b'{"mdp": {"horizon": NaN}}', "no NaN"),
         (["analyze", "-"], b'{"mdp": {"horizon": 1}}', "exactly one of"),
@@ -55,6 +58,34 @@ def test_bad_input_is_one_line_and_exit_code_2(run, words, stdin, message):
     code, out, err = run(*words, stdin=stdin)
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+def test_a_table_with_its_options_as_flags(run, tmp_path):
+    table = b"from,move,to,p,gain\nlow,up,high,1,1\nhigh,up,top,1,2\n"
+    (tmp_path / "model.csv").write_bytes(table)
+    flags = "--horizon 5 --terminal-states top --discount .5 --name action=move --name reward=gain "
+    flags += "--epsilon 5e-2 --quantities coverage,optimal_value --json"
+    for file in tmp_path / "model.csv", "-":
+        code, out, _ = run("analyze", file, *flags.split(), stdin=table)
+        result = json.loads(out)
+        assert (code, result["settings"]["epsilon"]) == (0, 0.05)
+        assert [each["value"] for each in result["quantities"].values()] == pytest.approx([1, 2])
+
+
+def test_flags_make_a_request_or_replace_its_fields(run):
+    flags = [
+        "--parameter",
+        "means=0.25,0.5",
+        "--horizon",
+        4,
+        "--quantities",
+        "optimal_value",
+        "--json",
+    ]
+    request = as_json({"mdp": {"catalog": "bandit", "horizon": 9}, "quantities": ["moca"]})
+    for source in ["--catalog", "bandit"], ["-"]:
+        _, out, _ = run("analyze", *source, *flags, stdin=request)
+        assert json.loads(out)["quantities"]["optimal_value"]["value"] == pytest.approx(2)
 
 
 def test_running_out_of_time_prints_brackets_and_exits_with_3(run):

@@ -18,6 +18,9 @@ def lake(**keywords):
     return gymnasium.make("FrozenLake-v1", **keywords)
 
 
+pytestmark = pytest.mark.filterwarnings("error::DeprecationWarning")
+
+
 class Bonus(gymnasium.Wrapper):
     """Changes only the reward of the goal, which random play does not reach."""
 
@@ -120,14 +123,13 @@ def test_reading_leaves_the_environment_as_it_was():
     assert [env.step(3) for _ in range(20)] == [twin.step(3) for _ in range(20)]
 
 
-@pytest.mark.filterwarnings("ignore:.*render modes")
 @pytest.mark.parametrize("seed", range(6))
 def test_an_mdp_plays_to_its_value(seed):
     dense = random_mdp(seed, horizon=3)
     final = np.arange(4.0)
     mdp = MDP.from_arrays(**dense.arguments(), discount=0.8, terminal_rewards=final)
     env = mdp.to_gymnasium()
-    check_env(env)
+    check_env(env, skip_render_check=True)
     policy = dense.available / dense.available.sum(axis=2, keepdims=True)
     visits = dense.occupancy(policy)
     expected = (visits * dense.rewards).sum(axis=(1, 2)) @ 0.8 ** np.arange(3)

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.catalog.entry import KAUFMANN, Entry, Frame
 from phistar.solvers.inputs.catalog.parameters import SEED, Parameter, count, probability
-from phistar.solvers.inputs.values import unboxed
 from phistar.solvers.mdp.table import ENDS, Table
 from phistar.solvers.numerics.arrays import Floats
 
@@ -124,7 +123,6 @@ def _four_rooms(frame: Frame, slip: float) -> Table:
 
 
 def _frozen_lake(frame: Frame, map: Map, is_slippery: bool) -> Table:
-    map = unboxed(map)
     if isinstance(map, str) and map[:1].isdigit():
         if map not in _LAKES:
             raise InputError(f"frozen_lake's map is {', '.join(_LAKES)}, or rows of your own.")

@@ -41,7 +41,7 @@ class Parameter:
     def read(self, value: Any, place: str) -> Any:
         if hasattr(value, "tolist"):
             value = value.tolist()
-        if self.kind not in ("numbers", "map"):
+        if self.kind != "numbers":
             value = unboxed(value)
         if value is None:
             return self.default

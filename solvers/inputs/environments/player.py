@@ -41,12 +41,9 @@ class TableEnv(gymnasium.Env[np.int64, np.int64]):
     def P(self) -> dict[int, dict[int, list[Any]]] | None:
         """As toy-text environments have it, unless something depends on the stage."""
         table = self._table
-        staged = table.stage is not None or np.ndim(table.reward) == 2 or self._final is not None
-        return (
-            None
-            if staged or table.discount < 1 or table.index_base
-            else gymnasium_table(replace(table, probability=table.shares()))
-        )
+        if table.stage is not None or table.rewards_vary or table.index_base:
+            return None
+        return gymnasium_table(replace(table, probability=table.shares()))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

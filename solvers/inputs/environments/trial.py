@@ -6,6 +6,7 @@ nothing about outcomes that it never reaches.
 """
 
 import math
+from functools import wraps
 from numbers import Integral
 from typing import Any
 
@@ -48,7 +49,8 @@ class Trial:
     def run(self, steps: int, limit: int | None) -> int | None:
         """The step limit as played. Raises `Mismatch`."""
         between_plans = max(100, self._chance.size // 30)
-        cut_at, longest, played, starts = set(), 0, 0, []
+        starts: list[int] = []
+        cut_at, longest, played = set(), 0, 0
         while played < steps:
             self._env.reset(seed=len(starts))
             starts.append(self._state)
@@ -70,6 +72,7 @@ class Trial:
     def _watching(self, holder: Any, method: Any) -> Any:
         """Outer wrappers may encode the state, so it is read where the table is."""
 
+        @wraps(method)
         def watched(*arguments: Any, **keywords: Any) -> Any:
             result = method(*arguments, **keywords)
             seen = result[0] if np.ndim(result[0]) else np.asarray(result[0]).item()

@@ -8,7 +8,8 @@ from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.description import REWARD_FIELDS, Description
 from phistar.solvers.inputs.files.archives import open_mat, open_npz
 from phistar.solvers.inputs.files.arrays import array_fields
-from phistar.solvers.inputs.files.columns import csv_fields, has_header
+from phistar.solvers.inputs.files.columns import csv_fields
+from phistar.solvers.inputs.files.csv_text import has_header
 from phistar.solvers.inputs.files.formats import MAT, ZIP, binary_format, refuse_format
 from phistar.solvers.inputs.files.json_text import load_json
 from phistar.solvers.inputs.files.names import Names

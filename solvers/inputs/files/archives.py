@@ -51,13 +51,14 @@ def open_mat(data: bytes, limits: Limits) -> Archive:
     """The fields of a struct count as variables."""
     from scipy.io import loadmat, whosmat
 
+    file: Any = io.BytesIO(data)
     with _reading(".mat"):
         unpacked = 0
         for size in _unpacked_sizes(data):
             _check_size(unpacked := unpacked + size, limits)
-        for _, shape, kind in whosmat(io.BytesIO(data)):
+        for _, shape, kind in whosmat(file):
             _check_size(8 * (max(shape) if kind == "sparse" else math.prod(shape)), limits)
-        variables: dict[str, Any] = dict(loadmat(io.BytesIO(data)))
+        variables: dict[str, Any] = dict(loadmat(file))
     arrays = {}
     for name, value in variables.items():
         if name.startswith("__"):

@@ -173,7 +173,7 @@ def _with_conventions(
     if (
         named == ("p", "r", None)
         and "initial" not in fields
-        and np.ndim(fields.get("rewards")) == 3
+        and np.ndim(fields.get("rewards", 0)) == 3
     ):
         fields["initial"] = "uniform"
         notes.append(

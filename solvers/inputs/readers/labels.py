@@ -73,7 +73,7 @@ def read_terminal(table: Table, value: Any) -> Bools:
             f"{name} has {states.size:,} flags, but there are {table.states:,} states. Give one "
             "for each, or list the terminal states."
         )
-    return states == 1
+    return states.astype(np.bool_)
 
 
 def with_initial(
@@ -91,7 +91,8 @@ def _read_initial(
     if isinstance(single, str):
         if single == "uniform" and single not in (table.state_names or ()):
             acting = np.bincount(table.state, minlength=table.states).astype(np.bool_) & ~idle
-            return (acting / acting.sum() if acting.any() else idle * 1.0), 0
+            mass = (acting if acting.any() else idle).astype(np.float64)
+            return mass / max(mass.sum(), 1.0), 0
         value = _numbered(table, single, "initial")
     array = read_array(value, "initial")
     if (

@@ -1,5 +1,6 @@
 """Rewards given as arrays, as the mean reward of each row of a table."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -135,7 +136,7 @@ def with_stray_warning(table: Table, stray: dict[str, Ints]) -> Table:
     """`stray` holds, by axis, the places of rewards that the dynamics do not have."""
     if (count := stray["s"].size) == 0:
         return table
-    names = {
+    names: dict[str, Callable[[int], str]] = {
         "h": table.name_stage,
         "s": table.name_state,
         "a": table.name_action,
