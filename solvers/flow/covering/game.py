@@ -5,6 +5,8 @@ at η₀, so moving the anchor towards the game's solution descends to that of t
 of 1/η keeps the updates from swinging, and as only ratios are used, rare nodes need no scaling.
 """
 
+import copy
+
 import numpy as np
 
 from phistar.solvers.flow.covering.rows import stacked
@@ -24,7 +26,7 @@ _ANCHOR_STEP = 0.4
 class Game:
     """`visits` is the anchor, a positive occupancy. The caller keeps `weights` one a row."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, rows: int = 0) -> None:
         self.network = network
         triples = int(network.first_triple[-1])
         self._policy = as_policy(network, np.ones(triples)).copy()
@@ -35,7 +37,12 @@ class Game:
         self.visits, self.weights = np.ones(triples), np.ones(1)
         for updates in 0, 3, 3, 3, 3:
             self.visits = self._balance(everywhere, self.visits**1.5, updates)[0]
-        self.weights = np.zeros(0)
+        self.weights = np.ones(rows)
+
+    def copy(self) -> "Game":
+        twin = copy.copy(self)
+        twin.weights, twin._policy = self.weights.copy(), self._policy.copy()
+        return twin
 
     def play(self, columns: Columns) -> tuple[Floats, Floats]:
         """A round against columns m. Returns its design, and each column's value there."""

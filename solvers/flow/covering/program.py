@@ -1,24 +1,31 @@
 """Covering rows as a linear program for the interior-point method.
 
 The variables are the triples' flows, each row's surplus, and the episodes. The equations conserve
-each node's flow, in units of what a guess sends there, and then meet each row. They are eliminated
-from the last stage to the first, and the rows last.
+each node's flow, in units of what a guess sends there, and meet each row.
+
+A long stationary MDP can be *folded*: one stage stands for a run of them, and must hand on the
+masses that it receives. That restricts the flow, but often not its value.
 """
 
+import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from phistar.solvers.flow.covering.rows import compressed
 from phistar.solvers.flow.engines.interior_point import Point, central_path
-from phistar.solvers.flow.problem import Proposal
-from phistar.solvers.mdp.network import Network, node_totals
-from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.flow.problem import FlowProblem, Proposal, part_of
+from phistar.solvers.mdp.network import Network, node_totals, up_to_stage
+from phistar.solvers.numerics.arrays import Floats, Indices, Ints
 from phistar.solvers.numerics.cholesky.analysis import Elimination, eliminate_in, plan_fronts
-from phistar.solvers.numerics.columns import Columns, transposed_times
+from phistar.solvers.numerics.columns import Columns
 
 _LARGEST_STORE = 150_000_000  # numbers of 8 bytes
+_CHEAP = 2e7  # in the elimination's cost units
+_MOST_SITES = 10_000  # to order by
+_MOST_STEPS = 200
 _MARGIN = 0.05
 
 
@@ -28,53 +35,123 @@ class Entries(NamedTuple):
     value: Floats
 
 
-class CoveringProgram(NamedTuple):
-    columns: Columns
-    rhs: Floats
-    elimination: Elimination
-    point: Point
-    triples: int
+class Fold(NamedTuple):
+    """Of `kept` stages, `stage` is played for as long as the whole has more."""
 
-    def proposals(self, tolerance: float) -> Iterator[Proposal]:
-        for gap in central_path(self.columns, self.rhs, self.elimination, self.point):
-            yield self.proposal() if gap is not None and gap < max(tolerance, 0.1) else Proposal()
-        yield self.proposal()
+    kept: int
+    stage: int
 
-    def proposal(self) -> Proposal:
-        return Proposal(self.point.x[: self.triples], self.point.z[self.triples : -1])
+    def fits(self, network: Network) -> bool:
+        here, after = np.split(network.site, network.first_node[self.stage : self.stage + 3])[1:3]
+        return here.size > 0 and np.array_equal(here, after)
+
+    def triples(self, network: Network) -> Ints:
+        """For each triple of the whole, the kept one that stands for it."""
+        first = network.first_triple[network.first_node].astype(np.int64)
+        stage = np.arange(first.size - 1)
+        stand_in = np.maximum(np.minimum(stage, self.stage), stage - (stage.size - self.kept))
+        return np.arange(first[-1]) + np.repeat(first[stand_in] - first[:-1], np.diff(first))
 
 
-def covering_program(
-    network: Network, rows: Columns, guess: Floats, most_cost: float
-) -> CoveringProgram | None:
-    """For a network whose nodes are its sites, rows that each want 1, and a positive occupancy.
+def interior_proposals(
+    whole: Network,
+    rows: Columns,
+    guess: Floats,
+    fold: Fold | None = None,
+    most_cost: float = math.inf,
+) -> Iterator[Proposal]:
+    """For rows that each want 1, from a positive occupancy. None if an iteration costs too much."""
+    stand_in = fold.triples(whole) if fold else np.arange(guess.size)
+    kept = up_to_stage(whole, fold.kept - 1) if fold else whole
+    guess = guess[: kept.first_triple[-1]]
+    unrolled = part_of(FlowProblem(kept, guess, 0, 0.0), np.ones(kept.site.size, np.bool_))
+    if not unrolled:
+        return
+    network, triples, count = unrolled.problem.network, guess.size, rows.first.size - 1
+    places = np.repeat(np.arange(count), np.diff(rows.first)) * triples + stand_in[rows.row]
+    places, merged = np.unique(places, return_inverse=True)
+    counted = Entries(*np.divmod(places, triples), np.bincount(merged, rows.value).astype(float))
+    yield Proposal()
+    columns, rhs, x, near = _program(network, counted, guess, fold)
+    yield Proposal()
+    if not (plan := _elimination(columns, kept, near, most_cost)):
+        return
+    point = Point(x, np.zeros(rhs.size), 1 / (x.size * x))
+    for gap in islice(central_path(columns, rhs, plan, point), _MOST_STEPS if fold else None):
+        worth_a_certificate = gap is not None and gap < 0.1
+        yield Proposal(x[stand_in], point.z[triples:-1]) if worth_a_certificate else Proposal()
+    yield Proposal(x[stand_in], point.z[triples:-1])
 
-    None if an iteration would cost more than `most_cost`, in the elimination's units.
-    """
-    nodes, triples, count = network.site.size, guess.size, rows.first.size - 1
+
+def _program(
+    network: Network, counted: Entries, guess: Floats, fold: Fold | None
+) -> tuple[Columns, Floats, Floats, Ints]:
+    """A, b, a starting point, and for each equation a node that it is about."""
+    nodes, triples, count = network.site.size, guess.size, counted.row[-1] + 1
     node = np.repeat(np.arange(nodes), np.diff(network.first_triple))
     source = np.repeat(np.arange(triples), np.diff(network.first_outcome))
-    reach, covered = node_totals(network, guess), transposed_times(rows, guess)
-    unit, own = reach[node], np.arange(count)
-    starts = np.arange(network.start.size)
+    reach, own, starts = (
+        node_totals(network, guess),
+        np.arange(count),
+        np.arange(network.start.size),
+    )
+    unit, covered = reach[node], np.bincount(counted.row, counted.value * guess[counted.column])
     gains = network.probability * (unit[source] / reach[network.successor])
-    counted = rows.value * unit[rows.row] / covered.min()
-    blocks = (
+    blocks = [
         Entries(node, np.arange(triples), np.ones(triples)),
         Entries(network.successor.astype(np.int64), source, -gains),
-        Entries(nodes + np.repeat(own, np.diff(rows.first)), rows.row.astype(np.int64), counted),
+        Entries(
+            nodes + counted.row,
+            counted.column,
+            counted.value * unit[counted.column] / covered.min(),
+        ),
         Entries(nodes + own, triples + own, -np.ones(count)),
         Entries(starts, np.full(starts.size, triples + count), -network.start / reach[starts]),
-    )
+    ]
+    near = [np.arange(nodes), node[counted.column[np.searchsorted(counted.row, own)]]]
+    if fold:
+        first = network.first_triple[network.first_node[fold.stage : fold.stage + 3]].tolist()
+        before, after = np.arange(*first[:2]), np.arange(*first[1:])
+        loop = nodes + count + node[before] - node[first[0]]
+        blocks += [
+            Entries(loop, before, -np.ones(loop.size)),
+            Entries(loop, after, unit[after] / unit[before]),
+        ]
+        near.append(np.unique(node[before]))
     row, column, value = Entries._make(map(np.concatenate, zip(*blocks, strict=True)))
-    order = np.argsort(column, kind="stable")
-    columns = compressed(np.bincount(column), row[order], value[order])
-    sweep = np.append(np.arange(nodes)[::-1], nodes + own).astype(np.uint32)
-    tree = eliminate_in(columns, sweep, _LARGEST_STORE)
-    if not tree.cost <= most_cost or (plan := plan_fronts(columns, tree)).size > _LARGEST_STORE:
-        return None
+    order, rhs = np.argsort(column, kind="stable"), np.zeros(row.max() + 1)
+    rhs[nodes : nodes + count] = 1
     x = np.concatenate((guess / unit, covered / covered.min() - 1, [1])) + _MARGIN
-    point = Point(x, np.zeros(nodes + count), 1 / (x.size * x))
-    return CoveringProgram(
-        columns, np.append(np.zeros(nodes), np.ones(count)), plan, point, triples
-    )
+    return compressed(np.bincount(column), row[order], value[order]), rhs, x, np.concatenate(near)
+
+
+def _elimination(
+    columns: Columns, network: Network, near: Ints, most_cost: float
+) -> Elimination | None:
+    """From the last stage to the first, and the rows last; or, for pooled rows, site by site."""
+    nodes = network.site.size
+    sweep = np.append(np.arange(nodes)[::-1], np.arange(nodes, near.size))
+    tree = eliminate_in(columns, sweep.astype(np.uint32), _LARGEST_STORE)
+    if tree.cost > _CHEAP and most_cost == math.inf and network.first_row.size <= _MOST_SITES:
+        rank = _site_ranks(network)[network.site[near]]
+        rank[: network.start.size] = network.first_row.size  # one clique, which stays last
+        by_site = eliminate_in(
+            columns, np.argsort(rank, kind="stable").astype(np.uint32), _LARGEST_STORE
+        )
+        tree = min(tree, by_site, key=lambda candidate: candidate.cost)
+    if not tree.cost < most_cost or (plan := plan_fronts(columns, tree)).size > _LARGEST_STORE:
+        return None
+    return plan
+
+
+def _site_ranks(network: Network) -> Indices:
+    """A minimum-degree order, which SciPy offers only as a part of a factorisation."""
+    from scipy.sparse import csc_array, eye_array
+    from scipy.sparse.linalg import spilu
+
+    first, sites = network.first_outcome[network.first_row], network.first_row.size - 1
+    source = np.repeat(np.arange(sites), np.diff(first))
+    links = csc_array((np.full(source.size, 1e-12), (source, network.successor)), (sites, sites))
+    matrix = csc_array(links + eye_array(sites))
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    return spilu(matrix, drop_tol=0.5, permc_spec="MMD_AT_PLUS_A").perm_c.astype(np.uint32)

@@ -6,7 +6,6 @@ noise is 1, so what is found depends on σ not at all, and on ε only through th
 at a clock.
 """
 
-import copy
 import math
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,8 +14,7 @@ import numpy as np
 
 from phistar.solvers.flow.covering.game import Game
 from phistar.solvers.flow.covering.rows import stacked
-from phistar.solvers.flow.covering.solve import narrow_covering
-from phistar.solvers.flow.problem import FlowProblem
+from phistar.solvers.flow.covering.solve import polish
 from phistar.solvers.measures.evaluation.proofs import Refuted
 from phistar.solvers.measures.methods.confusions.check import (
     Change,
@@ -41,6 +39,7 @@ _MOST_ROWS, _MOST_ENTRIES = 400, 600_000
 _CHILDREN = 0.5
 _TOLERANCE = 0.001
 _MOST_COST = 1.5e8  # of an iteration of the interior-point method
+_LAST_ROUNDS = 16  # of the game, where that is too much
 _QUIET_WORK = 3e5  # that is done before a first bound is worth proving
 
 
@@ -206,11 +205,8 @@ class Search:
         if not self._pool:
             return
         game, rows = self._game, stacked([fit.row for fit in self._pool])
-        problem = FlowProblem(
-            game.network, frozen(np.ones(len(self._pool)), np.float64), 0, 0.0, rows=rows
-        )
         weights = game.weights
-        for bracket in narrow_covering(problem, tolerance, copy.deepcopy(game), _MOST_COST, 16):
+        for bracket in polish(game, rows, tolerance, _MOST_COST, _LAST_ROUNDS):
             weights = bracket.prices / (bracket.prices.sum() or 1.0)
             yield None
         order = np.argsort(weights, kind="stable")
