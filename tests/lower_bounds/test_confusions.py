@@ -150,14 +150,15 @@ def test_where_nothing_can_be_proved_the_bound_is_0_with_the_reason():
     assert {entry.status for entry in risky.quantities.values()} == {"not_applicable"}
 
 
-def test_the_search_is_seeded_and_goes_on_under_exhaustive():
+def test_the_search_is_seeded_and_goes_on_under_exhaustive(monkeypatch):
+    monkeypatch.setattr("phistar.solvers.measures.methods.confusions.search._GAIN", 0.1)
     mdp = random_mdp(7, states=3, actions=2, horizon=3).build()
     plain = value(mdp, NOISY)
     assert plain == value(mdp, NOISY) < value(mdp, NOISY, exhaustive=True)
 
 
 def test_choices_that_come_after_a_long_corridor_are_found(monkeypatch):
-    monkeypatch.setattr("phistar.solvers.measures.methods.confusions.search._WINDOW", 10)
+    monkeypatch.setattr("phistar.solvers.measures.methods.confusions.window._WORK", 10)
     rows = [[s, 0, s + 1, 1] for s in range(30)] + [[30, a, 31 + a, 1] for a in (0, 1)]
     rows += [[s, 0, s, 1] for s in (31, 32)]
     mdp = MDP.from_sparse(rows, sparse_rewards=[[31, 0, 1]], horizon=33)

@@ -15,6 +15,7 @@ from phistar.solvers.measures.methods.confusions.tilting import tilted_rows
 from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.compiled import kernel
 
+_MOST_STEPS, _STEP_WORK = 8, 1e7  # of shaping: one try must stay short
 _MOST_SCALINGS = 8
 _CLOSE = 0.002  # in conflict or in scale
 _HOPELESS = 1.4  # estimated cost, over what would be covered
@@ -31,11 +32,11 @@ class Fit(NamedTuple):
 
 
 class Fitter:
-    def __init__(self, delta: float, rounding: float, steps: int) -> None:
+    def __init__(self, delta: float, rounding: float, work: float) -> None:
         w, delta = 1 / (1 + np.exp(np.linspace(12, -12, 65))), min(delta, 0.49)
         distance = -np.log((1 - delta) ** w * delta ** (1 - w) + delta**w * (1 - delta) ** (1 - w))
         self._orders = np.array([w, w / distance, (1 - w) / distance])
-        self._rounding, self._steps = rounding, steps
+        self._rounding, self._steps = rounding, int(np.clip(_STEP_WORK / work, 1, _MOST_STEPS))
 
     def fit(
         self, land: Landscape, visits: Floats, shift: Floats, start: Balance, episodes: float

@@ -14,7 +14,17 @@ from phistar.solvers.numerics.arrays import Bools, Floats, frozen
 from phistar.solvers.numerics.compiled import kernel
 
 _EVEN = Balance(0.5, 0.5, 0.5)
-_ONE_SIDED, _LOCAL, _TIES = 0.4, 0.5, 0.6  # chances
+_ONE_SIDED, _AT_ONE_STATE, _TIES = 0.4, 0.4, 0.6  # chances
+# For each MDP, the direction in which one action moves, and that of the node's others.
+_PATTERNS = (
+    ((0, 0), (1, 0)),
+    ((0, 0), (-1, 0)),
+    ((1, 0), (1, 0)),
+    ((0, 0), (1, -1)),
+    ((1, -1), (1, -1)),
+)
+_ROW_PATTERNS = np.array([[1], [1], [1], [0.3], [0.3]])  # how likely each is, where rows change
+_NOISY_PATTERNS = np.array([[1], [0.02], [0.1], [0], [0]])
 
 
 class Landscape(NamedTuple):
@@ -38,6 +48,12 @@ def landscape(ground: Ground, high: Bools | None = None) -> Landscape:
     return Landscape(ground, terrain, high)
 
 
+def _unnoticed(land: Landscape, visits: Floats) -> Floats:
+    variance, rise, fall = land.terrain
+    room = 0.0 if land.ground.noise.size else np.maximum(rise, fall)
+    return np.asarray(np.sqrt(variance / visits) + room / (1 + visits))
+
+
 class Seeds:
     def __init__(self, mdp: MDP, network: Network, even_visits: Floats, seed: int) -> None:
         """For the first stages of `mdp`, which `network` holds."""
@@ -47,70 +63,83 @@ class Seeds:
         self._state = np.unique(mdp.triple_state[:size], return_inverse=True)[1]
         self._action = mdp.triple_action[:size]
         self._uniform = as_policy(network, np.ones(size))
-        self._untried = np.ones((3, size))
+        self._untried = np.ones((len(_PATTERNS), size))
         # It stands in for the reachability, which can cost more than the whole search.
         mass = node_totals(network, even_visits)[self._node]
         self._reach = (
             mass / np.maximum.reduceat(mass, mdp.stage_starts[: self._stage[-1] + 1])[self._stage]
         )
 
-    def shifts(self, land: Landscape, visits: Floats) -> tuple[Floats, Balance]:
-        """About as large as would pass unnoticed in `visits`, which count all the episodes."""
-        random, (variance, rise, fall) = self.random, land.terrain
-        room = np.maximum(rise, fall)
-        unnoticed = np.sqrt(variance / visits) + np.where(room < np.inf, room, 0.0) / (1 + visits)
-        if random.random() < _LOCAL:
+    def spread(self, land: Landscape, visits: Floats) -> tuple[Floats, Balance]:
+        """Shifts that would about pass unnoticed in `visits`, which count all the episodes."""
+        random, unnoticed = self.random, _unnoticed(land, visits)
+        if random.random() < _AT_ONE_STATE:
             shift = self._at_one_state(land, unnoticed)
         else:
-            noise = unnoticed * random.standard_normal(room.size) * random.lognormal(-1, 1.5)
+            noise = unnoticed * random.standard_normal(visits.size) * random.lognormal(-1, 1.5)
             shift = np.array([-noise, noise])
-        shift = np.clip(shift, -MOST_OF_ROOM * fall, MOST_OF_ROOM * rise)
-        if random.random() > _ONE_SIDED:
-            return shift, _EVEN
-        shift[0] = 0
-        if random.random() < 0.25:
-            shift[1] = np.maximum(-shift[1], -MOST_OF_ROOM * fall).clip(max=rise * MOST_OF_ROOM)
-        return shift, Balance(random.uniform(0.25, 0.9), 0.95, 0.0)
-
-    def single_rows(
-        self, land: Landscape, visits: Floats, count: int
-    ) -> Iterator[tuple[Floats, Balance]]:
-        """A row raised or lowered against the MDP itself, or against a rival's rise.
-
-        These decide the bound where changes are large. Rows that have been tried wait their turn.
-        """
-        _, rise, fall = land.terrain
-        room = np.array([rise, fall, rise * (self._uniform < 1)])
-        gain = self._reach * room
-        odds = np.square(gain / (4 + gain)) / np.square(0.3 + visits) * self._untried
-        lots = np.where(odds > 0, self.random.exponential(size=odds.shape) / odds, np.inf).ravel()
-        drawn = np.argpartition(lots, min(count, lots.size - 1))[:count]
-        for kind, x in zip(*np.divmod(drawn[lots[drawn] < np.inf], visits.size), strict=True):
-            self._untried[kind, x] *= 0.02
-            shift = np.zeros((2, visits.size))
-            shift[1, x] = -fall[x] if kind == 1 else rise[x]
-            if kind == 2:
-                rival = self._rival(x)
-                shift[0, rival] = rise[rival]
-            yield MOST_OF_ROOM * shift, _EVEN if kind == 2 else Balance(0.6, 0.95, 0.0)
-
-    def _rival(self, x: int) -> int:
-        first, stop = self._network.first_triple[self._node[x] : self._node[x] + 2].tolist()
-        return int(
-            first + (x - first + self.random.integers(1, max(stop - first, 2))) % (stop - first)
-        )
+        one_sided = random.random() < _ONE_SIDED
+        shift[0] *= not one_sided
+        _, rise, fall = MOST_OF_ROOM * land.terrain
+        balance = Balance(random.uniform(0.25, 0.9), 0.95, 0.0) if one_sided else _EVEN
+        return np.clip(shift, -fall, rise), balance
 
     def _at_one_state(self, land: Landscape, unnoticed: Floats) -> Floats:
         """One action rises in each MDP, over a run of stages."""
         random = self.random
-        gain = self._reach * unnoticed / (1 - self._reach * land.ground.advantage / 2)
-        odds = np.cumsum(np.square(gain / (gain.max() or 1.0)) * (self._uniform < 1))
-        x = min(int(np.searchsorted(odds, random.random() * odds[-1])), odds.size - 1)
+        x = self.draw(self._promise(land, unnoticed) * (self._uniform < 1))
         near = np.abs(self._stage - self._stage[x]) < np.exp(3.5 * random.random() - 1)
         size = unnoticed * (near & (self._state == self._state[x])) * random.lognormal(1.5, 0.7)
         return np.array(
-            [size * (self._action == self._action[each]) for each in (self._rival(x), x)]
+            [size * (self._action == self._action[y]) for y in (self._rival(land, x), x)]
         )
+
+    def at_one_node(
+        self, land: Landscape, visits: Floats, count: int
+    ) -> Iterator[tuple[Floats, Balance]]:
+        """The largest shifts, in each of `_PATTERNS`. What has been tried waits its turn."""
+        _, rise, fall = MOST_OF_ROOM * land.terrain
+        if land.ground.noise.size:
+            unnoticed = _unnoticed(land, visits)
+            rise = fall = np.minimum(rise, 4 * unnoticed - 1.5 * land.ground.advantage)
+            odds = self._promise(land, unnoticed) * _NOISY_PATTERNS
+        else:
+            gain = self._reach * np.array([rise, fall, rise, rise + fall, rise + fall])
+            odds = np.square(gain / (4 + gain) / (0.3 + visits)) * _ROW_PATTERNS
+        odds[1] *= land.ground.advantage == 0
+        odds[2:] *= self._uniform < 1
+        odds = (odds * self._untried).ravel()
+        lots = self.random.exponential(size=odds.size) / (odds + 1e-300)
+        drawn = np.argpartition(lots, min(count, lots.size - 1))[:count]
+        for pattern, x in zip(*np.divmod(drawn[odds[drawn] > 0], visits.size), strict=True):
+            self._untried[pattern, x] *= 0.02
+            shift, node = np.zeros((2, visits.size)), self._actions_beside(x)
+            for side, (y, (own, others)) in enumerate(
+                zip((self._rival(land, x), x), _PATTERNS[pattern], strict=True)
+            ):
+                shift[side, node] = others * fall[node]
+                shift[side, y] = own * (rise if own > 0 else fall)[y]
+            yield shift, _EVEN if _PATTERNS[pattern][0][0] else Balance(0.6, 0.95, 0.0)
+
+    def draw(self, odds: Floats) -> int:
+        totals = np.cumsum(odds)
+        return min(int(np.searchsorted(totals, self.random.random() * totals[-1])), odds.size - 1)
+
+    def _promise(self, land: Landscape, unnoticed: Floats) -> Floats:
+        gain = self._reach * unnoticed / (1 - self._reach * land.ground.advantage / 2)
+        return np.asarray(np.square(gain / (2 + gain)))
+
+    def _actions_beside(self, x: int) -> slice:
+        return slice(*self._network.first_triple[self._node[x] : self._node[x] + 2].tolist())
+
+    def _rival(self, land: Landscape, x: int) -> int:
+        """Another action of the node, and often the best one."""
+        node = self._actions_beside(x)
+        merit = self.random.random(node.stop - node.start) + 0.6 * (
+            land.ground.advantage[node] == 0
+        )
+        merit[x - node.start] = -1
+        return int(node.start + merit.argmax())
 
     def rewards(self, ground: Ground, unit: float, high: Bools | None) -> Landscape:
         """Rewards in [0, 1] that set some nodes far above the rest; a variation, given `high`."""

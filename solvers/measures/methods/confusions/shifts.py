@@ -12,13 +12,14 @@ import numpy as np
 from phistar.solvers.mdp.dynamic import backward_pass, forward_pass, row_mean
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.numerics.arrays import Floats
-from phistar.solvers.numerics.compiled import inlined, kernel
+from phistar.solvers.numerics.compiled import kernel, lean_kernel
 
 MOST_OF_ROOM = 0.92
 _LEAST_SHIFT = 0.02  # from which a row that has none can gain one
 _LEAST_ORDER = 0.02
 _FLOW_STEP, _MIX_STEP = 0.4, 0.3
-_PATIENCE = 3
+_PATIENCE, _PROGRESS = 2, 0.98
+_NEGLIGIBLE = 0.003
 
 
 class Ground(NamedTuple):
@@ -78,6 +79,16 @@ def greedy_flow(network: Network, values: Floats, q: Floats) -> Floats:
     return forward_pass(network, q)
 
 
+class _Side(NamedTuple):
+    """One of the two MDPs, by triple."""
+
+    flow: Floats  # of its best policy
+    terrain: Floats  # as `survey` has it, at its own values
+    ease: Floats  # its shift, for each unit of flow − ρ
+    shift: Floats
+    cost: Floats
+
+
 @kernel
 def refine(
     ground: Ground, visits: Floats, orders: Floats, shift: Floats, start: Balance, steps: int
@@ -86,186 +97,200 @@ def refine(
 
     A column of `orders` holds w, w/d(w) and (1−w)/d(w). Shifts that hardly cost become 0.
     """
-    network, advantage, size = ground.network, ground.advantage, visits.size
-    p, ease, trial = np.zeros((2, size)), np.empty((2, size)), np.empty((2, size))
-    rho, held, reward, terrain = (
-        np.zeros(size),
-        np.empty(size),
-        np.empty(size),
-        np.empty((2, 3, size)),
-    )
+    one, two = _begin(shift[0]), _begin(shift[1])
+    rho, held = np.zeros(visits.size), np.empty(visits.size)
     t, w, lean = start
-    best = np.inf, t, w, lean
-    stride, pull, idle = _MIX_STEP, 0.0, 0
+    best, stride, pull, idle = (np.inf, t, w, lean), _MIX_STEP, 0.0, 0
     for step in range(steps):
-        source = trial if step else shift
-        for side in range(2):
-            for x in range(size):
-                reward[x] = ground.rewards[x] + source[side, x]
-            values, q = backward_pass(network, reward, np.empty(0))
-            survey(ground, values, terrain[side])
-            flow, share = greedy_flow(network, values, q), lean if side else 1 - lean
-            for x in range(size):
-                rho[x] = rho[x] + share * (flow[x] - p[side, x])
-                p[side, x] = flow[x]
-
+        _respond(ground, one, 1 - lean, rho)
+        _respond(ground, two, lean, rho)
         w = min(max(w, _LEAST_ORDER), 1 - _LEAST_ORDER)
-        wanted, spread = 1.0, 0.0
-        for side in range(2):
-            share, weight = (t, 1 - w) if side else (1 - t, w)
-            for x in range(size):
-                rho[x] = max(rho[x], 0.0)
-                apart = p[side, x] - rho[x]
-                ease[side, x] = share / weight * _ease(terrain[side], x, apart, source[side, x])
-                ease[side, x] /= visits[x]
-                wanted -= share * apart * advantage[x]
-                spread += share * ease[side, x] * apart * apart
-        if not spread > 0:
+        gap1, spread1 = _set_ease(ground.advantage, one, rho, visits, (1 - t) / w)
+        gap2, spread2 = _set_ease(ground.advantage, two, rho, visits, t / (1 - w))
+        if not spread1 + spread2 > 0:
             break
-        scale, grow = max(wanted, 0.3) / spread, 1.0
+        scale, grow = (
+            max(1 + (1 - t) * gap1 + t * gap2, 0.3) / ((1 - t) * spread1 + t * spread2),
+            1.0,
+        )
         for _ in range(5):
             scale *= grow
-            conflict, slope = _level(ground, p, ease, rho, t, scale, held, trial)
-            grow = min(max(1 + (1 - conflict) / (slope + 1e-300), 0.2), 20.0)
-            if abs(grow - 1) < 0.05:
+            conflict, slope = _level(ground, one, two, rho, t, scale, held)
+            grow = min(max(1 + (1 - conflict) / (slope + 1e-300), 0.2), 1e9)
+            if abs(grow - 1) < 0.1:
                 break
 
-        grow, costs, lost, tilt = min(grow, 2.0), np.zeros(2), 0.0, 0.0
-        for side in range(2):
-            total, rise, fall = 0.0, terrain[side, 1], terrain[side, 2]
-            for x in range(size):
-                apart, asked = p[side, x] - held[x], trial[side, x] * grow
-                u = trial[side, x] = min(
-                    max(asked, -MOST_OF_ROOM * fall[x]), MOST_OF_ROOM * rise[x]
-                )
-                lost += (t if side else 1 - t) * apart * (asked - u)
-                tilt += (2 * side - 1) * (apart * u + p[side, x] * advantage[x])
-                total += visits[x] * _price(terrain[side], x, u)
-            costs[side] = total
+        cost1, loss1, lost1 = _set_shift(ground.advantage, one, held, visits, scale * min(grow, 2))
+        cost2, loss2, lost2 = _set_shift(ground.advantage, two, held, visits, scale * min(grow, 2))
         cost = np.inf
         for i in range(orders.shape[1]):
-            if orders[1, i] * costs[0] + orders[2, i] * costs[1] < cost:
-                cost, w = orders[1, i] * costs[0] + orders[2, i] * costs[1], orders[0, i]
-        cost *= max(grow, 1 / grow) * (1 + lost)
-        idle = 0 if cost < 0.99 * best[0] else idle + 1
+            if orders[1, i] * cost1 + orders[2, i] * cost2 < cost:
+                cost, w = orders[1, i] * cost1 + orders[2, i] * cost2, orders[0, i]
+        cost *= max(grow, 1 / grow) * (1 + (1 - t) * lost1 + t * lost2)
+        idle = 0 if cost < _PROGRESS * best[0] else idle + 1
         if cost < best[0]:
             best = cost, t, w, lean
-            _keep_costly(terrain, visits, w, trial, shift)
+            _keep_costly(one, two, w, shift)
         if idle == _PATIENCE:
             break
 
-        lean = _follow(network, p, held, rho)
+        lean = _follow(ground.network, one.flow, two.flow, held, rho)
         # The mix moves towards the side in which ρ loses more, by strides that adapt.
-        stride *= 1.3 if tilt * pull > 0 else 0.5 if step else 1.0
-        odds = min(max(t / (1 - t) * np.exp(stride if tilt > 0 else -stride), 1e-6), 1e6)
-        t, pull = odds / (1 + odds), tilt
+        stride *= 1.3 if (loss2 - loss1) * pull > 0 else 0.5 if step else 1.0
+        pull = loss2 - loss1
+        odds = min(max(t / (1 - t) * np.exp(stride if pull > 0 else -stride), 1e-6), 1e6)
+        t = odds / (1 + odds)
     return best
 
 
-@inlined
-def _ease(terrain: Floats, x: int, apart: float, shift: float) -> float:
-    """The v that fits at this shift. Past the variance, mass goes to an extreme state."""
-    raised = apart > 0 or shift > 0
-    room = terrain[1 if raised else 2, x]
-    if room == np.inf or room == 0:
-        return float(min(terrain[0, x], room))
-    size = max(abs(shift), _LEAST_SHIFT) if (shift > 0) == raised else _LEAST_SHIFT
-    return float(max(terrain[0, x], size * room) * max(1 - size / room, 0.1))
+@kernel
+def _begin(shift: Floats) -> _Side:
+    size = shift.size
+    side = _Side(
+        np.zeros(size), np.empty((3, size)), np.empty(size), np.empty(size), np.empty(size)
+    )
+    for x in range(size):
+        side.shift[x] = shift[x]
+    return side
 
 
-@inlined
-def _price(terrain: Floats, x: int, shift: float) -> float:
-    """About the divergence of a shift: quadratic, then linear, and dearer as it fills its room."""
-    if shift == 0:
-        return 0.0
-    variance, room, size = terrain[0, x], terrain[1 if shift > 0 else 2, x], abs(shift)
-    if room == np.inf or size * room <= variance:
-        return float(size * size / (2 * variance) * (1 + 0.75 * size / room))
-    return float((size / room - variance / (2 * room * room)) * (1 + 0.75 * size / room))
+@kernel
+def _respond(ground: Ground, side: _Side, share: float, rho: Floats) -> None:
+    """Take the side's best policy, and carry its share of ρ along."""
+    flow, terrain, rewards, shift, _ = side
+    for x in range(rho.size):
+        rewards[x] = ground.rewards[x] + shift[x]
+    values, q = backward_pass(ground.network, rewards, np.empty(0))
+    survey(ground, values, terrain)
+    new = greedy_flow(ground.network, values, q)
+    for x in range(rho.size):
+        rho[x] += share * (new[x] - flow[x])
+        flow[x] = new[x]
+
+
+@lean_kernel
+def _set_ease(
+    advantage: Floats, side: _Side, rho: Floats, visits: Floats, weight: float
+) -> tuple[float, float]:
+    """By the v that fits at the present shift: past the variance, mass goes to an extreme state.
+
+    Returns how much larger the side's gap is than ρ's, and what shifts of scale 1 earn it over ρ.
+    """
+    flow, terrain, ease, shift, _ = side
+    gap = spread = 0.0
+    for x in range(rho.size):
+        rho[x] = max(rho[x], 0.0)
+        apart, v = flow[x] - rho[x], terrain[0, x]
+        raised = apart > 0 or shift[x] > 0
+        room = terrain[1, x] if raised else terrain[2, x]
+        size = max(shift[x] if raised else -shift[x], _LEAST_SHIFT)
+        if room < np.inf:
+            v = max(v, size * room) * max(1 - size / room, 0.1) if room > 0 else 0.0
+        ease[x] = weight * v / visits[x]
+        gap, spread = gap - apart * advantage[x], spread + ease[x] * apart * apart
+    return gap, spread
+
+
+@lean_kernel
+def _set_shift(
+    advantage: Floats, side: _Side, held: Floats, visits: Floats, scale: float
+) -> tuple[float, float, float]:
+    """Returns about their divergence, what ρ loses in this MDP, and what did not fit its room."""
+    flow, terrain, ease, shift, cost = side
+    total = loss = lost = 0.0
+    for x in range(held.size):
+        apart = flow[x] - held[x]
+        shift[x] = cost[x] = 0.0
+        if apart and ease[x]:
+            variance, room = terrain[0, x], terrain[1, x] if apart > 0 else terrain[2, x]
+            asked = scale * ease[x] * abs(apart)
+            size = min(asked, MOST_OF_ROOM * room)
+            if size > 0:
+                # Quadratic, then linear, and dearer as it fills its room.
+                bend = min(size, variance / room) if room < np.inf else size
+                price = bend * bend / (2 * variance) if bend else 0.0
+                price = (price + (size - bend) / room) * (1 + 0.75 * size / room)
+                shift[x], cost[x] = size if apart > 0 else -size, visits[x] * price
+            total, lost = total + cost[x], lost + abs(apart) * (asked - size)
+        loss += apart * shift[x] + flow[x] * advantage[x]
+    return total, loss, lost
 
 
 @kernel
 def _level(
-    ground: Ground,
-    p: Floats,
-    ease: Floats,
-    rho: Floats,
-    t: float,
-    scale: float,
-    held: Floats,
-    shift: Floats,
+    ground: Ground, one: _Side, two: _Side, rho: Floats, t: float, scale: float, held: Floats
 ) -> tuple[float, float]:
     """Share each node's mass among its actions, as `held`, so that they tie in the mixed MDP.
 
-    Returns the conflict of the shifts scale·ease·(p − held), and its slope in log(scale).
+    Returns the conflict of the shifts scale·ease·(flow − held), and its slope in log(scale).
     """
     first_node, site, first_triple, first_row, first_outcome, successor, chance, start = (
         ground.network
     )
+    advantage, flow1, flow2, ease1, ease2 = ground.advantage, one.flow, two.flow, one.ease, two.ease
     later, value, give = np.zeros(first_row.size - 1), np.empty(site.size), np.empty(rho.size)
-    conflict = slope = 0.0
+    scale1, scale2, conflict, slope = scale * (1 - t), scale * t, 0.0, 0.0
     for h in range(first_node.size - 2, -1, -1):
         for node in range(first_node[h], first_node[h + 1]):
             begin, stop = first_triple[node], first_triple[node + 1]
             row, mass, top = first_row[site[node]], 0.0, -np.inf
             for x in range(begin, stop):
-                mean = row_mean(
-                    successor, chance, first_outcome[row], first_outcome[row + 1], later
-                )
-                one, two = scale * (1 - t) * ease[0, x], scale * t * ease[1, x]
-                held[x] = ground.advantage[x] + mean + one * p[0, x] + two * p[1, x]
-                give[x] = 1 / (one + two + 1e-9 * (1 + abs(held[x])))
+                low, high = first_outcome[row], first_outcome[row + 1]
+                level = advantage[x] + row_mean(successor, chance, low, high, later)
+                held[x] = level + scale1 * ease1[x] * flow1[x] + scale2 * ease2[x] * flow2[x]
+                give[x] = 1 / (scale1 * ease1[x] + scale2 * ease2[x] + 1e-9 * (1 + abs(held[x])))
                 mass, top, row = mass + rho[x], max(top, held[x]), row + 1
-            water = -np.inf if mass > 0 else 0.0
+            water = -np.inf if mass > 0 else 0.0  # below the top
             while mass > 0:
                 total = weight = 0.0
                 for x in range(begin, stop):
-                    if held[x] - top >= water:
-                        total, weight = total + (held[x] - top) * give[x], weight + give[x]
+                    counts = give[x] if held[x] - top >= water else 0.0
+                    total, weight = total + (held[x] - top) * counts, weight + counts
                 if not (total - mass) / weight > water:
                     break
                 water = (total - mass) / weight
             value[node] = top + water
             for x in range(begin, stop):
-                held[x] = max(held[x] - top - water, 0.0) * give[x] + 1e-200 * (held[x] == top)
-                for side in range(2):
-                    share, apart = t if side else 1 - t, p[side, x] - held[x]
-                    shift[side, x] = scale * ease[side, x] * apart
-                    conflict += share * p[side, x] * (ground.advantage[x] + shift[side, x])
-                    slope += share * apart * shift[side, x]
+                held[x] = max(held[x] - top - water, 0.0) * give[x] + 1e-100 * (held[x] == top)
         for node in range(first_node[h], first_node[h + 1]):
             later[site[node]] = value[node]
+    for x in range(rho.size):
+        apart1, apart2 = flow1[x] - held[x], flow2[x] - held[x]
+        shift1, shift2 = scale1 * ease1[x] * apart1, scale2 * ease2[x] * apart2
+        conflict += ((1 - t) * flow1[x] + t * flow2[x]) * advantage[x]
+        conflict += flow1[x] * shift1 + flow2[x] * shift2
+        slope += apart1 * shift1 + apart2 * shift2
     for node in range(start.size):
         conflict -= start[node] * value[node]
     return conflict, slope
 
 
 @kernel
-def _follow(network: Network, p: Floats, held: Floats, rho: Floats) -> float:
+def _follow(network: Network, flow1: Floats, flow2: Floats, held: Floats, rho: Floats) -> float:
     """Move ρ towards the flow that plays in proportion to `held`. Returns its lean."""
     for node in range(network.site.size):
         total = 0.0
         for x in range(network.first_triple[node], network.first_triple[node + 1]):
             total += held[x]
         for x in range(network.first_triple[node], network.first_triple[node + 1]):
-            held[x] /= total
+            held[x] *= 1 / total
     flow = forward_pass(network, held)
     along = length = 0.0
     for x in range(rho.size):
         rho[x] += _FLOW_STEP * (flow[x] - rho[x])
-        along += (rho[x] - p[0, x]) * (p[1, x] - p[0, x])
-        length += (p[1, x] - p[0, x]) ** 2
+        along += (rho[x] - flow1[x]) * (flow2[x] - flow1[x])
+        length += (flow2[x] - flow1[x]) * (flow2[x] - flow1[x])
     return min(max(along / (length + 1e-300), 0.0), 1.0)
 
 
-@kernel
-def _keep_costly(terrain: Floats, visits: Floats, w: float, trial: Floats, shift: Floats) -> None:
+@lean_kernel
+def _keep_costly(one: _Side, two: _Side, w: float, shift: Floats) -> None:
     """Copy the shifts whose cost is not far below the typical one; certificates stay small."""
     total = squares = 0.0
-    for side in range(2):
-        for x in range(visits.size):
-            cost = (1 - w if side else w) * visits[x] * _price(terrain[side], x, trial[side, x])
-            shift[side, x], total, squares = cost, total + cost, squares + cost * cost
-    for side in range(2):
-        for x in range(visits.size):
-            shift[side, x] = trial[side, x] if shift[side, x] * total > 0.003 * squares else 0.0
+    for x in range(shift.shape[1]):
+        cost = w * one.cost[x] + (1 - w) * two.cost[x]
+        total, squares = total + cost, squares + cost * cost
+    least = _NEGLIGIBLE * squares / total
+    for x in range(shift.shape[1]):
+        shift[0, x] = one.shift[x] if w * one.cost[x] > least else 0.0
+        shift[1, x] = two.shift[x] if (1 - w) * two.cost[x] > least else 0.0
