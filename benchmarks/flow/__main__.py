@@ -23,6 +23,7 @@ from phistar.solvers.flow.target import Target
 
 RIGHT = 1e-5
 BAD_POLICY = 1.01  # needs this many times the optimal episodes
+SLOW_PEER = 0.02  # seconds
 VERDICTS = ("right", "bad policy", "wrong value", "false infeasible", "no answer", "capped")
 
 
@@ -124,6 +125,9 @@ def main():
     print(f"\nGeometric mean over {len(compared)} of {len(rows)} instances: {_mean(compared):.1f}")
     for name in TARGETS:
         print(f"  {name}: {_mean([row for row in compared if row.target == name]):.1f}")
+    if slow := [row for row in compared if row.theirs > SLOW_PEER]:
+        row = min(slow, key=lambda row: row.theirs / row.ours)
+        print(f"Least where the peer takes over 20 ms: {row.label}, {row.target}: {_cell(row)}")
     for row in compared:
         if row.ours > row.theirs:
             print(f"Slower: {row.label}, {row.target}: {_cell(row)}")

@@ -77,7 +77,7 @@ def _add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
         product = builder.fmul(arguments[1], arguments[2], flags=("contract",))
         return builder.fadd(arguments[0], product, flags=("contract",))
 
-    return _LANES(_LANES, _LANES, _LANES), emit
+    return total(total, total, total), emit
 
 
 def _exceeds(_: Any, left: Any, right: Any) -> Any:

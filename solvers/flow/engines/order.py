@@ -76,4 +76,4 @@ def _balance_until_stalled(balancer: Balancer) -> Iterator[Proposal]:
 
 def _leading_to_demand(problem: FlowProblem) -> Part | None:
     need = node_totals(problem.network, problem.demand)
-    return part_of(problem, heaviest_ahead(problem.network, need) > 0)
+    return part_of(problem, (need if need.all() else heaviest_ahead(problem.network, need)) > 0)

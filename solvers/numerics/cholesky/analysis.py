@@ -260,7 +260,7 @@ def _lay_out(plan: Elimination, first: Indices, side: Ints, stacks: Ints) -> tup
     for front in range(side.size):
         plan.update[front] += end + side[front] * stacks[2]
     end += stacks[2] + stacks[3]
-    return end, end + scratch + _SCALARS
+    return end, end + scratch + tiles.SPARE
 
 
 @lean_kernel

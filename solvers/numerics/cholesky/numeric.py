@@ -155,27 +155,17 @@ def _add_update(plan: Elimination, child: int, origin: Ints, store: Floats) -> N
 @lean_kernel
 def solve(plan: Elimination, store: Floats, vector: Floats) -> None:
     """Overwrite `vector` with (A·D·Aᵀ)⁻¹·vector."""
-    local, fronts = store[plan.scratch :], plan.pivots.size
+    local, fronts = plan.scratch, plan.pivots.size
     for step in range(2 * fronts):
         forward = step < fronts
         front = step if forward else 2 * fronts - 1 - step
         first, pivots = plan.first_row[front], plan.pivots[front]
         rows = plan.first_row[front + 1] - first
-        stride, _ = tiles.padded(rows, pivots)
-        for i in range(rows):
-            local[i] = vector[plan.row[_u(first + i)]]
+        for i in range(tiles.padded(rows, pivots)[0]):
+            store[_u(local + i)] = vector[plan.row[_u(first + i)]] if i < rows else 0.0
         if forward:
-            for j in range(pivots):
-                column = _u(plan.panel[front] + j * stride)
-                solved = local[j] = local[j] * store[column + _u(j)]
-                for i in range(_u(j + 1), _u(rows)):
-                    local[i] -= solved * store[column + _u(i)]
+            tiles.solve_forward(store, plan.panel[front], pivots, rows, local)
         else:
-            for j in range(pivots - 1, -1, -1):
-                column = _u(plan.panel[front] + j * stride)
-                known = 0.0
-                for i in range(_u(j + 1), _u(rows)):
-                    known += local[i] * store[column + _u(i)]
-                local[_u(j)] = (local[_u(j)] - known) * store[column + _u(j)]
+            tiles.solve_backward(store, plan.panel[front], pivots, rows, local)
         for i in range(rows if forward else pivots):
-            vector[plan.row[_u(first + i)]] = local[i]
+            vector[plan.row[_u(first + i)]] = store[_u(local + i)]

@@ -1,17 +1,20 @@
-"""Factoring a small front in tiles of 8 × 4, where LAPACK's calls cost more than their work.
+"""Factoring and solving in tiles of 8 × 4. On a small front, LAPACK's calls cost more than this.
 
 Blocks are column-major in one flat array. Only their lower triangles mean anything, and they are
-padded so that any tile that begins inside one, at multiples of 4, ends inside it.
+padded so that any tile that begins inside one, at multiples of 4, ends inside it. A panel's padding
+rows are zeros, and the solves want the reciprocals of its diagonal.
 """
 
 import numpy as np
 
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
-from phistar.solvers.numerics.lanes import TILE, add_scaled, load_tile, store
+from phistar.solvers.numerics.lanes import TILE, add_product, add_scaled, load_tile, store
 
 ZEROS = 4  # the array holds a tile of zeros here
+SPARE = 48  # entries after a vector that a solve may use
 _WIDTH = 4
+_u = np.uint64  # indices of this type need no check for being negative
 
 
 @inlined
@@ -32,16 +35,16 @@ def eliminate(
         _subtract_outer(data, corner, stride, panel + first, stride, rows - first, first)
         for j in range(min(_WIDTH, pivots - first)):
             column = corner + j * stride
-            pivot = data[np.uint64(column + j)]
+            pivot = data[_u(column + j)]
             for k in range(j):
-                pivot -= data[np.uint64(corner + k * stride + j)] ** 2
+                pivot -= data[_u(corner + k * stride + j)] ** 2
             if not pivot > 0:
                 return False
             scale = 1 / np.sqrt(pivot)
             for i in range(0, rows - first, TILE):
                 total = load_tile(data, column + i)
                 for k in range(corner, column, stride):
-                    total = add_scaled(total, -data[np.uint64(k + j)], load_tile(data, k + i))
+                    total = add_scaled(total, -data[_u(k + j)], load_tile(data, k + i))
                 store(data, column + i, add_scaled(zeros, scale, total))
     for first in range(0, rest, _WIDTH):
         corner, source = update + first * update_stride + first, panel + pivots + first
@@ -60,12 +63,57 @@ def _subtract_outer(
         c, d = load_tile(data, at + 2 * into_stride), load_tile(data, at + 3 * into_stride)
         for _ in range(count):
             tile = load_tile(data, k + i)
-            a = add_scaled(a, -data[np.uint64(k)], tile)
-            b = add_scaled(b, -data[np.uint64(k + 1)], tile)
-            c = add_scaled(c, -data[np.uint64(k + 2)], tile)
-            d = add_scaled(d, -data[np.uint64(k + 3)], tile)
+            a = add_scaled(a, -data[_u(k)], tile)
+            b = add_scaled(b, -data[_u(k + 1)], tile)
+            c = add_scaled(c, -data[_u(k + 2)], tile)
+            d = add_scaled(d, -data[_u(k + 3)], tile)
             k += stride
         store(data, at, a)
         store(data, at + into_stride, b)
         store(data, at + 2 * into_stride, c)
         store(data, at + 3 * into_stride, d)
+
+
+@lean_kernel
+def solve_forward(data: Floats, panel: int, pivots: int, rows: int, vector: int) -> None:
+    """Substitute through a factored panel, in the `rows` entries at `vector`."""
+    stride, _ = padded(rows, pivots)
+    for first in range(0, pivots, _WIDTH):
+        corner, x = panel + first * stride + first, vector + first
+        width = min(_WIDTH, pivots - first)
+        for j in range(width):
+            solved = data[_u(x + j)] = data[_u(x + j)] * data[_u(corner + j * stride + j)]
+            for i in range(j + 1, _WIDTH):
+                data[_u(x + i)] -= solved * data[_u(corner + j * stride + i)]
+        a, b = -data[_u(x)], -data[_u(x + 1)] * (width > 1)
+        c, d = -data[_u(x + 2)] * (width > 2), -data[_u(x + 3)] * (width > 3)
+        for i in range(_WIDTH, rows - first, TILE):
+            total = add_scaled(load_tile(data, x + i), a, load_tile(data, corner + i))
+            total = add_scaled(total, b, load_tile(data, corner + stride + i))
+            total = add_scaled(total, c, load_tile(data, corner + 2 * stride + i))
+            store(data, x + i, add_scaled(total, d, load_tile(data, corner + 3 * stride + i)))
+
+
+@lean_kernel
+def solve_backward(data: Floats, panel: int, pivots: int, rows: int, vector: int) -> None:
+    """The same for the panel's transpose. The vector is padded with zeros, like a column."""
+    stride, _ = padded(rows, pivots)
+    sums = vector + stride
+    for first in range((pivots - 1) // _WIDTH * _WIDTH, -1, -_WIDTH):
+        corner, x = panel + first * stride + first, vector + first
+        a = b = c = d = load_tile(data, ZEROS)
+        for i in range(_WIDTH, rows - first, TILE):
+            known = load_tile(data, x + i)
+            a = add_product(a, known, load_tile(data, corner + i))
+            b = add_product(b, known, load_tile(data, corner + stride + i))
+            c = add_product(c, known, load_tile(data, corner + 2 * stride + i))
+            d = add_product(d, known, load_tile(data, corner + 3 * stride + i))
+        for j, tile in enumerate((a, b, c, d)):
+            store(data, sums + j * TILE, tile)
+        for j in range(min(_WIDTH, pivots - first) - 1, -1, -1):
+            left = data[_u(x + j)]
+            for i in range(TILE):
+                left -= data[_u(sums + j * TILE + i)]
+            for i in range(j + 1, _WIDTH):
+                left -= data[_u(x + i)] * data[_u(corner + j * stride + i)]
+            data[_u(x + j)] = left * data[_u(corner + j * stride + j)]
