@@ -109,7 +109,9 @@ def test_a_field_of_the_mdp_is_no_option():
 def test_a_behaviour_policy_needs_no_rows_for_states_that_are_not_live():
     policy = np.full((3, 2, 2), 0.5, np.float32)
     policy[0, 1] = 0
-    found = answer({"mdp": TWO_STATES, "behavior_policy": policy})["quantities"]
+    found = answer(
+        {"mdp": TWO_STATES, "behavior_policy": policy, "quantities": "behavior_coverage"}
+    )["quantities"]
     assert found["behavior_coverage"]["value"] == pytest.approx(8)
 
 

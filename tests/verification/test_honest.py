@@ -19,13 +19,16 @@ from tests.verification.support import MDP, check, failures
 
 def random_request(seed):
     rng = np.random.default_rng(seed)
-    dense = random_mdp(seed, smallest=1e-12 if seed % 2 else None, deterministic=seed % 4 == 0)
+    # The searches take long, so they get the smaller MDPs.
+    sizes = {"states": 3, "actions": 2, "horizon": 3} if seed < 6 else {}
+    rarest = 1e-12 if seed % 2 else None
+    dense = random_mdp(seed, smallest=rarest, deterministic=seed % 4 == 0, **sizes)
     if seed % 3 == 0:
         dense.rewards = np.round(dense.rewards) * (1 + 4 * (seed % 2))
     targets = "uniform", "proportional", rng.integers(3, size=dense.shape[1:]), 2.5
     return {
         "mdp": dense.arguments(),
-        "quantities": list(QUANTITIES),
+        "quantities": [name for name, q in QUANTITIES.items() if sizes or not q.searched],
         "target": targets[rng.integers(4)],
         "collected": rng.integers(2, size=dense.shape) if seed % 5 == 0 else None,
         "epsilon": 10 ** rng.uniform(-2, -0.5),
@@ -34,21 +37,22 @@ def random_request(seed):
     }
 
 
-def cut_off(request, share, monkeypatch):
-    """On a clock that ticks when it is read, after this share of the ticks of a whole solve."""
+def cut_off(request, seed, monkeypatch):
+    """The whole answer, and one cut off at random, on a clock that ticks when it is read."""
     with monkeypatch.context() as patch:
         ticks = count()
         patch.setattr(clock, "now", lambda: next(ticks) / 100)
         whole = answer(request | {"time_limit": 1e9})
-        return whole, answer(request | {"time_limit": share * whole["seconds"]})
+        seconds = whole["seconds"] * np.random.default_rng(seed).random()
+        while "unfinished" not in (cut := answer(request | {"time_limit": seconds})):
+            seconds /= 2
+        return whole, cut
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_certificates_prove_every_quantity_also_when_cut_off_at_a_random_step(seed, monkeypatch):
     request = random_request(seed)
-    whole, cut = cut_off(request, np.random.default_rng(seed).uniform(0, 0.8), monkeypatch)
-    assert "unfinished" in cut
-    for result in whole, cut:
+    for result in cut_off(request, seed, monkeypatch):
         verification = check(request, result)
         assert failures(verification) == {}
         assert verification.subjects("solved again") == []
@@ -57,7 +61,7 @@ def test_certificates_prove_every_quantity_also_when_cut_off_at_a_random_step(se
 @pytest.mark.parametrize("seed", range(4))
 def test_without_certificates_it_solves_again_and_says_so(seed, monkeypatch):
     request = random_request(seed) | {"include": ["policies", "visits"] if seed % 2 else None}
-    whole, cut = cut_off(request, np.random.default_rng(seed).uniform(0, 0.8), monkeypatch)
+    whole, cut = cut_off(request, seed, monkeypatch)
     verification = check(request, whole)
     assert failures(verification) == failures(check(request, cut)) == {}
     assert "concentrability" in verification.summary.partition("Solved again")[2]

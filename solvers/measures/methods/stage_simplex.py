@@ -21,15 +21,19 @@ _SMALLEST_PIVOT = 1e-9
 _TOWARDS_BEST = 0.6  # prices are pulled this far towards the best so far, which damps their swings
 
 
-def by_simplex(flow: StageFlow, tolerance: float) -> tuple[Mix, Floats] | None:
-    """A mix of policies, and prices by node. None where the flow solver would be faster."""
+def by_simplex(flow: StageFlow, tolerance: float, hint: Mix | None) -> tuple[Mix, Floats] | None:
+    """A mix of policies, and prices by node. None where the flow solver would be faster.
+
+    `hint` is the mix of a stage with the same states, whose wishes are tried first.
+    """
     reach, work = flow.reach, flow.mdp.pass_work(flow.triples.stop)
     passes = min(_PASSES_A_ROW * reach.size, int(_MOST_WORK / work))
     if reach.size > min(_MOST_ROWS, passes / 4) or reach.min() < _FAINTEST:
         return None
     needed = frozen(flow.by_node(flow.target.weights), np.float64)
+    seeds = frozen(hint.wishes.ravel() if hint else np.empty(0), np.float64)
     amounts, basis, wishes, prices = _simplex(
-        flow.problem.network, reach, needed, GREEDY, tolerance, passes
+        flow.problem.network, reach, needed, seeds, GREEDY, tolerance, passes
     )
     played = (basis >= 2 * reach.size) & (amounts > 0)
     return Mix(amounts[played], wishes[basis[played]].astype(np.int64)), prices / reach
@@ -37,7 +41,13 @@ def by_simplex(flow: StageFlow, tolerance: float) -> tuple[Mix, Floats] | None:
 
 @kernel
 def _simplex(
-    network: Network, reach: Floats, needed: Floats, greedy: Floats, tolerance: float, passes: int
+    network: Network,
+    reach: Floats,
+    needed: Floats,
+    seeds: Floats,
+    greedy: Floats,
+    tolerance: float,
+    passes: int,
 ) -> tuple[Floats, Ints, Floats, Floats]:
     rows = needed.size
     # Columns: a surplus for each row, a unit for each row, then the policies found.
@@ -59,10 +69,10 @@ def _simplex(
         if known == columns.shape[0]:
             break
         paid = spent = 0.0
-        prices = wishes[known]
+        prices, seed = wishes[known], (known - 2 * rows) * rows
         for i in range(rows):
             price = pull * best_prices[i] + (1 - pull) * min(max(duals[i], 0.0), 2.0)
-            prices[i] = np.floor(_UNITS * price + 0.5)
+            prices[i] = seeds[seed + i] if seed < seeds.size else np.floor(_UNITS * price + 0.5)
             paid += prices[i] * needed[i]
             spent += amounts[i] if basis[i] >= rows else 0.0
         most, _ = best_policy(network, reach, prices, greedy, columns[known])

@@ -145,10 +145,14 @@ class _Run:
             return upper < math.inf and upper - lower <= question.tolerance * upper
 
         if question.inputs.solver == "auto":
-            if (answer := self._by_waiting(flow, closed)) and closed(answer):
-                yield answer
-                return
-            if proposal := by_simplex(flow, question.tolerance):
+            hint = None
+            if self._last and _same_states(self._last[0], flow):
+                last, before = self._last
+                hint = before.source if isinstance(before.source, Mix) else None
+                if answer := _by_waiting(last, before, flow, closed):
+                    yield answer
+                    return
+            if proposal := by_simplex(flow, question.tolerance, hint):
                 mix, prices = proposal
                 policy = flow.mixed(mix)
                 answer = _Answer(
@@ -160,24 +164,7 @@ class _Run:
         for found in question.narrow(flow.target):
             prices = flow.by_node(found.prices, np.maximum)
             yield (answer := _Answer(Bracket(found.lower, found.upper), found.policy, prices))
-        assert answer
         yield self._rounded(flow, answer)
-
-    def _by_waiting(self, flow: StageFlow, closed: Callable[[_Answer], bool]) -> _Answer | None:
-        """The last answer, if each of its nodes has an action that is sure to stay there."""
-        if self._last is None:
-            return None
-        (last, answer), network = self._last, flow.mdp.network
-        if not np.array_equal(network.site[last.nodes], network.site[flow.nodes]):
-            return None
-        stays = _stays(flow.mdp, slice(last.triples.start, flow.triples.start))
-        if not stays.any():
-            return None
-        policy = np.append(answer.policy[: last.triples.start], stays)
-        waited = _Answer(Bracket(0.0, flow.upper(policy)), policy, answer.prices, last.stage)
-        if closed(waited):
-            return waited
-        return waited._replace(bracket=Bracket(flow.lower(answer.prices), waited.bracket.upper))
 
     def _rounded(self, flow: StageFlow, answer: _Answer) -> _Answer:
         """With whole weights, if that costs next to nothing. They are short, and rows repeat."""
@@ -186,6 +173,25 @@ class _Run:
         if upper > answer.bracket.upper * (1 + _ROUNDING_SHARE * self._question.tolerance):
             return answer
         return _Answer(Bracket(answer.bracket.lower, upper), policy, answer.prices)
+
+
+def _same_states(first: StageFlow, second: StageFlow) -> bool:
+    site = first.mdp.network.site
+    return np.array_equal(site[first.nodes], site[second.nodes])
+
+
+def _by_waiting(
+    last: StageFlow, before: _Answer, flow: StageFlow, closed: Callable[[_Answer], bool]
+) -> _Answer | None:
+    """The last answer, if each of its nodes has an action that stays there, and that is enough."""
+    stays = _stays(flow.mdp, slice(last.triples.start, flow.triples.start))
+    if not stays.any():
+        return None
+    policy = np.append(before.policy[: last.triples.start], stays)
+    answer = _Answer(Bracket(0.0, flow.upper(policy)), policy, before.prices, last.stage)
+    if not closed(answer):
+        answer = answer._replace(bracket=Bracket(flow.lower(before.prices), answer.bracket.upper))
+    return answer if closed(answer) else None
 
 
 def _stays(mdp: MDP, triples: slice) -> Floats:
