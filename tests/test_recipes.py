@@ -85,7 +85,7 @@ def test_prism():
     stormpy = pytest.importorskip("stormpy")
     recipe = run("from_prism")
     [formula] = stormpy.parse_properties('R{"view"}max=? [C<=10]')
-    theirs = stormpy.model_checking(recipe["model"], formula).get_values()[recipe["initial"]]
+    theirs = stormpy.model_checking(recipe["model"], formula).get_value(recipe["initial"])
     assert recipe["result"]["optimal_value"].value == close(theirs)
 
 

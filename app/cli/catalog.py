@@ -41,5 +41,5 @@ def run(args: argparse.Namespace) -> int:
             for name, parameter in entry.parameters.items()
         ],
     )
-    print(f"Run it: phistar catalog {args.name} --json | phistar analyze -")
+    print(f"Run it: phistar analyze --catalog {args.name}")
     return OK
