@@ -7,8 +7,8 @@ from phistar.app.render.figures import check_plot_path, style
 
 # The first action decides the chance of the state that pays more.
 MDP = phistar.MDP.from_arrays(
-    [[[0.8, 0.2], [0.3, 0.7]], [[0.5, 0.5], [0.5, 0.5]]],
-    [[0.1, 0], [1, 0.5]],
+    [[[0.55, 0.45], [0.45, 0.55]], [[0.5, 0.5], [0.5, 0.5]]],
+    [[0.05, 0], [1, 0.5]],
     horizon=2,
     layout="state_first",
 )
@@ -34,7 +34,7 @@ def measure(algorithm, epsilon, bonus_scale):
     return result.summary.mean, binds
 
 
-def main(path="best_policy.png", epsilons=(0.8, 0.57, 0.4, 0.28, 0.2), scales=(1, 0.1)):
+def main(path="best_policy.png", epsilons=(0.5, 0.35, 0.25), scales=(1, 0.1)):
     check_plot_path(path)
     answers = (phistar.analyze(MDP, quantities=BOUND, epsilon=e, delta=DELTA) for e in epsilons)
     bounds = [answer[BOUND].value for answer in answers]

@@ -19,6 +19,8 @@ Ending = Literal["stopping_rule", "budget", "max_episodes", "time_limit", "runni
 
 _MEMORY = 1 << 29  # for the learners of all threads
 _REPORT_EVERY = 0.25
+_SCORING = 2.5e-9  # seconds for each byte of a learner, at worst
+_GRACE = 0.5  # seconds of those that may fall past the deadline
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,9 @@ def play_runs(
     """
     threads = min(threads, len(indices), _MEMORY // experiment.bytes_per_run)
     threads = max(threads, 1) if experiment.algorithm.compiled else 1
+    # A checkpoint that has just begun is scored to its end, before the run is.
+    scorings = 3 if wanted.checkpoints else 1
+    deadline -= max(0.0, scorings * _SCORING * experiment.bytes_per_run - _GRACE)
     begun: dict[int, Run | Outcome] = {}
     waiting = iter(indices)
     abandoned = threading.Event()

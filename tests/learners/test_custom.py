@@ -101,6 +101,11 @@ def test_a_bad_policy_is_named(given, words):
         simulate(fork(available=[[1, 1], [1, 0]]), partial(Uniform, **given), bounds=False)
 
 
+def test_done_may_be_a_method():
+    learner = type("Asked", (Uniform,), {"done": lambda self: self.left == 45})
+    assert simulate(fork(), learner, bounds=False).summary.mean == 5
+
+
 def test_its_own_faults_reach_the_caller():
     with pytest.raises(ZeroDivisionError):
         simulate(fork(), lambda told: 1 / 0, bounds=False)

@@ -247,3 +247,10 @@ def test_a_notebook_gets_tables():
     result = simulate(fork(), "bpi_ucrl", runs=2)
     assert [row["episodes"] for row in result.rows()] == [run.episodes for run in result.runs]
     assert "<table" in result._repr_html_()
+
+
+def test_a_large_learner_leaves_time_for_its_scoring(monkeypatch):
+    monkeypatch.setattr("phistar.solvers.learners.batch._SCORING", 1e3)
+    result = simulate(fork(), "rf_ucrl", time_limit=1000, **ENDLESS)
+    assert result.summary.never_began == result.summary.runs
+    assert result.ran_out_of_time

@@ -66,7 +66,8 @@ class _Hosted(Algorithm):
 
     def phases(self) -> Phases:
         learner, state = self.learner, self.learner.state
-        self._user = user = type(self).make(self._briefing())
+        user = type(self).make(self._briefing())
+        self._user: Any = user
         for method in ("policy", "record", *["recommend"] * (self.family is BEST_POLICY)):
             if not callable(getattr(user, method, None)):
                 raise InputError(f"{self.name}, a {self.family.name} learner, needs {method}().")
@@ -78,7 +79,7 @@ class _Hosted(Algorithm):
         fault, played = np.full(2, NONE), 0
         state["until"] = 0
         yield Phase(_RULE, (_NO_ACTIONS, _NO_CHANCES, fault))
-        while state["due"] != 0 and not getattr(user, "done", False):
+        while state["due"] != 0 and not _is_done(user):
             state["until"] = played = played + 1
             yield Phase(_RULE, (*self._read(user.policy(), "policy"), fault))
             if fault[0] != NONE:
@@ -90,13 +91,11 @@ class _Hosted(Algorithm):
 
     def recommend(self) -> Ints | Floats:
         available = self.learner.cells["available"]
-        actions, chances = self._read(self._user.recommend(), "recommend")  # type: ignore[attr-defined]
+        actions, chances = self._read(self._user.recommend(), "recommend")
         if actions.size:
             chances = (actions[..., None] == np.arange(available.shape[2])).astype(np.float64)
-        total = chances.sum(axis=2)
-        valid = (np.abs(total - 1) <= _SUM_SLACK) & np.where(
-            available, chances >= 0, chances == 0
-        ).all(axis=2)
+        total, allowed = chances.sum(axis=2), np.where(available, chances >= 0, chances == 0)
+        valid = (np.abs(total - 1) <= _SUM_SLACK) & allowed.all(axis=2)
         if (wrong := np.argwhere(available.any(axis=2) & ~valid)).size:
             raise self._invalid("recommend", *wrong[0])
         return np.asarray(chances / np.where(valid, total, 1)[..., None])
@@ -138,6 +137,12 @@ class _Hosted(Algorithm):
             f"{self.name}.{method}()[{h}][{s}] is neither an available action nor a distribution "
             "over those. The briefing's `available` lists them."
         )
+
+
+def _is_done(user: Any) -> bool:
+    # A default for getattr would hide an AttributeError inside a property.
+    done = user.done if hasattr(type(user), "done") else getattr(user, "done", False)
+    return bool(done() if callable(done) else done)
 
 
 def host(make: Callable[[Briefing], CustomLearner]) -> type[Algorithm]:

@@ -152,9 +152,8 @@ def _send_on(mass: Floats, choices: Ints, step: Any) -> Floats:
     policy, state = places = np.nonzero(mass)
     pairs, states = step.shape
     pair = state * (pairs // states) + choices[places]
-    return np.asarray(
-        (csr_array((mass[places], (policy, pair)), (len(mass), pairs)) @ step).toarray()
-    )
+    chosen = csr_array((mass[places], (policy, pair)), (len(mass), pairs))
+    return np.asarray((chosen @ step).toarray())
 
 
 def list_policies(mdp: MDP) -> Ints:
@@ -166,7 +165,11 @@ def list_policies(mdp: MDP) -> Ints:
     live = to_dense(mdp, np.ones(mdp.live_triples)) > 0
     reached = np.zeros((1, states), np.bool_)
     reached[0, table.start_state] = True
-    stages = []
+    pairs = table.by_outcome(table.state), table.by_outcome(table.action)
+    outcomes: tuple[Any, ...] = *pairs, table.next_state, table.probability
+    layers = 1 if table.stage is None else horizon
+    rows = [0, -1] if table.stage is None else np.searchsorted(table.stage, np.arange(horizon + 1))
+    first, stages = table.first_outcome[rows], []
     for h in range(horizon):
         # A policy's children count through its reached states' actions, as digits.
         radix = np.where(reached, live[h].sum(axis=1), 1)
@@ -182,13 +185,10 @@ def list_policies(mdp: MDP) -> Ints:
         digits = rank[:, None] // (places // radix)[parent] % radix[parent]
         choices = np.argsort(~live[h], axis=1, kind="stable")[np.arange(states), digits]
         stages.append((parent, choices))
-        if h == 0 or table.stage is not None:
-            rows = table
-            if table.stage is not None:
-                rows = table.with_rows(np.arange(*np.searchsorted(table.stage, [h, h + 1])))
-            pairs = rows.by_outcome(rows.state), rows.by_outcome(rows.action)
-            step = _step(states, mdp.actions, *pairs, rows.next_state, rows.probability)
-        reached = _send_on(reached[parent] * 1.0, choices, step) > 0
+        if h < layers:
+            part = slice(*first[h : h + 2])
+            step = _step(states, mdp.actions, *(column[part] for column in outcomes))
+        reached = _send_on(reached[parent].astype(np.float64), choices, step) > 0
     policies, kept = np.empty((len(reached), horizon, states), np.int64), np.arange(len(reached))
     for h, (parent, choices) in reversed(list(enumerate(stages))):
         policies[:, h], kept = choices[kept], parent[kept]

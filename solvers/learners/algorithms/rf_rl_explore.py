@@ -38,7 +38,8 @@ MODEL_EPISODES: Option[int | None] = Option(
     limits=_EPISODES,
 )
 
-_MAX_STORED = 1 << 26  # policies × stages × states
+_MAX_POLICIES = 3_000_000  # that are stored
+_MAX_CHOICES = 60_000_000  # those × stages × states
 
 
 class RFRLExplore(Algorithm):
@@ -60,10 +61,10 @@ class RFRLExplore(Algorithm):
         sizes = mdp.states + mdp.can_end_early, mdp.actions, mdp.horizon
         (each, last), nodes = _lengths(sizes, settings), mdp.horizon * mdp.states
         stored = min(each * nodes, last, settings.max_episodes - each * mdp.network.site.size)
-        if stored * nodes > _MAX_STORED:
+        if stored > (most := min(_MAX_POLICIES, _MAX_CHOICES // nodes)):
             raise LimitError(
                 f"rf_rl_explore could store {stored:,} policies, and the limit on this MDP is "
-                f"{_MAX_STORED // nodes:,}. Lower episodes_per_goal or model_episodes."
+                f"{most:,}. Lower episodes_per_goal or model_episodes."
             )
 
     @classmethod

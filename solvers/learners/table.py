@@ -1,5 +1,0 @@
-"""Moved to registry.py."""
-
-from phistar.solvers.learners.registry import ALGORITHMS
-
-__all__ = ["ALGORITHMS"]
