@@ -1,7 +1,7 @@
 """Proofs for the asymptotic bound: pairs of policies by climbing, then each π̂'s game exactly."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -32,12 +32,15 @@ def narrow_asymptotic(contest: Contest, tolerance: float) -> Iterator[list[Proof
         return
     found, design, least = list(proofs), [], math.inf
     for count, recommended in enumerate(contest.recommendable.tolist(), 1):
-        game = _Recommendation(contest, recommended)
-        for _ in game.solve(tolerance, least):
+        master, rivals = _master(contest, recommended)
+        for _ in _solve(contest, master, rivals, tolerance, least):
             yield proofs
-        found += game.rivals()
-        if game.upper < least:
-            least, design = game.upper, [game.design()]
+        whose = {"recommended": np.array(recommended)}
+        policies, weights = master.columns.by_label()
+        mix = {"policies": policies, "weights": weights / weights.sum(), "design": master.design}
+        found.append(Proof("rivals", whose | mix))
+        if (upper := float((rivals @ (1 / master.design)).max())) < least:
+            least, design = upper, [Proof("design", whose | {"policy": master.design})]
         if count & (count - 1) == 0 or count == contest.recommendable.size:
             proofs = found + design
         yield proofs
@@ -113,50 +116,25 @@ def _climb(contest: Contest, apart: Floats, visits: Floats, boldness: float) -> 
     return actions
 
 
-class _Recommendation:
-    """One π̂'s game, by cutting planes: the master sees only the policies that have mattered."""
+def _master(contest: Contest, recommended: int) -> tuple[Master, Floats]:
+    assert contest.listed is not None
+    rivals = contest.columns(contest.listed, contest.listed[recommended], -1, -1)
+    first = np.unique(rivals.argmax(axis=0))
+    return Master(rivals[first], contest.listed.mean(axis=0), first), rivals
 
-    def __init__(self, contest: Contest, recommended: int) -> None:
-        assert contest.listed is not None
-        self._contest, self._recommended, self._atoms = contest, recommended, contest.listed
-        self._columns = contest.columns(self._atoms, self._atoms[recommended], -1, -1)
-        self._design, self._mix = self._atoms.mean(axis=0), self._columns.mean(axis=0)
-        self.upper = contest.worth_at_most(recommended, self._design)
 
-    def solve(self, tolerance: float, enough: float) -> Generator[None, None, None]:
-        """Until it is closed, or known to be worth `enough`."""
-        columns, contest = self._columns, self._contest
-        if not columns.any():
+def _solve(
+    contest: Contest, master: Master, rivals: Floats, tolerance: float, enough: float
+) -> Iterator[None]:
+    """One π̂'s game by cutting planes, until it is closed or known to be worth `enough`."""
+    assert contest.listed is not None
+    width = 1.0
+    for _ in range(_MOST_CUTS if rivals.any() else 0):
+        master.add_columns(rivals)
+        master.add_atoms(contest.listed)
+        yield from master.solve(max(tolerance / 16, width / 100))
+        lower = contest.worth_at_least(master.mix, master.design)
+        upper = float((rivals @ (1 / master.design)).max())
+        width = 1 - lower / upper
+        if lower >= (1 - tolerance / 2) * min(upper, enough):
             return
-        master, lower = Master(columns[np.unique(columns.argmax(axis=0))], self._design), 0.0
-        for _ in range(_MOST_CUTS):
-            master.add_columns(columns)
-            master.add_atoms(self._atoms)
-            yield from master.solve(max(tolerance / 16, (1 - lower / self.upper) / 100))
-            self._design, self._mix = master.design, master.mix
-            lower = contest.worth_at_least(self._mix, self._design)
-            self.upper = contest.worth_at_most(self._recommended, self._design)
-            if lower >= (1 - tolerance / 2) * min(self.upper, enough):
-                return
-
-    def design(self) -> Proof:
-        return Proof("design", {"recommended": np.array(self._recommended), "policy": self._design})
-
-    def rivals(self) -> list[Proof]:
-        """The master's mix, written as one of few policies."""
-        from scipy.optimize import nnls
-
-        total = self._mix @ (1 / self._design)
-        if not total > 0:
-            return []
-        shares = np.column_stack(
-            (self._columns / (total * self._design), np.ones(len(self._columns)))
-        )
-        weights = nnls(shares.T, np.append(self._mix / (total * self._design), 1), maxiter=10**5)[0]
-        policies = np.flatnonzero(weights)
-        arrays = {
-            "recommended": np.array(self._recommended),
-            "policies": policies,
-            "design": self._design,
-        }
-        return [Proof("rivals", arrays | {"weights": weights[policies] / weights.sum()})]

@@ -100,9 +100,7 @@ class Search:
         """None after each short step, and now and then the best confusions so far."""
         work, effort = self._window.work, self._effort
         triples = self._game.visits.size
-        tries = effort * min(
-            _FEWEST_TRIES + triples + triples**2 / 20, _MOST_TRIES, _MOST_WORK / work
-        )
+        tries = effort * min(_FEWEST_TRIES + triples**2 / 4, _MOST_TRIES, _MOST_WORK / work)
         each = max(math.ceil(tries / _ROUNDS), 3)
         rounds, due, history = max(round(tries / each), 2), _QUIET_WORK, []
         shortfalls = []
@@ -157,7 +155,7 @@ class Search:
     def _tries_at_nodes(self, others: int) -> Iterator[Fit | None]:
         """Where rows must change a lot, these decide the bound, and shaping would only spoil them."""
         land, visits = self._landscape(self._parent(), True), self._game.visits
-        count, hits = math.ceil(others * self._node_tries), 0
+        count, hits = 1 + round(others * self._node_tries + 0.3), 0
         for shift, balance in self._seeds.at_one_node(land, self._all_visits(land), count):
             if self._noisy:
                 fit = self._fitter.fit(land, visits, shift, balance, self._episodes / 10)
