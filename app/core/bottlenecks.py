@@ -28,15 +28,15 @@ def find_bottlenecks(mdp: MDP, proof: Certificate, lower: float) -> Bottlenecks:
         needs = np.add.reduceat(proof.target.visits(mdp), mdp.stage_starts) * proof.factor.upper
     full = np.flatnonzero(needs >= lower * (1 - _NEGLIGIBLE))
     if full.size > 1:
-        tied = np.count_nonzero(proof.target.weights[np.isin(mdp.triple_stage, full)])
-        return Bottlenecks({}, int(tied))
+        binding = proof.target.weights[np.isin(mdp.triple_stage, full)]
+        return Bottlenecks({}, int(np.count_nonzero(binding)))
     large = np.flatnonzero(share > _NEGLIGIBLE * share.max())
     tied = 0
     if large.size > _MOST:
         first_left_out = -np.partition(-share[large], _MOST)[_MOST]
-        tied = np.count_nonzero(np.abs(share[large] - first_left_out) <= _TIED * first_left_out)
+        tied = int((np.abs(share[large] - first_left_out) <= _TIED * first_left_out).sum())
         large = large[share[large] > first_left_out * (1 + _TIED)]
     # Rounded, so that equal shares keep the order of their triples on any machine.
     ranked = large[np.argsort(-share[large].astype(np.float32), kind="stable")]
     listed = dict(zip(ranked.tolist(), share[ranked].tolist(), strict=True))
-    return Bottlenecks(listed, int(tied) if tied > 1 else 0)
+    return Bottlenecks(listed, tied if tied > 1 else 0)

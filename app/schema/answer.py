@@ -113,7 +113,7 @@ class MDPSummary(Answer):
             discount=mdp.table.discount,
             index_base=mdp.table.index_base,
             catalog=mdp.table.catalog,
-            parameters=mdp.table.parameters and dict(mdp.table.parameters) if names else None,
+            parameters=dict(mdp.table.parameters) if names and mdp.table.parameters else None,
             fingerprint=fingerprint,
             state_names=mdp.table.state_names if names else None,
             action_names=mdp.table.action_names if names else None,
@@ -236,7 +236,7 @@ class Settings(Answer):
         given = {name: getattr(options, name) for name in cls.model_fields}
         given["target"] = "uniform" if options.target is None else options.target
         long = [name for name, value in given.items() if np.ndim(value) and not arrays]
-        return cls(**given | dict.fromkeys(long, "array"))
+        return cls.model_validate(given | dict.fromkeys(long, "array"))
 
 
 class Analysis(Answer):

@@ -58,7 +58,7 @@ def evaluate(
         raise ValueError("The workspace belongs to another MDP.")
     question = Question(mdp, inputs, workspace, clock.now() + time_limit)
     asked = DEFAULT_QUANTITIES if names is None else dict.fromkeys(names)
-    report = progress and (lambda so_far: progress(conclude(mdp, inputs, so_far)))
+    report = None if progress is None else lambda found: progress(conclude(mdp, inputs, found))
     return conclude(mdp, inputs, investigate(question, asked, threads, report))
 
 
@@ -111,6 +111,8 @@ class _Row:
                 self.track = Track(quantity.function(question))
                 if large:
                     self.read()
+                elif quantity.instant:
+                    self.track.advance()
         except (Infinite, NotApplicable) as verdict:
             self.verdict, self.final = verdict.with_traceback(None), True
 

@@ -1,7 +1,7 @@
 """Sharing, scheduling, the time limit and what is said of several quantities together."""
 
 import math
-import time
+from dataclasses import replace
 from itertools import count, pairwise
 
 import numpy as np
@@ -14,7 +14,9 @@ from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.plan import Estimate, Phase
 from phistar.solvers.measures.evaluation.scheduler import Scheduler, Track
 from phistar.solvers.measures.evaluation.workspace import Task, Workspace
+from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.measures.relations import compare
+from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 from tests.measures.support import BRACKETED, assert_overlap, catalogued, measures
 from tests.support.random_mdps import random_mdp
@@ -66,7 +68,7 @@ def test_a_workspace_saves_what_the_changed_input_does_not_touch(flows_begun):
 def test_a_workspace_keeps_nothing_that_was_cut_short():
     mdp = catalogued("frozen_lake", 8)
     workspace = Workspace(mdp)
-    assert evaluate(mdp, BRACKETED, workspace=workspace, time_limit=0.004).pending
+    assert evaluate(mdp, BRACKETED, workspace=workspace, time_limit=1e-9).pending
     assert ends(evaluate(mdp, BRACKETED, workspace=workspace, **PATIENT)) == ends(
         evaluate(mdp, BRACKETED, **PATIENT)
     )
@@ -97,32 +99,35 @@ def test_general_solvers_agree_on_the_stage_sums(solver):
     assert {found.status for found in (*own.values(), *other.values())} == {"optimal"}
 
 
-def test_the_time_limit_holds_on_a_large_mdp_and_every_quantity_has_a_bracket():
-    measures(catalogued("gridworld", 12, size=9, slip=0.2))  # compiles the kernels
-    mdp = catalogued("gridworld", 70, size=30, slip=0.2)
-    began = time.monotonic()
-    found = evaluate(mdp, time_limit=1.5)
-    assert time.monotonic() - began < 3.5
-    assert "pedel" in found.pending
+def test_on_a_large_mdp_no_quantity_begins_once_time_is_up(monkeypatch):
+    """On this clock, each takes a second to begin, and nothing else takes time."""
+
+    def slowly(function):
+        def plan(question):
+            begun.append(function)
+            yield from function(question)
+
+        return plan
+
+    begun, names = [], ["coverage", "coverability", "moca", "pedel", "principle"]
+    monkeypatch.setattr(clock, "now", lambda: len(begun))
+    for name in names:
+        declared = QUANTITIES[name]
+        monkeypatch.setitem(QUANTITIES, name, replace(declared, function=slowly(declared.function)))
+    found = evaluate(catalogued("garnet", 100, states=1000), [*names, "rf_ucrl"], time_limit=1.6)
+    assert (len(begun), found.pending) == (3, tuple(names))
+    assert found.measures["coverage"].upper < found.measures["pedel"].upper == math.inf
     assert "time_limit" in found.measures["pedel"].reason
-    for name, each in found.measures.items():
-        assert each.status == "not_applicable" or each.lower <= each.upper < math.inf, name
 
 
-def test_an_endless_quantity_starves_no_other_and_its_own_tasks_take_turns():
-    def ticking(limit):
-        for tick in count():
-            yield tick
-            time.sleep(0.001)
-            if tick == limit:
-                return
-
-    endless, short = [Task(ticking(math.inf), endless=True) for _ in range(3)], Task(ticking(20))
+def test_an_endless_quantity_starves_no_other_and_its_own_tasks_take_turns(monkeypatch):
+    ticks = count()
+    monkeypatch.setattr(clock, "now", lambda: next(ticks) / 1000)
+    endless, short = [Task(count(), endless=True) for _ in range(3)], Task(iter(range(20)))
     tracks = [
         Track(iter([Phase(tasks, lambda: Estimate(UNKNOWN))])) for tasks in (endless, [short])
     ]
-    deadline = time.monotonic() + 1.5
-    Scheduler(random_mdp(1).build(), tracks, deadline).run(deadline, 1, lambda: None)
+    Scheduler(random_mdp(1).build(), tracks, 1.5).run(1.5, 1, lambda: None)
     assert short.done
     assert all(task.latest > 0 for task in endless)
 

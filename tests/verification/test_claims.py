@@ -119,6 +119,21 @@ def test_one_mdp_in_two_forms_has_one_fingerprint():
     assert len({result["mdp"]["fingerprint"] for result in found}) == 1
 
 
+def test_confusions_count_as_the_caller_does():
+    def confusions(base):
+        mdp = phistar.MDP.from_fields(**MDP, index_base=base)
+        result = phistar.analyze(mdp, quantities="bpi_lower_bound", include="certificates")
+        assert phistar.verify(mdp, result.to_json())
+        return result.to_dict()["quantities"]["bpi_lower_bound"]["confusions"]
+
+    plain, shifted = (
+        [row for each in confusions(base) for row in each["first"]["transitions"]]
+        for base in (0, 1)
+    )
+    assert plain
+    assert shifted == [[h + 1, s + 1, a + 1, t + (t >= 0), p] for h, s, a, t, p in plain]
+
+
 def test_proofs_past_the_limit_are_refused():
     mdp, limits = (
         phistar.MDP.from_catalog("garnet", {"states": 30}, horizon=10),

@@ -31,9 +31,8 @@ def difference(claimed: object, true: object, mdp: MDP, path: str = "") -> str |
             return f"Its {path} has {len(claimed)} entries, and should have {len(true)}."
         parts = [(*pair, f"{path}[{i}]") for i, pair in enumerate(zip(claimed, true, strict=True))]
     elif isinstance(claimed, np.ndarray) or isinstance(true, np.ndarray):
-        same = np.shape(claimed) == np.shape(true) and np.allclose(
-            np.asarray(claimed), np.asarray(true), rtol=slack(mdp), atol=_floor(mdp, path)
-        )
+        left, right = np.asarray(claimed), np.asarray(true)
+        same = left.shape == right.shape and np.allclose(left, right, slack(mdp), _floor(mdp, path))
         return None if same else f"Its {path} is not the array that follows from the request."
     else:
         near = (

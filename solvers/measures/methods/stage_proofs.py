@@ -183,4 +183,5 @@ def _by_state(mdp: MDP, nodes: Ints) -> Ints:
 def _triples(network: Network, nodes: Ints) -> Ints:
     first = network.first_triple[nodes].astype(np.int64)
     actions = network.first_triple[nodes + 1] - first
-    return np.arange(actions.sum()) + np.repeat(first - np.cumsum(actions) + actions, actions)
+    shift = np.repeat(first - np.cumsum(actions) + actions, actions)
+    return np.asarray(np.arange(shift.size) + shift)

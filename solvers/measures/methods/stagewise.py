@@ -163,8 +163,8 @@ class _Run:
                     return
         for found in question.narrow(flow.target):
             prices = flow.by_node(found.prices, np.maximum)
-            yield (answer := _Answer(Bracket(found.lower, found.upper), found.policy, prices))
-        yield self._rounded(flow, answer)
+            yield (solved := _Answer(Bracket(found.lower, found.upper), found.policy, prices))
+        yield self._rounded(flow, solved)
 
     def _rounded(self, flow: StageFlow, answer: _Answer) -> _Answer:
         """With whole weights, if that costs next to nothing. They are short, and rows repeat."""
@@ -203,4 +203,4 @@ def _stays(mdp: MDP, triples: slice) -> Floats:
     stays[single] = (network.successor[outcome] == network.site[node[single]]) & (
         network.probability[outcome] == 1
     )
-    return stays * (np.unique(node[stays > 0]).size == node[-1] - node[0] + 1)
+    return stays * bool(np.unique(node[stays > 0]).size == node[-1] - node[0] + 1)
