@@ -137,6 +137,7 @@ def test_json_is_a_request_or_its_mdp(read):
     ("suffix", "content", "words"),
     [
         (".npz", {"P": RNG.dirichlet(np.ones(3), (3, 3))}, r"state_first.*action_first.*--layout"),
+        (".npz", {"P": np.eye(3)}, "no action axis"),
         (".npz", {"kernel_1": P}, "'kernel_1'.*--name transitions="),
         (".npz", {"P": P, "T": P}, "'P', 'T' could each be transitions"),
         (".npz", {"P": np.array([None])}, "unpickling"),

@@ -16,6 +16,7 @@ from phistar.solvers.inputs.readers.labels import read_notes
 from phistar.solvers.inputs.reading import LAYOUTS
 from phistar.solvers.inputs.values import Tensor, read_tensor
 from phistar.solvers.inputs.words import axis_names, brackets, quote
+from phistar.solvers.numerics.arrays import Floats
 
 _USUAL = {
     "transitions": "p t tr trans transition transitionmatrix transitionmatrices transitionprobs "
@@ -99,14 +100,7 @@ def _settle_transitions(fields: dict[str, Any], name: str) -> None:
     tensor = read_tensor(value := fields["transitions"], name)
     found = f"{quote(name)} has shape {brackets(tensor.shape)}"
     if len(tensor.shape) == 2 and isinstance(tensor.matrix, np.ndarray):
-        whole, as_rows = (tensor.matrix % 1 == 0).all(), tensor.shape[1] in (4, 5)
-        if whole and as_rows and (tensor.matrix[:, -1] == 1).all():
-            raise InputError(
-                f"{found}, and may be next_state or sparse_transitions. "
-                + how_to_name("next_state")
-            )
-        if whole or as_rows:
-            fields["next_state" if whole else "sparse_transitions"] = fields.pop("transitions")
+        fields[_two_axes_form(tensor.matrix, found)] = fields.pop("transitions")
     if len(tensor.shape) not in (3, 4) or "layout" in fields:
         return
     fitting = fitting_layouts(tensor.shape)
@@ -121,6 +115,17 @@ def _settle_transitions(fields: dict[str, Any], name: str) -> None:
         raise InputError(f"{found}, and {why} {orders}. Say which with --layout, or layout=.")
     if choices:
         fields["layout"] = choices[0]
+
+
+def _two_axes_form(matrix: Floats, found: str) -> str:
+    whole, as_rows = (matrix == np.floor(matrix)).all(), matrix.shape[1] in (4, 5)
+    if not whole:
+        return "sparse_transitions" if as_rows else "transitions"
+    one_hot = len(matrix) > 2 and (matrix >= 0).all() and (matrix.sum(axis=1) == 1).all()
+    if one_hot or (as_rows and (matrix[:, -1] == 1).all()):
+        other = "probabilities with no action axis" if one_hot else "sparse_transitions"
+        raise InputError(f"{found}, and may be next_state or {other}. {how_to_name('next_state')}")
+    return "next_state"
 
 
 def _sums_to_one(tensor: Tensor) -> bool:
@@ -145,12 +150,12 @@ def _states(fields: Mapping[str, Any]) -> int:
 
 def _require_base(own: Mapping[str, Any], states: int) -> None:
     """MATLAB counts from 1, but SciPy writes the same files. Only a 0 settles it."""
-    indices = {
-        role: np.asarray(own[role])
+    numeric = {
+        role: array
         for role in ("initial", "terminal_states", "next_state")
-        if role in own and (role == "next_state" or 0 < np.size(own[role]) != states)
+        if isinstance(array := own.get(role), np.ndarray)
+        and (role == "next_state" or 0 < array.size != states)
     }
-    numeric = {role: array for role, array in indices.items() if array.dtype.kind in "iuf"}
     if numeric and not any((array == 0).any() for array in numeric.values()):
         raise InputError(
             f"The file's {' and '.join(numeric)} may count states from 0 or from 1. Say "

@@ -1,8 +1,9 @@
 """From a CSV table, with a row for each outcome, to the fields of `mdp`."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from phistar.solvers.inputs.files.names import (
     listing,
 )
 from phistar.solvers.inputs.readers.labels import read_notes
-from phistar.solvers.inputs.values import is_index
+from phistar.solvers.inputs.values import is_index, is_number
 from phistar.solvers.inputs.words import quote
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.table import ENDS
@@ -148,11 +149,16 @@ def _whole_numbers(cells: list[str]) -> list[int]:
 def _as_names(given: Mapping[str, Any]) -> dict[str, Any]:
     """Where the table's numbers are names, so are the caller's."""
     names: dict[str, Any] = {}
-    if isinstance(given.get("initial"), int):
+    if isinstance(given.get("initial"), Integral):
         names["initial"] = str(given["initial"])
-    if (
-        "terminal_states" in given
-        and (terminal := np.atleast_1d(given["terminal_states"])).dtype.kind == "i"
-    ):
-        names["terminal_states"] = terminal.astype(str).tolist()
+    if "terminal_states" in given:
+        terminal = given["terminal_states"]
+        states = (
+            terminal
+            if isinstance(terminal, Collection) and not isinstance(terminal, str)
+            else [terminal]
+        )
+        names["terminal_states"] = [
+            str(state) if is_number(type(state), False) else state for state in states
+        ]
     return names
