@@ -134,6 +134,12 @@ def test_confusions_count_as_the_caller_does():
     assert shifted == [[h + 1, s + 1, a + 1, t + (t >= 0), p] for h, s, a, t, p in plain]
 
 
+def test_a_made_up_array_does_not_make_it_build_a_huge_one():
+    mdp = {"sparse_transitions": [[0, 0, 0, 1]], "states": 7_000_000, "horizon": 10_000}
+    request = {"mdp": mdp, "quantities": ["coverability"]}
+    assert not check(request, answer(request) | {"targets": [[[1]]]}).passed
+
+
 def test_proofs_past_the_limit_are_refused():
     mdp, limits = (
         phistar.MDP.from_catalog("garnet", {"states": 30}, horizon=10),

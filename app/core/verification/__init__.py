@@ -12,7 +12,7 @@ from typing import Any
 
 from phistar.app.core.analysis import AnswerWriter
 from phistar.app.core.analysis_inputs import read_inputs, with_arrays
-from phistar.app.core.answer_arrays import LEFT_OUT
+from phistar.app.core.answer_arrays import LEFT_OUT, check_room
 from phistar.app.core.verification import first_release
 from phistar.app.core.verification.brackets import BracketChecker
 from phistar.app.core.verification.fields import difference
@@ -69,6 +69,7 @@ def verify(
         return _summed_up(checks)
     try:
         options = _options(result, asked, time_limit)
+        check_room(mdp, options, limits)
         inputs = replace(read_inputs(mdp, options), certify=True)
     except InputError as fault:
         return _summed_up([_failed("settings", str(fault))])

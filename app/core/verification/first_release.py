@@ -7,7 +7,6 @@ import numpy as np
 from phistar.app.schema.answer import Analysis, QuantityAnswer
 from phistar.app.schema.verify import Check
 from phistar.solvers.flow.certificate import shares
-from phistar.solvers.mdp.by_triple import to_dense
 from phistar.solvers.mdp.dynamic import occupancy
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.proofs import Refuted
@@ -24,7 +23,7 @@ _REDEFINED = (
     "rf_ucrl",
     "rf_express",
 )
-_SHARE_SLACK = 1e-9
+_SLACK = 1e-9  # of a share
 _TARGET_SLACK = 1e-4  # PRINCIPLE's target was only as tight as the tolerance made it
 
 
@@ -51,33 +50,33 @@ def check_bottlenecks(
     if proof is None:
         raise Refuted("It can have no bottlenecks.")
     listed = claim.bottlenecks or []
-    places = [(place.stage, place.state, place.action) for place in listed]
+    triples = [_live_triple(mdp, place) for place in listed]
     claimed = np.array([place.share for place in listed])
-    share = to_dense(mdp, shares(mdp, proof.target, proof.prices))
-    inside = all(0 <= i < n for place in places for i, n in zip(place, share.shape, strict=True))
-    names = (mdp.table.state_names, mdp.table.action_names)
-    holds = (
-        inside
-        and len(set(places)) == len(places)
-        and bool((claimed > 0).all() and claimed.sum() <= 1 + _SHARE_SLACK)
-        and all(
-            (names[0] and names[0][place.state], names[1] and names[1][place.action])
-            == (place.state_name, place.action_name)
-            for place in listed
-        )
-    )
-    if holds and claim.prices is not None:
-        largest = np.sort(share, axis=None)[::-1][: len(places)]
-        found = np.array([[share[place] for place in places], largest])
-        holds = np.allclose(claimed, found, rtol=0, atol=_SHARE_SLACK)
-    elif holds:
+    holds = len(set(triples)) == len(triples) and 0 < claimed.min() <= claimed.sum() < 1 + _SLACK
+    if claim.prices is not None:
+        share = shares(mdp, proof.target, proof.prices)
+        largest = np.sort(share)[::-1][: len(triples)]
+        holds = holds and np.allclose(claimed, [share[triples], largest], rtol=0, atol=_SLACK)
+    else:
         # Other prices may be optimal too, but none rest on a triple that has visits to spare.
         visits = np.maximum(occupancy(mdp.network, proof.policy), np.finfo(np.float64).tiny)
-        load = to_dense(mdp, proof.target.visits(mdp) / visits)
-        spare = 1 - np.array([load[place] for place in places]) / load.max()
-        holds = claimed @ spare <= 2 * tolerance
+        load = proof.target.visits(mdp) / visits
+        holds = holds and claimed @ (1 - load[triples] / load.max()) <= 2 * tolerance
     if not holds:
         raise Refuted("Its bottlenecks do not follow from its prices.")
+
+
+def _live_triple(mdp: MDP, place: Bottleneck) -> int:
+    there = (mdp.triple_stage == place.stage) & (mdp.triple_state == place.state)
+    found = np.flatnonzero(there & (mdp.triple_action == place.action))
+    states, actions = mdp.table.state_names, mdp.table.action_names
+    names = place.state_name, place.action_name
+    if not found.size or names != (
+        states and states[place.state],
+        actions and actions[place.action],
+    ):
+        raise Refuted("Its bottlenecks are not all live triples of this MDP.")
+    return int(found[0])
 
 
 def reworded(result: Analysis, again: Analysis) -> Analysis:
