@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from phistar.app.schema.answer import Analysis, QuantityAnswer
+from phistar.app.schema.answer import Analysis, Bottleneck, QuantityAnswer
 from phistar.app.schema.verify import Check
 from phistar.solvers.flow.certificate import shares
 from phistar.solvers.mdp.dynamic import occupancy
