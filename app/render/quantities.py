@@ -53,6 +53,11 @@ def full_label(name: str) -> str:
     return quantity.label + ", upper bound" * silent
 
 
+def short_unit(unit: str) -> str:
+    """A quantity's unit without the caution that follows it."""
+    return unit.partition(",")[0]
+
+
 def name_cell(name: str, unit: str = "") -> Cell:
     return Cell(name, value=name, symbol=declared(name).symbol, label=full_label(name), unit=unit)
 

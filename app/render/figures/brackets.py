@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from phistar.app.render.figures.notes import about_any_of, left_out, quantity_notes
-from phistar.app.render.figures.style import log_axis, look_of, new_figure, short_unit
+from phistar.app.render.figures.style import log_axis, look_of, new_figure
 from phistar.app.render.figures.words import add_notes, label_of, literal, typeset
 from phistar.app.render.heading import facts, heading
 from phistar.app.render.quantities import (
@@ -15,6 +15,7 @@ from phistar.app.render.quantities import (
     declared,
     found_by_search,
     is_default,
+    short_unit,
     written,
 )
 from phistar.app.render.report import cut_short, warnings_of

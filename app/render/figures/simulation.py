@@ -11,9 +11,10 @@ from matplotlib.lines import Line2D
 from phistar.app.render.figures.brackets import AXIS_HEIGHT, draw_rows, write_over
 from phistar.app.render.figures.curves import Reading, Series, draw_lines, legend_of, scale
 from phistar.app.render.figures.notes import left_out, quantity_notes
-from phistar.app.render.figures.style import GREY, MEASURED, log_axis, new_figure, short_unit
+from phistar.app.render.figures.style import GREY, MEASURED, log_axis, new_figure
 from phistar.app.render.figures.words import add_legend, add_notes, distinct, typeset
 from phistar.app.render.heading import facts, heading
+from phistar.app.render.quantities import short_unit
 from phistar.app.render.report import warnings_of
 from phistar.app.schema.answer import QuantityAnswer
 from phistar.app.schema.simulate import Simulation

@@ -104,11 +104,6 @@ def look_of(name: str) -> dict[str, Any]:
     }
 
 
-def short_unit(unit: str) -> str:
-    """A quantity's unit without the caution that follows it."""
-    return unit.partition(",")[0]
-
-
 def log_axis(
     axis: Axis,
     numbers: Iterable[float | None],

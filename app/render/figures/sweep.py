@@ -26,11 +26,10 @@ from phistar.app.render.figures.style import (
     log_axis,
     look_of,
     new_figure,
-    short_unit,
 )
 from phistar.app.render.figures.words import add_legend, add_notes, distinct, label_of, literal
 from phistar.app.render.heading import heading
-from phistar.app.render.quantities import declared, found_by_search, is_default
+from phistar.app.render.quantities import declared, found_by_search, is_default, short_unit
 from phistar.app.render.sweep_report import SYMBOLS, field_name, quantities_of
 from phistar.app.schema.answer import QuantityAnswer, Term
 from phistar.app.schema.simulate import Simulation

@@ -8,7 +8,7 @@ from typing import Any
 from phistar.app.render import policy, report, sweep_report
 from phistar.app.render.export import footnotes
 from phistar.app.render.heading import facts, file_name
-from phistar.app.render.quantities import declared, in_order, written
+from phistar.app.render.quantities import declared, in_order, short_unit, written
 from phistar.app.render.results import Analysis, Simulation, Sweep
 from phistar.app.render.table import Cell, Table, mark
 from phistar.app.schema.answer import QuantityAnswer
@@ -48,6 +48,7 @@ def of_quantities(quantities: Mapping[str, QuantityAnswer], digits: int) -> View
             "label": declared(name).label,
             "symbol": _plain(declared(name).symbol),
             "text": written(quantities[name], min(digits, _CARD_DIGITS)),
+            "unit": short_unit(quantities[name].unit),
         }
         for name in in_order(quantities).headline
         # Rivals are to be read side by side, with their caveats.

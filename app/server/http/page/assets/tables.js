@@ -98,11 +98,11 @@ export function quantityTable(table, about) {
 }
 
 export const cards = (list) =>
-  list.map(({ label, symbol, text }) =>
+  list.map(({ label, symbol, text, unit }) =>
     element(
       "div",
       { className: "card" },
       element("dt", {}, label, ", ", formula(symbol)),
-      element("dd", {}, number(text)),
+      element("dd", {}, number(text), hint(unit)),
     ),
   );
