@@ -6,7 +6,7 @@ and the proof is the two prices at which its search ended.
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ from phistar.solvers.numerics.machine import ROUNDOFF
 _KIND = "targets"
 _TARGETS_SHARE = 0.01  # of the tolerance
 _STEP = 500_000_000  # outcomes times lanes in one pass over a batch
-_MOST_TASKS = 32
+_MOST_TASKS = 16
 _LARGEST_EXPONENT = 1000
 _FAINTEST = 1e-80  # W times 2^1000
 
@@ -58,17 +58,18 @@ class GoodReach:
             worst = start_value(mdp.network, optimal_values(mdp.network, gaps.scaled)[0])
             low, high = question.ones * (budget / max(worst, budget)), question.ones
         self._exact = bool((low == high).all())
+        self._reached = False
         self._closed_form = has_few_paths(mdp)
         self._low, self._high = low * (1 - 2 * mdp.rounding), high
 
     def waits(self) -> Iterator[list[Task[None]] | list[Task[Floats]]]:
         """The tasks to wait for, in turn."""
         question = self._question
-        yield [question.reaching]
+        yield [*question.sketching, question.reaching]
+        self._reached = True
         for part in [] if self._exact else _parts(question):
             key = "good reach", self._budget, question.tolerance, part.start
-            task = question.workspace.shared(key, partial(Task, self._steps(part)))
-            self._parts.append((part, task))
+            self._parts.append((part, question.task(key, self._steps(part))))
         yield [task for _, task in self._parts]
 
     def shares(self) -> Shares:
@@ -79,14 +80,16 @@ class GoodReach:
         return self._rounded(table)
 
     def proved(self, proofs: Sequence[Proof]) -> Shares:
-        """With two passes a triple, and no search."""
-        mdp, everything = self._question.mdp, slice(0, self._question.mdp.live_triples)
-        prices = np.zeros((2, mdp.live_triples))
+        """With two passes a triple and no search, as far as the time allows."""
+        question, everything = self._question, slice(0, self._question.mdp.live_triples)
+        prices = np.zeros((2, everything.stop))
         for proof in of_kind(proofs, _KIND)[:1]:
-            prices = proof.numbers("prices", 2, mdp.live_triples, most=DEAREST)
+            prices = proof.numbers("prices", *prices.shape, most=DEAREST)
+        question.reach()  # waits for W
+        self._reached = question.reaching.done
         table = self._rough(everything)
-        for _ in () if self._exact else self._narrow(everything, table, prices):
-            pass
+        if self._reached and not self._exact:
+            Task(chain([None], self._narrow(everything, table, prices))).run(question.deadline, 0.0)
         return self._rounded(table)
 
     @cached_property
@@ -96,7 +99,8 @@ class GoodReach:
     def _rough(self, part: slice) -> Floats:
         """The rows of `Shares`."""
         low, high = self._low[part], self._high[part]
-        return np.array((low, high, low, 0 * low, 0 * low))
+        # What is attained is used with W, and no result may depend on who has waited for that.
+        return np.array((low, high, low * self._reached, 0 * low, 0 * low))
 
     def _rounded(self, table: Floats) -> Shares:
         table[1] *= 1 + 2 * self._question.mdp.rounding

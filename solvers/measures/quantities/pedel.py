@@ -36,7 +36,7 @@ _HARD = "Its maximum over deterministic policies has no known polynomial method"
 def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
     total = _Sum(question)
     shares = total.reach.proved(proofs)
-    found = proved_stages(total.problem(shares), proofs)
+    found = proved_stages(total.problem(shares), proofs, question.deadline)
     return total.estimate(shares, _best((h, Finding(bracket)) for h, bracket in found))
 
 

@@ -2,16 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted, of_kind
 from phistar.solvers.measures.methods.pedel import enumeration, mixes, relaxation, tree
 from phistar.solvers.measures.methods.pedel.stage import Evidence, Finding, Problem, Stage
-from phistar.solvers.numerics.bracket import Bracket
+from phistar.solvers.numerics import clock
+from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 
-_Result = TypeVar("_Result")
 _SEARCHED = relaxation.KIND, mixes.KIND, tree.POLICIES, tree.TREE
 
 
@@ -25,7 +24,9 @@ def proofs_of(findings: Mapping[int, Finding]) -> list[Proof]:
     return [Proof(proof.kind, {**proof.arrays, "stages": stages}) for proof, stages in made]
 
 
-def proved_stages(problem: Problem, proofs: Sequence[Proof]) -> Iterator[tuple[int, Bracket]]:
+def proved_stages(
+    problem: Problem, proofs: Sequence[Proof], deadline: float
+) -> Iterator[tuple[int, Bracket]]:
     count = problem.mdp.stage_starts.size
     by_stage: dict[int, list[Proof]] = defaultdict(list)
     for proof in proofs:
@@ -41,25 +42,27 @@ def proved_stages(problem: Problem, proofs: Sequence[Proof]) -> Iterator[tuple[i
             if listing is None:
                 raise Refuted("Its listed proof is for a stage with too many policies to list.")
             yield from ((h, enumeration.prove_listed(listing, proof)) for proof in listed)
-        stage = Stage(problem, h)
-        yield from ((h, _searched(stage, proof)) for proof in own if proof.kind in _SEARCHED)
+        for proof in own:
+            if proof.kind in _SEARCHED:
+                yield h, _finished(_prove(Stage(problem, h), proof), deadline)
 
 
-def _searched(stage: Stage, proof: Proof) -> Bracket:
+def _prove(stage: Stage, proof: Proof) -> Generator[None, None, Bracket]:
     if proof.kind == tree.POLICIES:
         return tree.prove_policies(stage, proof)
     if proof.kind == tree.TREE:
-        return _at_once(tree.prove_tree(stage, proof))
+        return (yield from tree.prove_tree(stage, proof))
     if proof.kind == mixes.KIND:
-        return _at_once(mixes.prove_mix(stage, proof))
-    table = _at_once(relaxation.levels(stage, relaxation.is_charged(proof)))
+        return (yield from mixes.prove_mix(stage, proof))
+    table = yield from relaxation.levels(stage, relaxation.is_charged(proof))
     return relaxation.prove_design(stage, proof, table)
 
 
-def _at_once(steps: Generator[None, None, _Result]) -> _Result:
-    while True:
-        try:
+def _finished(steps: Generator[None, None, Bracket], deadline: float) -> Bracket:
+    try:
+        while clock.now() < deadline:
             next(steps)
-        except StopIteration as end:
-            result: _Result = end.value
-            return result
+    except StopIteration as end:
+        found: Bracket = end.value
+        return found
+    return UNKNOWN

@@ -9,23 +9,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.mdp.budget import DEAREST
+from phistar.solvers.mdp.budget import DEAREST, FREE
 from phistar.solvers.measures.evaluation.proofs import Proof
 from phistar.solvers.measures.methods.pedel.mixes import BLOCK, KIND, aimed, strength
 from phistar.solvers.measures.methods.pedel.stage import MOST_POLICIES, Stage, lower_bound
 from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Tuned
-from phistar.solvers.numerics.arrays import Bools, Floats, Ints
+from phistar.solvers.numerics.arrays import Floats, Ints
 
 _AIMS = 20  # of a policy
 _ENTRIES = 48  # of a column, in the search; the proof counts all
-_MOST_POLISHES, _POLISH = 8, 0.01
-_STEPS, _LAST_STEPS = 4, 10  # of design and weights, in a round and after the last
+_STEPS = 4  # of design and weights, in a round
 _MOST_ROUNDS, _PATIENCE = 40, 2
-_FRESH = 0.3  # the share of new climbs in a round
+_MOST_POLISHES, _POLISH_STEPS = 8, 10  # after the last round
+_POLISHED = 0.99  # of the game's value, that the prices prove
+_FRESH = 0.3  # the least share of new climbs in a round
 _NOISE = 0.2  # the deviation of the logarithm of a reward
 _BASE = 0.01  # times U/ρ
+_PROMISING = 0.95  # of the game's value, for a column to join
 _NEW_WEIGHT = 0.15  # of a round's columns together
-_DROPPED, _LAST_DROPPED = 0.01, 0.05  # of the lightest columns together
+_DROPPED, _LAST_DROPPED = 0.01, 0.05  # of the pool's weight, in a round and for the proof
 _PASSES, _GAIN = 4, 0.7  # of the search for a price, and the power of the overspending in a step
 _FIRST_PRICE, _LEAST_PRICE = 0.3, 1e-4  # times the game's value over ε'
 
@@ -39,7 +41,7 @@ class Pool(NamedTuple):
     triples: Ints
     squares: Floats
 
-    def only(self, which: Ints | Bools) -> "Pool":
+    def only(self, which: Ints) -> "Pool":
         return Pool._make(part[which] for part in self)
 
     def plus(self, other: "Pool") -> "Pool":
@@ -53,8 +55,10 @@ class Climbing:
         self._random = np.random.default_rng(stage.h)
         self._singles = np.square(stage.problem.attained[stage.triples]) * stage.counted
         self._weights = stage.reach / stage.reach.sum()  # of the singles, then of the pool
-        self._value, self._prices, self.base = 0.0, np.zeros(stage.size), np.zeros(stage.size)
-        aims, entries = (np.zeros((0, min(n, stage.size)), np.int64) for n in (_AIMS, _ENTRIES))
+        self._value = 0.0  # of the mix, at the design
+        self._mix, self._prices, self.base = np.zeros((3, stage.size))
+        nodes = int(np.diff(stage.network.first_node[-2:])[0])  # a policy visits one triple of each
+        aims, entries = (np.zeros((0, min(n, nodes)), np.int64) for n in (_AIMS, _ENTRIES))
         self.pool = Pool(aims, aims, np.zeros(0), entries, np.zeros(entries.shape))
 
     def climb(self, progress: float | None) -> Generator[None, None, Proof]:
@@ -77,10 +81,11 @@ class Climbing:
             if len(values) > _PATIENCE and self._value < (1 + progress) * values[-1 - _PATIENCE]:
                 break
         yield from self._balance(_STEPS, pace=2)
+        # So the proofs of all stages together grow only with the live triples.
         self._thin(_LAST_DROPPED, min(stage.size // 2 + 8, MOST_POLICIES))
         for _ in range(_MOST_POLISHES):
-            yield from self._balance(_LAST_STEPS, pace=1)
-            if lower_bound(self._mix, self._prices, stage.best_value) * (1 + _POLISH) > self._value:
+            yield from self._balance(_POLISH_STEPS, pace=1)
+            if lower_bound(self._mix, self._prices, stage.best_value) > _POLISHED * self._value:
                 break
         pool = self.pool
         arrays = {"stage": np.array(stage.h), "weights": self._weights, "prices": self._prices}
@@ -117,20 +122,15 @@ class Climbing:
     def _adopt(self, earlier: "Climbing") -> Iterator[None]:
         """Another stage's policies, with the same aims at this one."""
         stage, other, pool = self._stage, earlier._stage, earlier.pool
-        if pool.aims.shape[1] != self.pool.aims.shape[1] or not pool.prices.size:
-            return
+        kept = np.arange(self.pool.aims.shape[1]) % pool.aims.shape[1]
         # A triple that this stage lacks becomes its first, with a reward of about 0.
-        moved = other.inherited(stage, np.arange(1.0, stage.size + 1))[pool.aims].astype(np.int64)
-        aims, strengths = (
-            np.maximum(moved - 1, 0),
-            np.where(moved, pool.strengths, strength(np.zeros(1))),
-        )
+        moved = other.inherited(stage, np.arange(1.0, stage.size + 1))[pool.aims[:, kept]]
+        aims = np.maximum(moved - 1, 0).astype(np.int64)
+        strengths = np.where(moved, pool.strengths[:, kept], strength(np.zeros(1)))
         for begin in range(0, len(aims), BLOCK):
             block = slice(begin, begin + BLOCK)
-            found = stage.respond(
-                aimed(self.base, aims[block], strengths[block]), pool.prices[block]
-            )
-            squares = np.square(stage.discounted(found.visits, found.cost))
+            rewards = aimed(self.base, aims[block], strengths[block])
+            squares, _ = stage.columns(rewards, pool.prices[block])
             self._take(aims[block], strengths[block], pool.prices[block], squares)
             yield
         self._weights = np.append(self._weights, earlier._weights[other.size :])
@@ -143,38 +143,39 @@ class Climbing:
         self.pool = self.pool.plus(new)
 
     def _round(self) -> Iterator[None]:
-        stage, inverse = self._stage, self.design.inverse
         self._thin(_DROPPED)
-        triples, visits, price = self._starts()
-        aims, strengths = self._aims(triples, visits, price)
-        rewards = aimed(self.base, aims, strengths)
-        # A policy is worth the most with a gap near ε'. Each climb keeps the best that it meets.
-        values, prices, squares = np.zeros(BLOCK), np.zeros(BLOCK), np.zeros(rewards.shape)
+        triples, visits, prices = self._starts()
+        aims, strengths = self._aims(triples, visits, prices)
+        prices, squares = yield from self._best_responses(aimed(self.base, aims, strengths), prices)
+        values, new = np.unique(squares @ self.design.inverse, return_index=True)
+        new = new[values > _PROMISING * self._value]
+        self._take(aims[new], strengths[new], prices[new], squares[new])
+        self._weights = np.append(self._weights, np.full(new.size, _NEW_WEIGHT / BLOCK))
+        yield from self._balance(_STEPS, pace=2)
+
+    def _best_responses(
+        self, rewards: Floats, price: Floats
+    ) -> Generator[None, None, tuple[Floats, Floats]]:
+        """The price and column of the best that each climb meets, on its way to a gap of ε'."""
+        stage, inverse = self._stage, self.design.inverse
         unit = min(self._value / stage.budget, DEAREST / 2)
+        values, prices, squares = np.zeros(BLOCK), np.zeros(BLOCK), np.zeros(rewards.shape)
         tried, overspent = np.zeros((2, 2, BLOCK))  # logarithms, under the budget and over it
         for _ in range(_PASSES):
-            price = np.clip(price, _LEAST_PRICE * unit, 1.5 * unit)
-            found = stage.respond(rewards, price)
-            columns = np.square(stage.discounted(found.visits, found.cost))
+            price = np.clip(price, _LEAST_PRICE * unit + FREE, 1.5 * unit + FREE)
+            columns, gaps = stage.columns(rewards, price)
             value = columns @ inverse
             better = value > values
-            values[better], prices[better], squares[better] = (
-                value[better],
-                price[better],
-                columns[better],
-            )
-            excess = np.log(np.clip(found.cost / stage.budget, 0.3, 3.0)) + 1e-9
+            values, prices = np.maximum(value, values), np.where(better, price, prices)
+            squares[better] = columns[better]
+            excess = np.log(np.clip(gaps / stage.budget, 0.3, 3.0)) + 1e-9
             at = (excess > 0).astype(np.int64), np.arange(BLOCK)
             tried[at], overspent[at] = np.log(price), excess
             near = np.abs(overspent[::-1]) + 0.3  # between false position and bisection
             between = (tried * near).sum(axis=0) / near.sum(axis=0)
             price = np.exp(np.where(overspent.all(axis=0), between, tried[at] + _GAIN * excess))
             yield
-        new = np.unique(values, return_index=True)[1]
-        new = new[values[new] > 0.95 * self._value]
-        self._take(aims[new], strengths[new], prices[new], squares[new])
-        self._weights = np.append(self._weights, np.full(new.size, _NEW_WEIGHT / BLOCK))
-        yield from self._balance(_STEPS, pace=2)
+        return prices, squares
 
     def _starts(self) -> tuple[Ints, Floats, Floats]:
         """Triples and q on them, for each climb: new ones, and the pool's weighty policies."""

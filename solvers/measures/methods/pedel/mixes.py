@@ -55,7 +55,6 @@ def prove_mix(stage: Stage, proof: Proof) -> Generator[None, None, Bracket]:
     for begin in range(0, weights.size, BLOCK):
         block = slice(begin, begin + BLOCK)
         rewards = stage.inherited(made_for, aimed(base, aims[block], strengths[block]))
-        found = stage.respond(rewards, gap_prices[block])
-        mix += weights[block] @ np.square(stage.discounted(found.visits, found.cost))
+        mix += weights[block] @ stage.columns(rewards, gap_prices[block])[0]
         yield
     return stage.proven(lower_bound(mix, stage.inherited(made_for, prices), stage.best_value))

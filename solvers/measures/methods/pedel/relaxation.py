@@ -101,6 +101,6 @@ def prove_design(stage: Stage, proof: Proof, table: Levels) -> Bracket:
         rates, charge = (
             x.repeat(LANES // charge.size, axis=0) for x in (rates.max(axis=1, initial=0.0), charge)
         )
-        gain, cost, _ = stage.respond(rates, price, with_visits=False)
+        gain, cost, _ = stage.respond(rates, price)
         bounds = np.maximum(up * gain - down * price * cost, 0.0) + (charge + price) * stage.budget
     return stage.proven(upper=float(bounds.min()))

@@ -130,9 +130,14 @@ class Stage:
             return None
         return np.asarray(self.counted / np.maximum(visits, LEAST_VISITS))
 
-    def respond(self, rewards: Floats, prices: Floats, *, with_visits: bool = True) -> Responses:
+    def respond(self, rewards: Floats, prices: Floats, *, with_visits: bool = False) -> Responses:
         first = np.full(prices.size, self.triples.start)
         return respond(self.network, self.gaps, first, rewards, prices, with_visits=with_visits)
+
+    def columns(self, rewards: Floats, prices: Floats) -> tuple[Floats, Floats]:
+        """(q^π)² and Δ(π) of the best response to each row of rewards."""
+        _, gaps, visits = self.respond(rewards, prices, with_visits=True)
+        return np.square(self.discounted(visits, gaps)), gaps
 
     def carried(self, other: "Stage", values: Floats) -> Floats:
         """Weights on the last triples up to another stage, moved to as many steps before this.
