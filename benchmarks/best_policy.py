@@ -3,11 +3,13 @@
 That route solves an LP for each stage (MOCA) or each triple (PRINCIPLE's targets). It is timed on
 an evenly spaced sample and scaled up. Only HiGHS's own run is counted: not building the LPs, not
 reachability or gaps, and not PRINCIPLE's final flow. phistar's times include all of those.
+Whole answers are the default ones, less the three lower bounds that search.
 """
 
 import resource
 import time
 
+import gymnasium
 import highspy
 import numpy as np
 from scipy import sparse
@@ -16,28 +18,42 @@ from benchmarks.conservation import conservation
 from phistar import MDP
 from phistar.solvers.inputs.catalog import catalog_table
 from phistar.solvers.mdp.gaps import value_gaps
-from phistar.solvers.measures.evaluate import evaluate
+from phistar.solvers.measures.evaluate import DEFAULT_QUANTITIES, evaluate
 from phistar.solvers.measures.evaluation.inputs import Inputs
 
 RULE = "|---|---|---|---|---|"
 SAMPLE = 12
 EPSILON = 0.01
 LAKES = ("4x4", 20), ("8x8", 50)
-WHOLE = (
-    ("double_chain", {"length": 31}, 20, 0.1),
-    ("frozen_lake", {"map": "4x4"}, 20, 0.01),
-    ("frozen_lake", {"map": "4x4"}, 100, 0.1),
-    ("frozen_lake", {"map": "8x8"}, 50, 0.01),
-    ("river_swim", {"states": 30}, 60, 0.1),
-    ("garnet", {"states": 50}, 10, 0.05),
-)
+LOWER_BOUNDS = "bpi_lower_bound", "noisy_bpi_lower_bound", "reward_free_lower_bound"
+WHOLE = [name for name in DEFAULT_QUANTITIES if name not in LOWER_BOUNDS]
+
+
+def taxi(horizon, rainy):
+    return MDP.from_gymnasium(gymnasium.make("Taxi-v4", is_rainy=rainy), horizon=horizon).table
+
+
+def answers():
+    """(label, table, ε), from the smallest up, as the peak of memory only rises."""
+    yield "DoubleChain 31", catalog_table("double_chain", {"length": 31}, 20), 0.1
+    yield "FrozenLake 4x4", catalog_table("frozen_lake", {"map": "4x4"}, 20), 0.01
+    yield "Garnet 50", catalog_table("garnet", {"states": 50}, 10), 0.05
+    yield "RiverSwim 30", catalog_table("river_swim", {"states": 30}, 60), 0.1
+    yield "four rooms", catalog_table("four_rooms", {}, 20), 0.1
+    yield "FrozenLake 4x4", catalog_table("frozen_lake", {"map": "4x4"}, 100), 0.1
+    yield "FrozenLake 8x8", catalog_table("frozen_lake", {"map": "8x8"}, 50), 0.01
+    yield "FrozenLake 8x8", catalog_table("frozen_lake", {"map": "8x8"}, 100), 0.1
+    yield "Taxi", taxi(20, rainy=False), 0.5
+    yield "rainy Taxi", taxi(30, rainy=True), 0.5
+    yield "Taxi", taxi(200, rainy=False), 0.5
 
 
 def timed(table, names, epsilon):
     mdp = MDP.from_table(table)
     began = time.perf_counter()
-    found = evaluate(mdp, names, Inputs(epsilon=epsilon), time_limit=60).measures
-    return time.perf_counter() - began, found
+    found = evaluate(mdp, names, Inputs(epsilon=epsilon), time_limit=120)
+    assert not found.pending
+    return time.perf_counter() - began, found.measures
 
 
 def up_to(mdp, matrix, start, stage):
@@ -94,7 +110,8 @@ def principle_by_highs(mdp):
 
 
 def main():
-    timed(catalog_table("frozen_lake", {"map": "4x4"}, 20), None, EPSILON)  # loads the kernels
+    for table in catalog_table("frozen_lake", {"map": "4x4"}, 20), taxi(2, rainy=False):
+        timed(table, WHOLE, EPSILON)  # loads the kernels
     print(f"| MDP | quantity | phistar, s | HiGHS from {SAMPLE} LPs, s | ratio |\n{RULE}")
     for size, horizon in LAKES:
         table = catalog_table("frozen_lake", {"map": size}, horizon)
@@ -106,13 +123,16 @@ def main():
             row = f"{ours:.3g} | {theirs:.3g} | {theirs / ours:.1f}"
             print(f"| FrozenLake {size}, H={horizon} | `{name}` | {row} |", flush=True)
 
-    print(f"\n| MDP | ε | all quantities, s | peak so far, MB | PEDEL upper/lower |\n{RULE}")
-    for name, parameters, horizon, epsilon in WHOLE:
-        seconds, found = timed(catalog_table(name, parameters, horizon), None, epsilon)
+    columns = f"{len(WHOLE)} quantities, s | `principle` alone, s | peak so far, MB"
+    print(f"\n| MDP | ε | {columns} | PEDEL upper/lower |\n{RULE}---|")
+    for label, table, epsilon in answers():
+        seconds, found = timed(table, WHOLE, epsilon)
+        alone, principle = timed(table, ["principle"], epsilon)
+        assert principle["principle"].status == "optimal"
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-        label = f"{name} {', '.join(map(str, parameters.values()))}, H={horizon}"
         width = found["pedel"].upper / found["pedel"].lower
-        print(f"| {label} | {epsilon} | {seconds:.3g} | {peak} | {width:.2f} |", flush=True)
+        row = f"{epsilon} | {seconds:.3g} | {alone:.3g} | {peak} | {width:.2f}"
+        print(f"| {label}, H={table.horizon} | {row} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ from phistar.solvers.numerics.arrays import Floats
 
 _MOST_CHAINS, _SHORTEST_CHAIN = 4, 12
 _CHEAP = 150_000  # entries in a pass, up to which a stage of average weight gets full effort
+_TINY, _WIDE = 25_000, 2.0  # with such a pass, a stage that is this wide is given longer
 _LEAST_EFFORT = 0.25  # for climbs and charges; the slacks below are divided by at least this
 _DESIGN_SLACK = 0.03
 _CLIMBING_PROGRESS = 0.01
@@ -89,7 +90,9 @@ def _narrow(
         if designed.bracket.upper * (1 + _DESIGN_SLACK * ease) < shared.bracket.upper:
             found[h] &= designed
         climbing = Climbing(stage, last.climbing if last else None)
-        proof = yield from climbing.climb(_CLIMBING_PROGRESS * ease if thorough else None)
+        tiny = problem.mdp.pass_work(stage.triples.stop) <= _TINY
+        wanted = found[h].bracket.upper / _WIDE if tiny else 0.0
+        proof = yield from climbing.climb(_CLIMBING_PROGRESS * ease if thorough else None, wanted)
         found[h] &= Finding((yield from prove_mix(stage, proof)), evidence(proof))
         last = _Searched(h, found[h], designing, climbing)
         yield

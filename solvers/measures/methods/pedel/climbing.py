@@ -1,7 +1,7 @@
 """The search for a mix of policies: a game between a design and a growing pool of columns.
 
-A policy climbs by taking its own q/ρ as the rewards for the next, with the least covered action at
-each node. New climbs begin at the triples whose single columns still have weight.
+A policy climbs by taking its own q/ρ as the rewards for the next, with some actions changed for
+less covered ones. New climbs begin at the triples whose single columns still have weight.
 """
 
 from collections.abc import Generator, Iterator
@@ -18,16 +18,18 @@ from phistar.solvers.numerics.arrays import Floats, Ints
 
 _AIMS = 20  # of a policy
 _ENTRIES = 48  # of a column, in the search; the proof counts all
-_STEPS = 4  # of design and weights, in a round
-_MOST_ROUNDS, _PATIENCE = 40, 2
+_STEPS = 5  # of design and weights, in a round
+_MOST_ROUNDS, _PATIENCE, _LONG_PATIENCE = 40, 2, 6
 _MOST_POLISHES, _POLISH_STEPS = 8, 10  # after the last round
 _POLISHED = 0.99  # of the game's value, that the prices prove
 _FRESH = 0.3  # the least share of new climbs in a round
-_NOISE = 0.2  # the deviation of the logarithm of a reward
+_NOISE = 0.35  # the deviation of the logarithm of a reward
 _BASE = 0.01  # times U/ρ
 _PROMISING = 0.95  # of the game's value, for a column to join
 _NEW_WEIGHT = 0.15  # of a round's columns together
-_DROPPED, _LAST_DROPPED = 0.01, 0.05  # of the pool's weight, in a round and for the proof
+_DROPPED, _SHRINKING = 0.01, 0.06  # of the pool's weight, in a round and in a step of shrinking
+_MOST_SHRINKS, _SHRUNK = 4, 0.995  # and the share of the value that must remain
+_SPARE = 32  # policies in a proof, beyond one for each triple of the stage
 _PASSES, _GAIN = 4, 0.7  # of the search for a price, and the power of the overspending in a step
 _FIRST_PRICE, _LEAST_PRICE = 0.3, 1e-4  # times the game's value over ε'
 
@@ -61,8 +63,11 @@ class Climbing:
         aims, entries = (np.zeros((0, min(n, nodes)), np.int64) for n in (_AIMS, _ENTRIES))
         self.pool = Pool(aims, aims, np.zeros(0), entries, np.zeros(entries.shape))
 
-    def climb(self, progress: float | None) -> Generator[None, None, Proof]:
-        """For as long as a few rounds gain `progress`. With None, there are only the singles."""
+    def climb(self, progress: float | None, wanted: float = 0.0) -> Generator[None, None, Proof]:
+        """For as long as a few rounds gain `progress`. Below a `wanted` value, it tries longer.
+
+        With None, there are only the singles.
+        """
         stage, earlier, self._earlier = self._stage, self._earlier, None
         if earlier:
             singles = stage.inherited(earlier._stage, earlier._weights[: earlier._stage.size])
@@ -78,11 +83,10 @@ class Climbing:
         while progress and len(values) < _MOST_ROUNDS:
             yield from self._round()
             values.append(self._value)
-            if len(values) > _PATIENCE and self._value < (1 + progress) * values[-1 - _PATIENCE]:
+            patience = _LONG_PATIENCE if self._value < wanted else _PATIENCE
+            if len(values) > patience and self._value < (1 + progress) * values[-1 - patience]:
                 break
-        yield from self._balance(_STEPS, pace=2)
-        # So the proofs of all stages together grow only with the live triples.
-        self._thin(_LAST_DROPPED, min(stage.size // 2 + 8, MOST_POLICIES))
+        yield from self._shrink()
         for _ in range(_MOST_POLISHES):
             yield from self._balance(_POLISH_STEPS, pace=1)
             if lower_bound(self._mix, self._prices, stage.best_value) > _POLISHED * self._value:
@@ -114,10 +118,25 @@ class Climbing:
         return np.append(self._singles * inverse, pooled)
 
     def _thin(self, dropped: float, most: int = MOST_POLICIES) -> None:
+        """The lightest policies go, with at most this share of the pool's weight."""
         singles, weights = np.split(self._weights, [self._stage.size])
         order = weights.argsort(kind="stable")
-        kept = order[np.cumsum(weights[order]) > dropped * weights.sum()][-most:]
+        kept = order[np.cumsum(weights[order]) > dropped * weights.sum()]
+        kept = kept[-min(most, MOST_POLICIES) :]
         self.pool, self._weights = self.pool.only(kept), np.append(singles, weights[kept])
+
+    def _shrink(self) -> Iterator[None]:
+        """Fewer policies for the proof, for as long as the others make up for them."""
+        self._thin(_DROPPED, self._stage.size + _SPARE)
+        yield from self._balance(_STEPS, pace=2)
+        enough = _SHRUNK * self._value
+        for _ in range(_MOST_SHRINKS):
+            before = self.pool, self._weights
+            self._thin(_SHRINKING)
+            yield from self._balance(_STEPS, pace=2)
+            if self._value < enough:
+                self.pool, self._weights = before
+                return
 
     def _adopt(self, earlier: "Climbing") -> Iterator[None]:
         """Another stage's policies, with the same aims at this one."""
@@ -199,11 +218,11 @@ class Climbing:
         return triples, visits, np.append(prices, old.prices)
 
     def _aims(self, triples: Ints, visits: Floats, prices: Floats) -> tuple[Ints, Ints]:
-        """Each triple but a climb's first may give way to a better action of its node."""
+        """Each triple but a climb's first may give way to a better rival, drawn from its node."""
         stage, inverse, random = self._stage, self.design.inverse, self._random
         first_triple = stage.network.first_triple.astype(np.int64) - stage.triples.start
         node = stage.problem.mdp.triple_node[stage.triples][triples]
-        rivals = random.integers(first_triple[node], first_triple[node + 1], (3, *triples.shape))
+        rivals = random.integers(first_triple[node], first_triple[node + 1], (2, *triples.shape))
         rivals[0], rivals[:, :, 0] = triples, triples[:, 0]
         affordable = np.minimum(visits, stage.reach[rivals])
         rewards = affordable * inverse[rivals] * random.lognormal(0.0, _NOISE, rivals.shape)

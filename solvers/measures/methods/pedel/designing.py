@@ -18,7 +18,7 @@ from phistar.solvers.measures.methods.pedel.relaxation import (
 from phistar.solvers.measures.methods.pedel.stage import Finding, Stage, evidence
 from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Pace, Tuned
 
-_ADVERSARY = Pace(1.2, 3e-4)
+_ADVERSARY_STEP, _LEAST_CHANCE, _WASTE = 1.2, 3e-4, 0.02
 _STEPS, _MOST_ROUNDS = 10, 20  # steps between proofs, and proofs
 _NEAR = 1.35  # times the game's value; further off, no bound counts as stalled
 _AT_ONCE, _LASTING = 0.5, 0.15  # powers of the overspending, by which a multiplier moves
@@ -32,7 +32,11 @@ class Designing:
     def __init__(self, stage: Stage, table: Levels, earlier: "Designing | None") -> None:
         self._stage, self._table, self._charged = stage, table, table.charged
         self._design: Tuned = Tuned(stage, DESIGN, earlier._design if earlier else None)
-        self._adversary: Tuned = Tuned(stage, _ADVERSARY, earlier._adversary if earlier else None)
+        # The adversary starts near the budget, and its least chances must leave most of that.
+        share = stage.budget / (stage.h + 1)
+        least = min(_LEAST_CHANCE, _WASTE * share / (float(stage.gaps.mean()) + share))
+        pace, frugal = Pace(_ADVERSARY_STEP, least), share / (share + stage.gaps)
+        self._adversary: Tuned = Tuned(stage, pace, earlier._adversary if earlier else None, frugal)
         self._mix = np.ones(table.visits.shape)  # of the levels
         self._multipliers, self._prior = np.full(2, 0.5), _PRIOR  # κ and ν, in their unit
         self._value = 0.0  # about what the adversary is sure of

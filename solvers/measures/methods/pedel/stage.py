@@ -139,13 +139,13 @@ class Stage:
         _, gaps, visits = self.respond(rewards, prices, with_visits=True)
         return np.square(self.discounted(visits, gaps)), gaps
 
-    def carried(self, other: "Stage", values: Floats) -> Floats:
-        """Weights on the last triples up to another stage, moved to as many steps before this.
+    def carried(self, other: "Stage", values: Floats, missing: Floats | float) -> Floats:
+        """Values on the last triples up to another stage, moved to as many steps before this.
 
-        The other triples up to this stage get weight 1.
+        The other triples up to this stage get `missing`.
         """
         known = slice(other.triples.stop - values.size, other.triples.stop)
-        return self._moved(other, known, values, slice(self.triples.stop), 1.0)
+        return self._moved(other, known, values, slice(self.triples.stop), missing)
 
     def inherited(self, other: "Stage", values: Floats) -> Floats:
         """Rows of values on another stage's triples, for the same states and actions in this."""
@@ -154,7 +154,7 @@ class Stage:
         return self._moved(other, other.triples, values, self.triples, 0.0)
 
     def _moved(
-        self, other: "Stage", known: slice, values: Floats, wanted: slice, missing: float
+        self, other: "Stage", known: slice, values: Floats, wanted: slice, missing: Floats | float
     ) -> Floats:
         mdp, places = self.problem.mdp, self.problem.places
         sought = places[wanted] + (other.h - self.h) * mdp.states * mdp.actions

@@ -28,12 +28,14 @@ DESIGN = Pace(0.5, 1e-7)
 
 
 class Tuned:
-    def __init__(self, stage: Stage, pace: Pace, earlier: "Tuned | None" = None) -> None:
-        """It starts uniform, or from the policy for another stage."""
+    def __init__(
+        self, stage: Stage, pace: Pace, earlier: "Tuned | None", weights: Floats | float = 1.0
+    ) -> None:
+        """It starts from the policy for another stage, and where that has none, from `weights`."""
         self.stage, self._pace = stage, pace
-        weights = np.ones(stage.triples.stop)
+        weights = np.broadcast_to(weights, stage.triples.stop)
         if earlier:
-            weights = stage.carried(earlier.stage, earlier.policy)
+            weights = stage.carried(earlier.stage, earlier.policy, weights)
         self.policy: Floats = as_policy(stage.network, weights)
         self._steps = np.zeros(weights.size)
         self._follow()
