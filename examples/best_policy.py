@@ -34,7 +34,7 @@ def measure(algorithm, epsilon, bonus_scale):
     return result.summary.mean, binds
 
 
-def main(path="best_policy.png", epsilons=(0.5, 0.35, 0.25), scales=(1, 0.1)):
+def main(path="best_policy.png", epsilons=(0.45, 0.33, 0.24), scales=(1, 0.1)):
     check_plot_path(path)
     answers = (phistar.analyze(MDP, quantities=BOUND, epsilon=e, delta=DELTA) for e in epsilons)
     bounds = [answer[BOUND].value for answer in answers]
