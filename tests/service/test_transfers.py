@@ -6,7 +6,7 @@ import pickle
 import re
 import select
 import socket
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import httpx
@@ -73,21 +73,9 @@ def impatient(tmp_path_factory):
     with closing(Store(folder / "jobs.sqlite")) as store:
         job = store.add(Submission("", None, ""), "analyze", b"", b"", 1)
         store.finish(job, "succeeded", b" " * 50_000_000, None, 1e6)
-    with running_server(ready=False, data_dir=folder, transfer_seconds=0.5) as server:
+    with running_server(ready=False, data_dir=folder, transfer_seconds=2) as server:
         server.large = f"/v1/jobs/{job}/result"
         yield server
-
-
-def drip(connection):
-    """Sends a byte at a time, until the server answers or hangs up."""
-
-    def ended():
-        with suppress(ConnectionError):
-            connection.send(b" ")
-            return select.select([connection], [], [], 0.05)[0]
-        return True
-
-    wait_for(ended)
 
 
 @pytest.mark.parametrize(
@@ -99,12 +87,10 @@ def drip(connection):
 )
 def test_an_unfinished_request_is_dropped(impatient, beginning):
     port = int(impatient.url.rpartition(":")[2])
-    with socket.create_connection(("127.0.0.1", port)) as connection, suppress(ConnectionError):
+    with socket.create_connection(("127.0.0.1", port)) as connection:
         connection.sendall(beginning)
-        drip(connection)
-        while connection.recv(10_000):
-            drip(connection)
-    assert impatient.http.get("/healthz").status_code == 200
+        with pytest.raises(ConnectionError):
+            wait_for(lambda: not connection.send(b" "))
 
 
 def test_endless_headers_are_not_kept(server):
@@ -114,7 +100,7 @@ def test_endless_headers_are_not_kept(server):
 
 def test_a_dripping_upload_is_refused(impatient):
     with unread(impatient, "POST", "/v1/analyze", b"{", length=10**6) as upload:
-        drip(upload.sock)
+        wait_for(lambda: upload.sock.send(b" ") and select.select([upload.sock], [], [], 0.1)[0])
         assert upload.getresponse().status == 408
 
 

@@ -24,10 +24,11 @@ COMPILING = 3000  # with an empty cache, every kernel is compiled first
 
 def wait_for(condition, seconds=PATIENCE):
     """The first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"still false after {seconds} s"
+        time.sleep(0.02 + min(waited / 50, 0.3))  # on a busy machine, asking is in the way
     return value
 
 
