@@ -39,7 +39,7 @@ def explained(mdp: MDP, check: Check) -> Check:
             "It has been redefined: reward-free quantities no longer divide ε by the reward scale."
         )
     else:
-        why = "If version 0.1.0 gave this, it was wrong: the changelog lists what has been mended."
+        why = "The changelog lists what version 0.1.0 got wrong."
     return check.model_copy(update={"detail": f"{check.detail} {why} Analyze again."})
 
 
