@@ -31,6 +31,7 @@ def by_conic_programs(plain, epsilon, sigma):
     return 2 * sigma**2 * min(values)
 
 
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 @pytest.mark.parametrize("seed", range(12))
 def test_it_is_exact_where_policies_are_listed_and_pairs_come_within_a_factor(seed, monkeypatch):
     dense, discount = (

@@ -1,4 +1,4 @@
-"""Known values: Garivier and Kaufmann's for bandits, brute force, a plain LP, and an earlier search."""
+"""Known values: Garivier and Kaufmann's for bandits, brute force, an LP, an earlier search."""
 
 import json
 from functools import cache

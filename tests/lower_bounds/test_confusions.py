@@ -61,7 +61,7 @@ def test_no_policy_is_good_in_both_mdps_of_a_confusion(seed):
 
 
 def sequential_test(base, first, second, policy, threshold, random):
-    """Plays `base` until the likelihood ratio decides. Returns the episodes, and whether for `first`."""
+    """The episodes of `base` until the likelihood ratio decides between the other two."""
     evidence, episodes = 0.0, 0
     while abs(evidence) < threshold:
         episodes += 1
@@ -73,7 +73,7 @@ def sequential_test(base, first, second, policy, threshold, random):
             reward, state = random.normal(base.r[x]), random.choice(len(base.p[x]), p=base.p[x])
             evidence += ((reward - second.r[x]) ** 2 - (reward - first.r[x]) ** 2) / 2
             evidence += math.log(first.p[x][state] / second.p[x][state])
-    return episodes, evidence > 0
+    return episodes
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -91,8 +91,7 @@ def test_a_sequential_test_does_not_beat_a_confusion(name, seed):
     policy = best / np.maximum(best.sum(axis=2, keepdims=True), 1)
     # By Wald's bound, this threshold errs with probability at most δ in either MDP.
     runs = [
-        sequential_test(*plain.pair(confusion), policy, -math.log(delta), random)[0]
-        for _ in range(60)
+        sequential_test(*plain.pair(confusion), policy, -math.log(delta), random) for _ in range(60)
     ]
     assert np.mean(runs) + 2 * np.std(runs) / math.sqrt(len(runs)) > 1 / most
     assert np.mean(runs) < 20 / most

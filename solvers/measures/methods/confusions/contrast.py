@@ -13,7 +13,7 @@ import numpy as np
 from phistar.solvers.mdp.dynamic import row_mean
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.mdp.table import ENDS
-from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.numerics.arrays import Floats, Indices, Ints
 from phistar.solvers.numerics.compiled import inlined, kernel
 
 _UNDERFLOW = 1e-300
@@ -121,7 +121,7 @@ def contrast(
 
 @inlined
 def _take(
-    rows: Rows, left: int, triple: int, site: Ints, chance: Floats, slots: Ints, listed: int
+    rows: Rows, left: int, triple: int, site: Indices, chance: Floats, slots: Ints, listed: int
 ) -> tuple[int, int]:
     """Spread the triple's row, if it is the last of those left, and list the slots it uses."""
     rest, total = left, 0.0

@@ -30,7 +30,7 @@ from phistar.solvers.numerics.arrays import Floats
 
 _FEWEST_TRIES, _MOST_TRIES = 30, 1100
 _MOST_WORK = 2.4e7  # entries that one pass reads, times the tries
-_ROUNDS, _FEWEST_ROUNDS = 48, 7
+_ROUNDS, _FEWEST_ROUNDS, _CLOSING_ROUNDS = 44, 7, 2
 _GAIN = 0.005  # over the last half of the rounds, to go on
 _MOST_ROWS, _MOST_ENTRIES = 400, 600_000
 _CHILDREN = 0.5
@@ -105,7 +105,8 @@ class Search:
         rounds, due, history = max(round(tries / each), 2), _QUIET_WORK, []
         shortfalls = []
         for round_ in range(1, rounds + 1):
-            shortfalls.append((yield from self._round(each)))
+            spread = (self._spread_try() for _ in range(each))
+            shortfalls.append((yield from self._round(chain(spread, self._tries_at_nodes(each)))))
             history.append(self._episodes)
             enough = 1 + _GAIN / effort
             settled = max(history[round_ // 2 :]) <= enough * history[round_ // 2 - 1]
@@ -114,12 +115,17 @@ class Search:
             if round_ * each * work > due and 2 * round_ < rounds:
                 due = 6 * round_ * each * work
                 yield from self._weigh(100 * _TOLERANCE)
+        for _ in range(_CLOSING_ROUNDS):
+            heaviest = np.argsort(-self._game.weights, kind="stable")[: each + 5]
+            yield from self._round(
+                self._child(self._pool[j], self._pool[j].landscape) for j in heaviest
+            )
         yield from self._weigh(_TOLERANCE * (1 if work < _LARGE else 8))
 
-    def _round(self, tries: int) -> Generator[None, None, float]:
+    def _round(self, tries: Iterator[Fit | None]) -> Generator[None, None, float]:
         """Returns the largest factor by which the design fell short of a new confusion."""
         game, fits = self._game, []
-        for fit in chain((self._spread_try() for _ in range(tries)), self._tries_at_nodes(tries)):
+        for fit in tries:
             fits += [fit] if fit else []
             yield None
         shortfall = max((1 / (fit.cost * self._episodes + 1e-300) for fit in fits), default=0.0)
@@ -129,8 +135,8 @@ class Search:
             needs = game.cover(stacked([fit.row for fit in pool]))[0]
             self._episodes = float(game.weights @ needs)
             room = math.sqrt(self._effort)
-            order = np.argsort(-needs, kind="stable")[
-                : round(min(_MOST_ROWS, 4 + 2 * game.visits.size) * room)
+            order = np.argsort(-game.weights, kind="stable")[
+                : round(min(_MOST_ROWS, 12 + 2 * game.visits.size) * room)
             ]
             entries = np.cumsum([pool[j].row[0].size for j in order])
             kept = order[: 1 + np.searchsorted(entries, _MOST_ENTRIES * room)]
@@ -144,16 +150,20 @@ class Search:
         parent = self._parent(uses_up=inherits)
         land = self._landscape(parent, inherits)
         if parent and inherits:
-            triples, shift = parent.row[0], np.zeros((2, visits.size))
-            noise = random.lognormal(0, 0.5 * random.random(), triples.size)
-            shift[:, triples] = parent.shift * noise * np.sqrt(parent.visits / visits[triples])
-            return self._fitter.fit(land, visits, shift, parent.balance, self._episodes)
-        return self._fitter.fit(
-            land, visits, *self._seeds.spread(land, self._all_visits(land)), self._episodes
-        )
+            return self._child(
+                parent, land, random.lognormal(0, 0.5 * random.random(), parent.visits.size)
+            )
+        shift, balance = self._seeds.spread(land, self._all_visits(land))
+        return self._fitter.fit(land, visits, shift, balance, self._episodes)
+
+    def _child(self, parent: Fit, land: Landscape, noise: Floats | float = 1.0) -> Fit | None:
+        visits, triples = self._game.visits, parent.row[0]
+        shift = np.zeros((2, visits.size))
+        shift[:, triples] = parent.shift * noise * np.sqrt(parent.visits / visits[triples])
+        return self._fitter.fit(land, visits, shift, parent.balance, self._episodes)
 
     def _tries_at_nodes(self, others: int) -> Iterator[Fit | None]:
-        """Where rows must change a lot, these decide the bound, and shaping would only spoil them."""
+        """Where rows must change a lot, these decide the bound, and shaping would spoil them."""
         land, visits = self._landscape(self._parent(), True), self._game.visits
         count, hits = 1 + round(others * self._node_tries + 0.3), 0
         for shift, balance in self._seeds.at_one_node(land, self._all_visits(land), count):

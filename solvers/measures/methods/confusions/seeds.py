@@ -160,7 +160,7 @@ class Seeds:
         goal = (self._state == self._state[x]) & (self._stage >= random.random() * self._stage[x])
         nearness = policy_values(self._network, goal.astype(np.float64), self._uniform)[0]
         if random.random() < 0.6:
-            nearness = np.bincount(state, nearness)[state]
+            nearness = np.bincount(state, nearness).astype(np.float64)[state]
         return np.asarray(nearness >= random.choice(nearness))
 
 

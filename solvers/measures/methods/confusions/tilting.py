@@ -28,18 +28,20 @@ def tilted_rows(ground: Ground, shift: Floats, scale: float) -> Rows:
         for x in range(first_triple[node], first_triple[node + 1]):
             row = first_row[site[node]] + x - first_triple[node]
             # A row may gain the end, and one more state.
-            room += np.int64(first_outcome[row + 1] - first_outcome[row]) + 2 if shift[x] else 0
+            room += (
+                int(np.int64(first_outcome[row + 1] - first_outcome[row])) + 2 if shift[x] else 0
+            )
     triples, nodes, chances = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
     later, node_at = np.zeros(first_row.size - 1), np.zeros(first_row.size - 1, np.int64)
     value, z = np.empty(site.size + 1), np.empty(first_row.size + 1)
     value[ENDS] = 0.0
-    at, best, worst = room, np.int64(ENDS), np.int64(ENDS)
+    at, best, worst = room, ENDS, ENDS
     for h in range(first_node.size - 2, -1, -1):
         for node in range(np.int64(first_node[h + 1]) - 1, np.int64(first_node[h]) - 1, -1):
             begin, top = np.int64(first_triple[node]), -np.inf
             for x in range(np.int64(first_triple[node + 1]) - 1, begin - 1, -1):
                 row = first_row[site[node]] + x - begin
-                low, high = np.int64(first_outcome[row]), np.int64(first_outcome[row + 1])
+                low, high = first_outcome[row], first_outcome[row + 1]
                 mean = row_mean(successor, probability, low, high, later)
                 extreme = best if shift[x] > 0 else worst
                 share = min(scale * shift[x] / (value[extreme] - mean), _MOST_OF_ROOM)
@@ -49,7 +51,7 @@ def tilted_rows(ground: Ground, shift: Floats, scale: float) -> Rows:
                     if ending[row] > 0:
                         at -= 1
                         nodes[at], chances[at] = ENDS, ending[row]
-                    for k in range(high - 1, low - 1, -1):
+                    for k in range(np.int64(high) - 1, np.int64(low) - 1, -1):
                         at -= 1
                         nodes[at], chances[at] = node_at[successor[k]], probability[k]
                     own = at - 1  # where the extreme state is, or will be
@@ -69,7 +71,7 @@ def tilted_rows(ground: Ground, shift: Floats, scale: float) -> Rows:
                         triples[k], chances[k] = x, chances[k] / total
                 top = max(top, rewards[x] + mean)
             value[node] = top
-        best = worst = ENDS if may_end else np.int64(first_node[h])
+        best = worst = ENDS if may_end else int(np.int64(first_node[h]))
         for node in range(np.int64(first_node[h]), np.int64(first_node[h + 1])):
             later[site[node]], node_at[site[node]] = value[node], node
             best = node if value[node] > value[best] else best
