@@ -18,6 +18,10 @@ from phistar.solvers.numerics.child import Child
 
 _FLOWS = {"quantities": ["coverage", "concentrability"]}
 _RIVER = {"catalog": "river_swim", "horizon": 4}
+_RING: dict[str, Any] = {
+    "next_state": [[0, 1], [1, 2], [2, 0]],
+    "rewards": [[0, 1], [1, 0], [0, 0]],
+}
 
 # Between them, they take every path on which a solver calls a kernel.
 _ANALYSES: tuple[dict[str, Any], ...] = (
@@ -28,7 +32,7 @@ _ANALYSES: tuple[dict[str, Any], ...] = (
     {"mdp": _RIVER, "include": INCLUDABLE},
     {"mdp": _RIVER, "behavior_policy": [[1e-200, 1]] * 6, "quantities": ["behavior_coverage"]},
     {"mdp": {"catalog": "deep_sea"}, "include": INCLUDABLE},
-    {"mdp": {"next_state": [[0, 1], [1, 2], [2, 0]], "initial": [0.3, 0.7, 0], "horizon": 4}},
+    {"mdp": _RING | {"initial": [0.3, 0.7, 0], "horizon": 4}},
     {"mdp": {"catalog": "double_chain", "horizon": 7}, "quantities": ["pedel", "principle"]},
 )
 _SIMULATION = {

@@ -13,10 +13,10 @@ from typing import Any, Generic, Self, TypeVar
 
 _Result = TypeVar("_Result")
 
-# The child leaves when its input ends, as it does when this process dies.
+# The child leaves on Ctrl-C, and when its input ends, as it does when this process dies.
 _PROGRAM = """
 import os, pickle, signal, sys, threading
-signal.signal(signal.SIGINT, signal.SIG_IGN)
+signal.signal(signal.SIGINT, signal.SIG_DFL)
 asked, answer = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
 os.dup2(2, 1)
 sys.path[:] = pickle.load(asked)
