@@ -257,7 +257,7 @@ def _request(source: Any, options: Mapping[str, Any]) -> tuple[dict[str, Any], M
             raise InputError(f"{', '.join(fields)} must be given when the MDP is made.")
         mdp = source
     elif isinstance(source, str | os.PathLike):
-        mdp = MDP.from_file(source, **fields)
+        mdp = MDP.from_file(os.fspath(source), **fields)
     elif isinstance(source, Mapping) or hasattr(source, "unwrapped") or hasattr(source, "P"):
         mdp = MDP.from_gymnasium(source, **fields)
     else:
