@@ -6,21 +6,16 @@ again and again; with pooled counts, through all pairs. So no two counts differ 
 
 import numpy as np
 
-from phistar.solvers.learners.algorithm import REWARD_FREE, Algorithm
+from phistar.solvers.learners.algorithms.random_play import RandomPlay
 from phistar.solvers.learners.draws import uniform
 from phistar.solvers.learners.loop import Phase, Phases, Place, rule
 from phistar.solvers.learners.memory import Learner
-from phistar.solvers.learners.settings import POOLED_COUNTS
 from phistar.solvers.numerics.arrays import Ints
 from phistar.solvers.numerics.compiled import inlined
 
 
-class Generative(Algorithm):
-    name, title, family = "generative", "Generative model", REWARD_FREE
-    statistic = "none"
-    options = (POOLED_COUNTS,)
-    stops = guaranteed = False
-    most_by_default = 100_000
+class Generative(RandomPlay):
+    name, title = "generative", "Generative model"
 
     def phases(self) -> Phases:
         self.restart()
