@@ -139,7 +139,7 @@ def _in_units_of(network: Network, exponent: Ints) -> Network:
 
 def _restricted_network(network: Network, keep: Bools) -> Network:
     kept = np.flatnonzero(keep)
-    first_node = kept.searchsorted(network.first_node)
+    first_node = kept.searchsorted(network.first_node).astype(np.uint32)
     site = network.site[kept]
     first_row, last_row = network.first_row[site], network.first_row[site + 1]
     first_triple = np.zeros(kept.size + 1, np.uint32)
@@ -165,7 +165,7 @@ def _restricted_network(network: Network, keep: Bools) -> Network:
 @lean_kernel
 def _copy_kept(
     whole: Network,
-    first_node: Ints,
+    first_node: Indices,
     site: Indices,
     latest: Indices,  # each site's latest kept node so far
     first_outcome: Indices,

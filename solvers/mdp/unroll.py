@@ -36,10 +36,18 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
     first_node, node_group = np.zeros(table.horizon + 1, np.uint32), np.empty(most_nodes, np.uint32)
     next_group = np.full(next_state.size, -1)
     stages, dead_end = _walk(
-        *(first_group, group_state, first_row, first_outcome, next_state),
-        *(frozen(table.start_state, np.int64), limits.live_triples),
-        *(first_node, node_group, next_group),
-        *(np.zeros(table.states, np.int64), np.zeros(groups, np.int64)),
+        first_group,
+        group_state,
+        first_row,
+        first_outcome,
+        next_state,
+        frozen(table.start_state, np.int64),
+        limits.live_triples,
+        first_node,
+        node_group,
+        next_group,
+        np.zeros(table.states, np.int64),
+        np.zeros(groups, np.int64),
     )
     last = table.name_stage(stages)
     if dead_end != _NO_DEAD_END:
@@ -65,8 +73,17 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
     )
     probability, ending, total = np.empty(next_state.size), *np.zeros((2, table_row.size))
     kept = _gather_rows(
-        *(table_row, first_outcome, next_state, frozen(table.probability, np.float64)),
-        *(next_group, site_of_group, kept_outcome, successor, probability, ending, total),
+        table_row,
+        first_outcome,
+        next_state,
+        frozen(table.probability, np.float64),
+        next_group,
+        site_of_group,
+        kept_outcome,
+        successor,
+        probability,
+        ending,
+        total,
         np.zeros(groups),
     )
     _check_row_sums(table, table_row, total)

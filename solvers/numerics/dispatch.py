@@ -7,12 +7,14 @@ goes no further than LLVM's intermediate form. Nor is the wrapper for Python opt
 
 import gc
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import numba
 from numba.core import cpu
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 from phistar.solvers.numerics import clock
@@ -99,14 +101,13 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
 
     def compile(self, signature: Any) -> Any:
         """Or load it. Collecting garbage meanwhile would add a tenth to the time."""
-        collecting = gc.isenabled()
-        clock.stop()
-        try:
+        with ExitStack() as stack:
+            clock.stop()
+            stack.callback(clock.resume)
             if self.helper:
                 self.helper.wait(_PATIENCE)
-            gc.disable()
+            stack.enter_context(global_compiler_lock)  # so that one thread at a time decides
+            if gc.isenabled():
+                gc.disable()
+                stack.callback(gc.enable)
             return super().compile(signature)
-        finally:
-            clock.resume()
-            if collecting:
-                gc.enable()
