@@ -1,6 +1,6 @@
 """The request and answer of `POST /v1/simulate`, which `phistar.simulate` shares."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema, create_model
 
@@ -20,8 +20,11 @@ _ARRAYS = nested({"type": "number", "minimum": 0}, 2, 3)["anyOf"]
 _Policy = Annotated[
     Any, WithJsonSchema({"anyOf": [{"type": "string", "enum": list(POLICY.choices)}, *_ARRAYS]})
 ]
+# Limits reach the JSON schema as such only if they come before the validator.
+_WHOLE = get_args(Integer)[1]
+_Episodes = Annotated[int, Field(ge=1, le=MAX_EPISODES), _WHOLE]
 _Checkpoints = Annotated[
-    list[Annotated[Integer, Field(ge=0, le=MAX_EPISODES)]],
+    list[Annotated[int, Field(ge=0, le=MAX_EPISODES), _WHOLE]],
     Field(max_length=MAX_CHECKPOINTS, fail_fast=True),
     OneOrMany,
     AfterValidator(lambda episodes: sorted(set(episodes))),
@@ -46,7 +49,7 @@ class _Named(Model):
 class _Common(Model):
     runs: Integer = Field(10, ge=1, le=MAX_RUNS)
     seed: Integer = Field(0, ge=0, lt=2**63, description="With its index, it fixes each run.")
-    max_episodes: Annotated[Integer, Field(ge=1, le=MAX_EPISODES)] | None = Field(
+    max_episodes: _Episodes | None = Field(
         None,
         description="Where a run is cut off, and the budget of an algorithm with no stopping "
         "rule. By default, a round number that an MDP of this size reaches in a second or a few.",
@@ -71,9 +74,10 @@ def _field(option: Option[Any]) -> tuple[Any, Any]:
     if option is TARGET:
         return TargetSpec, option.default
     kind: Any = Literal[option.choices] if option.choices else option.kind
-    kind = _Policy if option is POLICY else Integer if kind is int else kind
+    kind = _Policy if option is POLICY else kind
     limits: dict[str, Any] = dict(option.limits)
     kind = Annotated[kind, Field(**limits)]
+    kind = Annotated[kind, _WHOLE] if option.kind is int else kind
     described = Field(option.default, description=option.description)
     return kind | None if option.default is None else kind, described
 
