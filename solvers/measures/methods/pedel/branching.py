@@ -17,8 +17,10 @@ from phistar.solvers.mdp.network import node_totals
 from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.measures.evaluation.proofs import Proof
 from phistar.solvers.measures.methods.pedel.climbing import Climbing
+from phistar.solvers.measures.methods.pedel.designing import Designing
 from phistar.solvers.measures.methods.pedel.master import Master
-from phistar.solvers.measures.methods.pedel.mixes import aimed
+from phistar.solvers.measures.methods.pedel.mixes import aimed, prove_mix
+from phistar.solvers.measures.methods.pedel.relaxation import levels
 from phistar.solvers.measures.methods.pedel.stage import (
     MOST_POLICIES,
     Finding,
@@ -42,7 +44,7 @@ _MOST_BRANCHES = 200_000  # waiting in one tree
 _MOST_PRICES = 2_000_000  # in the proof of one tree
 _MOST_IDLE_SEARCHES = 10
 _MOST_ATOMS_A_SEARCH = 200
-_CLIMBING_PROGRESS = 0.01
+_MOST_SEARCHES, _FINE = 8, 0.001  # before the first tree, and the progress that they must make
 
 
 def close_stage(stage: Stage, tolerance: float, certify: bool) -> Iterator[dict[int, Finding]]:
@@ -74,8 +76,20 @@ class _Search:
         self._policies: list[Ints] = []
 
     def close(self, tolerance: float) -> Iterator[Finding | None]:
-        stage, climbing = self._stage, Climbing(self._stage)
-        yield from climbing.climb(_CLIMBING_PROGRESS)
+        stage, climbing = self._stage, None
+        # The default's searches come first, for much longer: they narrow a large stage the most.
+        designing = Designing(stage, (yield from levels(stage, charged=True)), None)
+        best = Finding()
+        for _ in range(_MOST_SEARCHES):
+            before = best.width
+            best &= yield from designing.play(_FINE)
+            climbing = Climbing(stage, climbing)
+            proof = yield from climbing.climb(_FINE, wanted=math.inf)
+            best &= Finding((yield from prove_mix(stage, proof)), evidence(proof))
+            yield best
+            if best.width * (1 + _FINE) > before or best.width <= 1 + max(_FINE, tolerance):
+                break
+        assert climbing
         pool, self._covering = climbing.pool, climbing.design.occupancy
         columns = [self._column(_greedy(stage, stage.reach * climbing.design.inverse, FREE))]
         for k, price in enumerate(pool.prices):
@@ -85,7 +99,7 @@ class _Search:
         covering = self._covering[stage.triples][stage.counted]
         if not covering.all() or not np.any(columns):
             return
-        master, best, idle = Master(np.array(columns), covering), Finding(), 0
+        master, idle = Master(np.array(columns), covering), 0
         while idle < _MOST_IDLE_SEARCHES:
             before, slack = best.bracket, max(tolerance, 1 - 1 / best.width) / 4
             yield from self._settle(master, slack / 2)

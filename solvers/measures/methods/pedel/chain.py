@@ -23,8 +23,9 @@ from phistar.solvers.measures.methods.pedel.stage import Finding, Problem, Stage
 from phistar.solvers.numerics.arrays import Floats
 
 _MOST_CHAINS, _SHORTEST_CHAIN = 4, 12
-_CHEAP = 150_000  # entries in a pass, up to which a stage of average weight gets full effort
-_TINY, _WIDE = 25_000, 2.0  # with such a pass, a stage that is this wide is given longer
+_CHEAP = 100_000  # entries in a pass, up to which a stage of average weight gets full effort
+_TINY = 20_000  # entries in a pass; costlier climbs must gain more to go on
+_WIDE = 2.0  # a tiny stage that is wider than this is given longer
 _LEAST_EFFORT = 0.25  # for climbs and charges; the slacks below are divided by at least this
 _DESIGN_SLACK = 0.03
 _CLIMBING_PROGRESS = 0.01
@@ -90,9 +91,10 @@ def _narrow(
         if designed.bracket.upper * (1 + _DESIGN_SLACK * ease) < shared.bracket.upper:
             found[h] &= designed
         climbing = Climbing(stage, last.climbing if last else None)
-        tiny = problem.mdp.pass_work(stage.triples.stop) <= _TINY
-        wanted = found[h].bracket.upper / _WIDE if tiny else 0.0
-        proof = yield from climbing.climb(_CLIMBING_PROGRESS * ease if thorough else None, wanted)
+        cost = problem.mdp.pass_work(stage.triples.stop) / _TINY
+        progress = _CLIMBING_PROGRESS * max(ease, min(cost, 1 / _LEAST_EFFORT))
+        wanted = found[h].bracket.upper / _WIDE if cost <= 1 else 0.0
+        proof = yield from climbing.climb(progress if thorough else None, wanted)
         found[h] &= Finding((yield from prove_mix(stage, proof)), evidence(proof))
         last = _Searched(h, found[h], designing, climbing)
         yield
