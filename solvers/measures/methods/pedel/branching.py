@@ -5,7 +5,7 @@ Each search of the tree is for one ρ, and only as fine as the bracket's present
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
 from itertools import count
 
@@ -16,10 +16,10 @@ from phistar.solvers.mdp.dynamic import occupancy, optimal_values
 from phistar.solvers.mdp.network import node_totals
 from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.measures.evaluation.proofs import Proof
-from phistar.solvers.measures.methods.pedel.climbing import Climbing
+from phistar.solvers.measures.methods.pedel.climbing import Climbing, best_responses
 from phistar.solvers.measures.methods.pedel.designing import Designing
 from phistar.solvers.measures.methods.pedel.master import Master
-from phistar.solvers.measures.methods.pedel.mixes import aimed, prove_mix
+from phistar.solvers.measures.methods.pedel.mixes import BLOCK, aimed, prove_mix
 from phistar.solvers.measures.methods.pedel.relaxation import levels
 from phistar.solvers.measures.methods.pedel.stage import (
     MOST_POLICIES,
@@ -44,7 +44,8 @@ _MOST_BRANCHES = 200_000  # waiting in one tree
 _MOST_PRICES = 2_000_000  # in the proof of one tree
 _MOST_IDLE_SEARCHES = 10
 _MOST_ATOMS_A_SEARCH = 200
-_MOST_SEARCHES, _FINE = 8, 0.001  # before the first tree, and the progress that they must make
+_MOST_SEARCHES, _FINE = 3, 0.001  # before the first tree, and the progress that they must make
+_PATIENCE, _PASSES = 6, 8  # rounds of climbs for that progress, and passes in a round
 
 
 def close_stage(stage: Stage, tolerance: float, certify: bool) -> Iterator[dict[int, Finding]]:
@@ -74,46 +75,75 @@ class _Search:
     def __init__(self, stage: Stage, certify: bool) -> None:
         self._stage, self._certify = stage, certify
         self._policies: list[Ints] = []
+        self._random = np.random.default_rng(stage.h)
 
     def close(self, tolerance: float) -> Iterator[Finding | None]:
-        stage, climbing = self._stage, None
+        stage, best = self._stage, Finding()
         # The default's searches come first, for much longer: they narrow a large stage the most.
         designing = Designing(stage, (yield from levels(stage, charged=True)), None)
-        best = Finding()
-        for _ in range(_MOST_SEARCHES):
-            before = best.width
+        climbing = Climbing(stage)
+        for search in range(_MOST_SEARCHES):
+            before, climbing = best.width, Climbing(stage, climbing) if search else climbing
             best &= yield from designing.play(_FINE)
-            climbing = Climbing(stage, climbing)
             proof = yield from climbing.climb(_FINE, wanted=math.inf)
             best &= Finding((yield from prove_mix(stage, proof)), evidence(proof))
             yield best
             if best.width * (1 + _FINE) > before or best.width <= 1 + max(_FINE, tolerance):
                 break
-        assert climbing
-        pool, self._covering = climbing.pool, climbing.design.occupancy
-        columns = [self._column(_greedy(stage, stage.reach * climbing.design.inverse, FREE))]
-        for k, price in enumerate(pool.prices):
-            rewards = aimed(climbing.base, pool.aims[k, None], pool.strengths[k, None])[0]
-            columns.append(self._column(_greedy(stage, rewards, price)))
-            yield None
-        covering = self._covering[stage.triples][stage.counted]
-        if not covering.all() or not np.any(columns):
-            return
-        master, idle = Master(np.array(columns), covering), 0
-        while idle < _MOST_IDLE_SEARCHES:
-            before, slack = best.bracket, max(tolerance, 1 - 1 / best.width) / 4
-            yield from self._settle(master, slack / 2)
-            best &= self._mixed(master)
-            yield best
+        master = yield from self._master(climbing)
+        idle = 0
+        while master and idle < _MOST_IDLE_SEARCHES:
+            known, slack = best.bracket, max(tolerance, 1 - 1 / best.width) / 4
+            values: list[float] = []
+            while len(values) <= _PATIENCE or values[-1] > (1 + _FINE) * values[-1 - _PATIENCE]:
+                yield from self._settle(master, min(slack / 2, _FINE))
+                values.append(master.value)
+                best &= self._mixed(master)
+                yield best
+                if slack < _FINE:  # from here on the trees find what is missing
+                    break
+                yield from self._climb(master)
             tree = _Tree(stage, self._design(master), master.value, slack, self._certify)
             for finding in tree.search():
                 best &= finding or Finding()
                 yield best
             if is_closed(best.bracket.lower, best.bracket.upper, tolerance):
                 return
-            first = len(self._policies)
-            offered = np.reshape([self._column(found) for found in tree.found], (-1, covering.size))
-            idle = 0 if master.add_columns(offered, first) or best.bracket != before else idle + 1
+            idle = 0 if self._offer(master, tree.found) or best.bracket != known else idle + 1
+
+    def _master(self, climbing: Climbing) -> Generator[None, None, Master | None]:
+        stage, pool = self._stage, climbing.pool
+        self._covering = climbing.design.occupancy
+        columns = [self._column(_greedy(stage, stage.reach * climbing.design.inverse, FREE))]
+        for k, price in enumerate(pool.prices):
+            rewards = aimed(climbing.base, pool.aims[k, None], pool.strengths[k, None])[0]
+            columns.append(self._column(_greedy(stage, rewards, price)))
+            yield
+        covering = self._covering[stage.triples][stage.counted]
+        return Master(np.array(columns), covering) if covering.all() and np.any(columns) else None
+
+    def _climb(self, master: Master) -> Iterator[None]:
+        """Policies are kept action by action here, so a climb may reward every triple."""
+        stage, random, pool = self._stage, self._random, master.columns
+        inverse, visits = np.zeros(stage.size), np.zeros((BLOCK, stage.size))
+        inverse[stage.counted] = 1 / master.design
+        chosen = random.choice(len(pool.values), BLOCK, p=pool.weights / pool.weights.sum())
+        visits[:, stage.counted] = np.sqrt(pool.values[chosen])
+        visits += stage.reach * 0.01 ** random.random((BLOCK, 1))
+        rewards = (
+            visits * inverse * random.lognormal(0, 0.5 * random.random((BLOCK, 1)), visits.shape)
+        )
+        first = np.full(BLOCK, 0.3 * master.value / stage.budget)
+        prices, columns = yield from best_responses(
+            stage, inverse, master.value, rewards, first, _PASSES
+        )
+        better = np.flatnonzero(columns @ inverse > master.value)
+        self._offer(master, [_greedy(stage, rewards[k], prices[k]) for k in better])
+
+    def _offer(self, master: Master, policies: list[Ints]) -> bool:
+        first = len(self._policies)
+        offered = np.reshape([self._column(found) for found in policies], (-1, master.mix.size))
+        return master.add_columns(offered, first)
 
     def _column(self, actions: Ints) -> Floats:
         self._policies.append(actions)

@@ -50,6 +50,33 @@ class Pool(NamedTuple):
         return Pool._make(map(np.concatenate, zip(self, other, strict=True)))
 
 
+def best_responses(
+    stage: Stage, inverse: Floats, worth: float, rewards: Floats, price: Floats, passes: int
+) -> Generator[None, None, tuple[Floats, Floats]]:
+    """The price and column of the best that each climb meets, on its way to a gap of ε'.
+
+    `worth` is about that of a good column, at the design whose 1/ρ is `inverse`.
+    """
+    unit = min(worth / stage.budget, DEAREST / 2)
+    values, prices, squares = np.zeros(BLOCK), np.zeros(BLOCK), np.zeros(rewards.shape)
+    tried, overspent = np.zeros((2, 2, BLOCK))  # logarithms, under the budget and over it
+    for _ in range(passes):
+        price = np.clip(price, _LEAST_PRICE * unit + FREE, 1.5 * unit + FREE)
+        columns, gaps = stage.columns(rewards, price)
+        value = columns @ inverse
+        better = value > values
+        values, prices = np.maximum(value, values), np.where(better, price, prices)
+        squares[better] = columns[better]
+        excess = np.log(np.clip(gaps / stage.budget, 0.3, 3.0)) + 1e-9
+        at = (excess > 0).astype(np.int64), np.arange(BLOCK)
+        tried[at], overspent[at] = np.log(price), excess
+        near = np.abs(overspent[::-1]) + 0.3  # between false position and bisection
+        between = (tried * near).sum(axis=0) / near.sum(axis=0)
+        price = np.exp(np.where(overspent.all(axis=0), between, tried[at] + _GAIN * excess))
+        yield
+    return prices, squares
+
+
 class Climbing:
     def __init__(self, stage: Stage, earlier: "Climbing | None" = None) -> None:
         self._stage, self._earlier = stage, earlier
@@ -165,36 +192,13 @@ class Climbing:
         self._thin(_DROPPED)
         triples, visits, prices = self._starts()
         aims, strengths = self._aims(triples, visits, prices)
-        prices, squares = yield from self._best_responses(aimed(self.base, aims, strengths), prices)
+        climbs = self.design.inverse, self._value, aimed(self.base, aims, strengths), prices
+        prices, squares = yield from best_responses(self._stage, *climbs, _PASSES)
         values, new = np.unique(squares @ self.design.inverse, return_index=True)
         new = new[values > _PROMISING * self._value]
         self._take(aims[new], strengths[new], prices[new], squares[new])
         self._weights = np.append(self._weights, np.full(new.size, _NEW_WEIGHT / BLOCK))
         yield from self._balance(_STEPS, pace=2)
-
-    def _best_responses(
-        self, rewards: Floats, price: Floats
-    ) -> Generator[None, None, tuple[Floats, Floats]]:
-        """The price and column of the best that each climb meets, on its way to a gap of ε'."""
-        stage, inverse = self._stage, self.design.inverse
-        unit = min(self._value / stage.budget, DEAREST / 2)
-        values, prices, squares = np.zeros(BLOCK), np.zeros(BLOCK), np.zeros(rewards.shape)
-        tried, overspent = np.zeros((2, 2, BLOCK))  # logarithms, under the budget and over it
-        for _ in range(_PASSES):
-            price = np.clip(price, _LEAST_PRICE * unit + FREE, 1.5 * unit + FREE)
-            columns, gaps = stage.columns(rewards, price)
-            value = columns @ inverse
-            better = value > values
-            values, prices = np.maximum(value, values), np.where(better, price, prices)
-            squares[better] = columns[better]
-            excess = np.log(np.clip(gaps / stage.budget, 0.3, 3.0)) + 1e-9
-            at = (excess > 0).astype(np.int64), np.arange(BLOCK)
-            tried[at], overspent[at] = np.log(price), excess
-            near = np.abs(overspent[::-1]) + 0.3  # between false position and bisection
-            between = (tried * near).sum(axis=0) / near.sum(axis=0)
-            price = np.exp(np.where(overspent.all(axis=0), between, tried[at] + _GAIN * excess))
-            yield
-        return prices, squares
 
     def _starts(self) -> tuple[Ints, Floats, Floats]:
         """Triples and q on them, for each climb: new ones, and the pool's weighty policies."""
