@@ -43,8 +43,11 @@ class Fitter:
     ) -> Fit | None:
         """None if there is no confusion near, or `episodes` of these visits would cover it."""
         cost, *balance = refine(land.ground, visits, self._orders, shift, start, self._steps)
-        hopeful = cost < np.inf and cost * episodes < _HOPELESS
-        return self.scale(land, visits, shift, Balance(*balance), 1.0) if hopeful else None
+        if not (cost < np.inf and cost * episodes < _HOPELESS):
+            return None
+        # Just past the best mix, no scale is enough.
+        fits = (self.scale(land, visits, shift, Balance(*balance), leeway) for leeway in (1.0, 1.5))
+        return next(filter(None, fits), None)
 
     def scale(
         self, land: Landscape, visits: Floats, shift: Floats, start: Balance, leeway: float
