@@ -129,10 +129,17 @@ class _Search:
         inverse[stage.counted] = 1 / master.design
         chosen = random.choice(len(pool.values), BLOCK, p=pool.weights / pool.weights.sum())
         visits[:, stage.counted] = np.sqrt(pool.values[chosen])
-        visits += stage.reach * 0.01 ** random.random((BLOCK, 1))
-        rewards = (
-            visits * inverse * random.lognormal(0, 0.5 * random.random((BLOCK, 1)), visits.shape)
-        )
+        # Half may change their last actions freely, and half may move to other nodes. Some of each
+        # are pressed to one triple.
+        node = stage.problem.mdp.triple_node[stage.triples]
+        by_node = np.add.reduceat(visits[::2], np.unique(node, return_index=True)[1], axis=1)
+        visits[::2] = by_node[:, node - node[0]] + 1e-3 * stage.reach
+        visits[1::2] += stage.reach * 0.01 ** random.random((BLOCK // 2, 1))
+        worth = np.square(stage.reach) * inverse
+        pressed = random.choice(stage.size, BLOCK // 2, p=worth / worth.sum())
+        visits[np.arange(BLOCK // 2), pressed] += 10 * stage.reach[pressed]
+        noise = random.lognormal(0, 0.7 * random.random((BLOCK, 1)), visits.shape)
+        rewards = visits * inverse * noise
         first = np.full(BLOCK, 0.3 * master.value / stage.budget)
         prices, columns = yield from best_responses(
             stage, inverse, master.value, rewards, first, _PASSES
