@@ -1,5 +1,6 @@
 """Closing a stage's bracket by branch and bound over actions, for as long as that takes.
 
+Climbs and trees find policies, and a master finds the best design and mix for those found so far.
 Each search of the tree is for one ρ, and only as fine as the bracket's present width calls for.
 """
 
@@ -62,10 +63,9 @@ def _greedy(stage: Stage, rewards: Floats, price: float, allowed: Bools | bool =
     """The actions of a best response."""
     net = np.where(allowed, stage.everywhere(rewards) - price * stage.gaps, -np.inf)
     values, q = optimal_values(stage.network, net)
-    best, first = q == values[stage.problem.mdp.triple_node[: q.size]], stage.network.first_triple
-    actions = (
-        np.minimum.reduceat(np.where(best, np.arange(q.size), q.size), first[:-1]) - first[:-1]
-    )
+    best = q == values[stage.problem.mdp.triple_node[: q.size]]
+    first = stage.network.first_triple[:-1]
+    actions = np.minimum.reduceat(np.where(best, np.arange(q.size), q.size), first) - first
     return np.asarray(actions, np.min_scalar_type(actions.max()))
 
 
@@ -75,6 +75,7 @@ class _Search:
     def __init__(self, stage: Stage, certify: bool) -> None:
         self._stage, self._certify = stage, certify
         self._policies: list[Ints] = []
+        self._covering = np.zeros(0)  # the occupancy of label −1
         self._random = np.random.default_rng(stage.h)
 
     def close(self, tolerance: float) -> Iterator[Finding | None]:
@@ -83,7 +84,9 @@ class _Search:
         designing = Designing(stage, (yield from levels(stage, charged=True)), None)
         climbing = Climbing(stage)
         for search in range(_MOST_SEARCHES):
-            before, climbing = best.width, Climbing(stage, climbing) if search else climbing
+            before = best.width
+            if search:
+                climbing = Climbing(stage, climbing)
             best &= yield from designing.play(_FINE)
             proof = yield from climbing.climb(_FINE, wanted=math.inf)
             best &= Finding((yield from prove_mix(stage, proof)), evidence(proof))

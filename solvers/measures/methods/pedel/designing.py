@@ -18,14 +18,15 @@ from phistar.solvers.measures.methods.pedel.relaxation import (
 from phistar.solvers.measures.methods.pedel.stage import Finding, Stage, evidence
 from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Pace, Tuned
 
-_ADVERSARY_STEP, _LEAST_CHANCE, _WASTE = 1.2, 3e-4, 0.02
+_ADVERSARY_STEP, _LEAST_CHANCE = 1.2, 3e-4
+_WASTE = 0.02  # of the budget, that its least chances may spend
 _STEPS, _MOST_ROUNDS = 10, 20  # steps between proofs, and proofs
 _NEAR = 1.35  # times the game's value; further off, no bound counts as stalled
 _AT_ONCE, _LASTING = 0.5, 0.15  # powers of the overspending, by which a multiplier moves
-_PRIOR, _FADING, _LEAST_PRIOR = 1.0, 0.7, 0.003
+_PRIOR, _FADING, _LEAST_PRIOR = 1.0, 0.7, 0.003  # a column U³, while the adversary is poor
 _LEAST_MULTIPLIER = 0.01  # times the game's value over ε'
-_LEAST_LEVEL = 1e-3
-_SHORT_DESIGNS = 4, 12, 36
+_LEAST_LEVEL = 1e-3  # weight in a triple's mix
+_SHORT_DESIGNS = 4, 12, 36  # stages
 
 
 class Designing:
