@@ -70,7 +70,7 @@ class AnalyzeOptions(Model):
     epsilon: float = Field(Inputs.epsilon, gt=0, description="Accuracy, in the rewards' units.")
     delta: float = Field(Inputs.delta, gt=0, lt=1, description="Risk.")
     sigma: float = Field(
-        Inputs.sigma, gt=0, description="Reward noise, for `deterministic_lower_bound`."
+        Inputs.sigma, gt=0, description="Reward noise, for the lower bounds that assume it."
     )
     behavior_policy: CellsSpec = Field(
         None, description="`[s][a]` or `[h][s][a]`, for the `behavior_` quantities. Else uniform."
