@@ -16,7 +16,7 @@ from phistar.solvers.measures.methods.pedel.stage import MOST_POLICIES, Stage, l
 from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Tuned
 from phistar.solvers.numerics.arrays import Floats, Ints
 
-_AIMS = 20  # of a policy
+_AIMS = 20  # of a policy, unless it must spread over more nodes
 _ENTRIES = 48  # of a column, in the search; the proof counts all
 _STEPS = 5  # of design and weights, in a round
 _MOST_ROUNDS, _PATIENCE, _LONG_PATIENCE = 40, 2, 6
@@ -29,7 +29,7 @@ _PROMISING = 0.95  # of the game's value, for a column to join
 _NEW_WEIGHT = 0.15  # of a round's columns together
 _DROPPED, _SHRINKING = 0.01, 0.06  # of the pool's weight, in a round and in a step of shrinking
 _MOST_SHRINKS, _SHRUNK = 4, 0.995  # and the share of the value that must remain
-_SPARE = 32  # policies in a proof, beyond one for each triple of the stage
+_SPARE = 32  # a proof has `_AIMS` aims for each triple of the stage, and for this many more
 _PASSES, _GAIN = 4, 0.7  # of the search for a price, and the power of the overspending in a step
 _FIRST_PRICE, _LEAST_PRICE = 0.3, 1e-4  # times the game's value over ε'
 
@@ -77,6 +77,15 @@ def best_responses(
     return prices, squares
 
 
+def _breadth(stage: Stage) -> tuple[int, int]:
+    """How many aims and entries a policy needs: more where even optimal play spreads widely."""
+    optimal = np.sqrt(stage.columns(stage.reach[None, :], np.array([DEAREST]))[0][0])
+    spread = optimal.sum() ** 2 / (optimal @ stage.reach + 1e-300)
+    aims = max(_AIMS, int(spread))
+    nodes = int(np.diff(stage.network.first_node[-2:])[0])  # a policy visits one triple of each
+    return min(aims, nodes), min(aims * _ENTRIES // _AIMS, nodes)
+
+
 class Climbing:
     def __init__(self, stage: Stage, earlier: "Climbing | None" = None) -> None:
         self._stage, self._earlier = stage, earlier
@@ -86,8 +95,7 @@ class Climbing:
         self._weights = stage.reach / stage.reach.sum()  # of the singles, then of the pool
         self._value = 0.0  # of the mix, at the design
         self._mix, self._prices, self.base = np.zeros((3, stage.size))
-        nodes = int(np.diff(stage.network.first_node[-2:])[0])  # a policy visits one triple of each
-        aims, entries = (np.zeros((0, min(n, nodes)), np.int64) for n in (_AIMS, _ENTRIES))
+        aims, entries = (np.zeros((0, count), np.int64) for count in _breadth(stage))
         self.pool = Pool(aims, aims, np.zeros(0), entries, np.zeros(entries.shape))
 
     def climb(self, progress: float | None, wanted: float = 0.0) -> Generator[None, None, Proof]:
@@ -154,7 +162,8 @@ class Climbing:
 
     def _shrink(self) -> Iterator[None]:
         """Fewer policies for the proof, for as long as the others make up for them."""
-        self._thin(_DROPPED, self._stage.size + _SPARE)
+        room = (self._stage.size + _SPARE) * _AIMS // max(self.pool.aims.shape[1], _AIMS)
+        self._thin(_DROPPED, room)
         yield from self._balance(_STEPS, pace=2)
         enough = _SHRUNK * self._value
         for _ in range(_MOST_SHRINKS):
