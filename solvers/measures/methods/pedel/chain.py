@@ -4,6 +4,7 @@ Counted in steps to go, neighbouring stages often have nearly the same solution.
 tries the proofs of the last one that was searched, and is searched only if they leave it wider.
 """
 
+import math
 from collections.abc import Generator, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -94,6 +95,8 @@ def _narrow(
         cost = problem.mdp.pass_work(stage.triples.stop) / _TINY
         progress = _CLIMBING_PROGRESS * max(ease, min(cost, 1 / _LEAST_EFFORT))
         wanted = found[h].bracket.upper / _WIDE if cost <= 1 else 0.0
+        if climbing.broad and cost <= 2:  # such policies climb slowly
+            wanted = math.inf
         proof = yield from climbing.climb(progress if thorough else None, wanted)
         found[h] &= Finding((yield from prove_mix(stage, proof)), evidence(proof))
         last = _Searched(h, found[h], designing, climbing)

@@ -17,6 +17,7 @@ from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Tuned
 from phistar.solvers.numerics.arrays import Floats, Ints
 
 _AIMS = 20  # of a policy, unless it must spread over more nodes
+_BROAD = 3  # then, aims for each triple that optimal play spreads over
 _ENTRIES = 48  # of a column, in the search; the proof counts all
 _STEPS = 5  # of design and weights, in a round
 _MOST_ROUNDS, _PATIENCE, _LONG_PATIENCE = 40, 2, 6
@@ -81,7 +82,7 @@ def _breadth(stage: Stage) -> tuple[int, int]:
     """How many aims and entries a policy needs: more where even optimal play spreads widely."""
     optimal = np.sqrt(stage.columns(stage.reach[None, :], np.array([DEAREST]))[0][0])
     spread = optimal.sum() ** 2 / (optimal @ stage.reach + 1e-300)
-    aims = max(_AIMS, int(spread))
+    aims = int(_BROAD * spread) if spread > _AIMS else _AIMS
     nodes = int(np.diff(stage.network.first_node[-2:])[0])  # a policy visits one triple of each
     return min(aims, nodes), min(aims * _ENTRIES // _AIMS, nodes)
 
@@ -96,6 +97,7 @@ class Climbing:
         self._value = 0.0  # of the mix, at the design
         self._mix, self._prices, self.base = np.zeros((3, stage.size))
         aims, entries = (np.zeros((0, count), np.int64) for count in _breadth(stage))
+        self.broad = aims.shape[1] > _AIMS
         self.pool = Pool(aims, aims, np.zeros(0), entries, np.zeros(entries.shape))
 
     def climb(self, progress: float | None, wanted: float = 0.0) -> Generator[None, None, Proof]:
