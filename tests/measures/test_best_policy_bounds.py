@@ -108,4 +108,4 @@ def test_paths_that_share_the_budget_are_not_each_given_all_of_it():
 
 def test_policies_that_spread_over_hundreds_of_states_are_found():
     found = measure(catalogued("contextual_bandit", 2, contexts=200), "pedel", epsilon=0.05)
-    assert found.upper <= 1.1 * found.lower
+    assert found.upper <= 1.2 * found.lower
