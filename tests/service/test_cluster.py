@@ -109,7 +109,10 @@ def test_the_same_limits(remote):
 
 def test_runs_spread_and_cancel_stops_them_all(cluster, remote):
     job = remote.submit({"simulate": ENDLESS | {"runs": 2}})
-    solvers = computing(cluster.solvers, count=2, seconds=1)
+    # Both shares have reported: only that of run 0 has the bounds.
+    wait_for(lambda: solving(remote, job)["progress"]["quantities"])
+    wait_for(lambda: not solving(remote, job)["progress"]["quantities"])
+    solvers = computing(cluster.solvers, count=2, seconds=0.05)
     cancelled = remote.http.post(f"/v1/jobs/{job}/cancel")
     wait_for(lambda: all(map(is_gone, solvers)))
     assert [run["run"] for run in cancelled.json()["result"]["runs"]] == [0, 1]
