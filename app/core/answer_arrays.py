@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -111,8 +112,8 @@ def answer_arrays(
 
 def live_states(mdp: MDP) -> list[list[int]]:
     network = mdp.network
-    states = mdp.triple_state[network.first_triple[:-1]]
-    return [part.tolist() for part in np.split(states, network.first_node[1:-1])]
+    states = mdp.triple_state[network.first_triple[:-1]].tolist()
+    return [states[begin:end] for begin, end in pairwise(network.first_node.tolist())]
 
 
 def _why_unusable(coverage: Measure | None, pending: bool) -> str | None:

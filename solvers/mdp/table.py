@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -56,9 +56,9 @@ class Table:
     parameters: Mapping[str, Any] | None = None  # all of that entry's, as JSON holds them
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            if isinstance(array := getattr(self, field.name), np.ndarray):
-                object.__setattr__(self, field.name, frozen(array, array.dtype.type))
+        for name, array in vars(self).items():
+            if isinstance(array, np.ndarray):
+                vars(self)[name] = frozen(array, array.dtype.type)
 
     def with_rows(self, row: Ints, stage: Ints | None = None) -> Self:
         """Only these rows. Given their stages, a stationary table becomes stage-dependent."""

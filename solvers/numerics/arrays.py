@@ -18,8 +18,10 @@ _CACHE_LINE = 64  # bytes
 
 def frozen(values: NDArray[Any], dtype: type[_Scalar]) -> NDArray[_Scalar]:
     """A contiguous read-only view. Also gives a kernel one argument type, so one compilation."""
-    view = np.ascontiguousarray(values, dtype=dtype).view()
-    view.flags.writeable = False
+    view = np.ascontiguousarray(values, dtype)
+    if view.flags.writeable:
+        view = view.view()
+        view.setflags(write=False)
     return view
 
 

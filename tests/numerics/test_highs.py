@@ -9,7 +9,7 @@ from phistar.solvers.numerics.columns import Columns
 
 
 def model():
-    matrix = sparse.random_array((150, 450), density=0.1, rng=0, format="csc")
+    matrix = sparse.random_array((150, 450), density=0.1, random_state=0, format="csc")
     columns = Columns(matrix.indptr, matrix.indices, matrix.data)
     ones = np.ones(450)
     return highs.highs_model(columns, matrix @ ones, ones, 9 * ones, solver="simplex")
