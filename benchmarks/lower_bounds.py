@@ -4,15 +4,16 @@ import resource
 import time
 from functools import partial
 
+import gymnasium
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
 from benchmarks.conservation import conservation
-from benchmarks.flow.instances import catalogued, taxi
 from benchmarks.timing import best_time
 from phistar import MDP, analyze
 from phistar.app.core.warmup import warm_up
+from phistar.solvers.inputs.sparse_form import sparse_fields
 from phistar.solvers.measures.registry import QUANTITIES
 
 BOUNDS = ["bpi_lower_bound", "noisy_bpi_lower_bound", "reward_free_lower_bound"]
@@ -26,6 +27,13 @@ README = {
     "rewards": [[0, 0], [0, 0], [0, 1]],
     "horizon": 3,
 }
+
+
+def catalogued(name, horizon, **parameters):
+    return {"catalog": name, "horizon": horizon, "parameters": parameters}
+
+
+TAXI = sparse_fields(MDP.from_gymnasium(gymnasium.make("Taxi-v4"), horizon=200).table)
 INSTANCES = (
     ("the README's example", README, 0.1),
     ("RiverSwim, H = 20", catalogued("river_swim", 20), 0.1),
@@ -33,11 +41,11 @@ INSTANCES = (
     ("FrozenLake 4x4, H = 20", catalogued("frozen_lake", 20), 0.05),
     ("Garnet, 30 states, H = 15", catalogued("garnet", 15, states=30), 0.05),
     ("FrozenLake 8x8, H = 100", catalogued("frozen_lake", 100, map="8x8"), 0.05),
-    ("Taxi, H = 200", taxi(200, rainy=False), 0.5),
+    ("Taxi, H = 200", TAXI, 0.5),
 )
 POOLED = (
     ("FrozenLake 8x8, H = 100", catalogued("frozen_lake", 100, map="8x8")),
-    ("Taxi, H = 200", taxi(200, rainy=False)),
+    ("Taxi, H = 200", TAXI),
 )
 PEER_SECONDS = 30
 

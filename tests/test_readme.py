@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import phistar
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -11,8 +13,10 @@ def test_the_python_example_runs():
     (code,) = re.findall(r"```python\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
     names = {}
     exec(code, names)
-    assert f"all {len(names['result'].quantities)} quantities" in code
-    assert names["result"]["coverage"].value == pytest.approx(4.8, rel=2e-6)
+    result = names["result"]
+    assert result["coverage"].status == "optimal"
+    assert result["bpi_lower_bound"].value > 1
+    assert phistar.verify(names["mdp"], result)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -31,6 +31,7 @@ DEFAULT_QUANTITIES = tuple(name for name, declared in QUANTITIES.items() if decl
 
 _DEFAULTS = Inputs()
 _SMALL = 20_000  # live triples, up to which work begins at once and with no thread
+_TINY = 500  # entries in a pass, up to which threads would only fight for the interpreter
 _QUICK = 0.02  # seconds that such a beginning may take
 _LARGE = 200_000  # live triples, from which even cheap brackets must watch the clock
 _GRACE = 0.5  # seconds that they may run over
@@ -154,7 +155,8 @@ def _run(
     # The last reading of the brackets must fit within the limit too.
     reading = sum(row.reading_seconds for row in rows if not row.final)
     until = min(question.deadline, last_start(question.mdp, question.deadline) - reading)
-    scheduler.run(until, threads, report)
+    tiny = question.mdp.pass_work(question.mdp.live_triples) <= _TINY
+    scheduler.run(until, 1 if tiny else threads, report)
     return _snapshot(question, rows)
 
 

@@ -1,5 +1,6 @@
 """From rough shifts to a true confusion: refined, then scaled until its conflict just exceeds ε."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -45,9 +46,9 @@ class Fitter:
         cost, *balance = refine(land.ground, visits, self._orders, shift, start, self._steps)
         if not (cost < np.inf and cost * episodes < _HOPELESS):
             return None
-        # Just past the best mix, no scale is enough.
-        fits = (self.scale(land, visits, shift, Balance(*balance), leeway) for leeway in (1.0, 1.5))
-        return next(filter(None, fits), None)
+        scaled = partial(self.scale, land, visits, shift, Balance(*balance))
+        # Means can move without limit, so if no scale is enough, the mix is just past its best.
+        return scaled(1.0) or (scaled(1.5) if land.ground.noise.size else None)
 
     def scale(
         self, land: Landscape, visits: Floats, shift: Floats, start: Balance, leeway: float

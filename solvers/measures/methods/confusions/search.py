@@ -29,7 +29,7 @@ from phistar.solvers.measures.methods.confusions.window import Window
 from phistar.solvers.numerics.arrays import Floats
 
 _FEWEST_TRIES, _MOST_TRIES = 30, 1100
-_MOST_WORK = 2.4e7  # entries that one pass reads, times the tries
+_MOST_WORK = 1.3e7  # entries that one pass reads, times the tries
 _ROUNDS, _FEWEST_ROUNDS, _CLOSING_ROUNDS = 44, 7, 2
 _GAIN = 0.005  # over the last half of the rounds, to go on
 _MOST_ROWS, _MOST_ENTRIES = 400, 600_000
