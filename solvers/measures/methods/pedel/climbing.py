@@ -24,7 +24,7 @@ _MOST_ROUNDS, _PATIENCE, _LONG_PATIENCE = 40, 2, 6
 _MOST_POLISHES, _POLISH_STEPS = 8, 10  # after the last round
 _POLISHED = 0.99  # of the game's value, that the prices prove
 _FRESH = 0.3  # the least share of new climbs in a round
-_NOISE = 0.35  # the deviation of the logarithm of a reward
+_NOISE = 0.35  # the largest deviation of the logarithm of a reward
 _BASE = 0.01  # times U/ρ
 _PROMISING = 0.95  # of the game's value, for a column to join
 _NEW_WEIGHT = 0.15  # of a round's columns together
@@ -240,7 +240,8 @@ class Climbing:
         rivals = random.integers(first_triple[node], first_triple[node + 1], (2, *triples.shape))
         rivals[0], rivals[:, :, 0] = triples, triples[:, 0]
         affordable = np.minimum(visits, stage.reach[rivals])
-        rewards = affordable * inverse[rivals] * random.lognormal(0.0, _NOISE, rivals.shape)
+        noise = _NOISE * random.random((len(triples), 1))  # a policy of many aims bears little
+        rewards = affordable * inverse[rivals] * random.lognormal(0.0, noise, rivals.shape)
         best = (
             affordable * (rewards - prices[:, None] * stage.gaps[stage.triples][rivals])
         ).argmax(axis=0)
