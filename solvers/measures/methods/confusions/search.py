@@ -29,7 +29,8 @@ from phistar.solvers.measures.methods.confusions.window import Window
 from phistar.solvers.numerics.arrays import Floats
 
 _FEWEST_TRIES, _MOST_TRIES = 30, 1100
-_MOST_WORK = 1.3e7  # entries that one pass reads, times the tries
+# Past this many entries in a pass, the tries get fewer by a power of their number.
+_FULL_WORK, _THRIFT = 3000, 0.6
 _ROUNDS, _FEWEST_ROUNDS, _CLOSING_ROUNDS = 44, 7, 2
 _GAIN = 0.005  # over the last half of the rounds, to go on
 _MOST_ROWS, _MOST_ENTRIES = 400, 600_000
@@ -100,7 +101,8 @@ class Search:
         """None after each short step, and now and then the best confusions so far."""
         work, effort = self._window.work, self._effort
         triples = self._game.visits.size
-        tries = effort * min(_FEWEST_TRIES + triples**2 / 4, _MOST_TRIES, _MOST_WORK / work)
+        most = _MOST_TRIES * min(_FULL_WORK / work, 1.0) ** _THRIFT
+        tries = effort * min(_FEWEST_TRIES + triples**2 / 4, most)
         each = max(math.ceil(tries / _ROUNDS), 3)
         rounds, due, history = max(round(tries / each), 2), _QUIET_WORK, []
         shortfalls = []
