@@ -127,7 +127,7 @@ def test_confusions_count_as_the_caller_does():
         return result.to_dict()["quantities"]["bpi_lower_bound"]["confusions"]
 
     plain, shifted = (
-        [row for each in confusions(base) for row in each["first"]["transitions"]]
+        [row for each in confusions(base) for row in each["second"]["transitions"]]
         for base in (0, 1)
     )
     assert plain
