@@ -1,7 +1,11 @@
-"""Each quantity alone, through the library, HTTP and the command line, on two sizes of MDP."""
+"""Each quantity alone, through the library, HTTP and the command line, on two sizes of MDP.
+
+Arguments name the quantities to time, in place of all.
+"""
 
 import json
 import subprocess
+import sys
 from functools import partial
 
 import phistar
@@ -39,10 +43,10 @@ def main():
     library({"mdp": {"catalog": "river_swim"}, "quantities": None})  # loads the kernels
     with running_server() as server:
         routes = library, partial(http, server), command
-        for name in [*QUANTITIES, None]:
+        for name in [*(sys.argv[1:] or QUANTITIES), None]:
             requests = [{"mdp": mdp, "quantities": name and [name]} for mdp in MDPS.values()]
             cells = [" / ".join(milliseconds(partial(go, r)) for go in routes) for r in requests]
-            print(f"| {f'`{name}`' if name else 'all'} | {' | '.join(cells)} |", flush=True)
+            print(f"| {f'`{name}`' if name else 'the default'} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
