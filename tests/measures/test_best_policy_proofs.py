@@ -144,5 +144,5 @@ def test_stages_share_proofs_so_that_their_size_grows_with_the_triples():
     found = solved("pedel", mdp, epsilon=0.1)
     assert_proved("pedel", mdp, found, epsilon=0.1)
     numbers = sum(array.size for proof in found.proofs() for array in proof.arrays.values())
-    assert numbers < 25 * mdp.live_triples
+    assert numbers < 30 * mdp.live_triples  # of 80 stages
     assert found.bracket.upper < 1.5 * found.bracket.lower

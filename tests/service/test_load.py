@@ -49,7 +49,8 @@ def refuse(http, arms):
 
 
 def simulate(http, arms):
-    answer = http.post("/v1/simulate", json=ENDLESS | {"max_episodes": arms}).json()
+    request = ENDLESS | {"max_episodes": arms, "bounds": False}
+    answer = http.post("/v1/simulate", json=request).json()
     assert answer["runs"][0]["episodes"] == arms
 
 
