@@ -48,15 +48,13 @@ CASES = (
 
 @contextmanager
 def watching_memory(server):
-    """Collects the resident size of the server's largest process, every 10 ms."""
-    sizes, done, processes = [], threading.Event(), server.descendants()
+    """Collects the resident size of the server's largest process, every 50 ms."""
+    sizes, done = [], threading.Event()
 
     def watch():
-        while not sizes or not done.wait(0.01):
+        while not sizes or not done.wait(0.05):
             with suppress(psutil.NoSuchProcess):
-                sizes.append(max(process.memory_info().rss for process in processes))
-                continue
-            processes[:] = server.descendants()
+                sizes.append(max(process.memory_info().rss for process in server.descendants()))
 
     watcher = threading.Thread(target=watch)
     watcher.start()
