@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from phistar.app.cli.request import add_request_arguments, as_plain, read_request
-from phistar.app.cli.tables import add_table_options, check_outputs, write_outputs
-from phistar.app.cli.terminal import NOT_CLOSED, OK, write_json
+from phistar.app.cli.tables import add_answer_options, check_outputs, show_answer
+from phistar.app.cli.terminal import NOT_CLOSED, OK
 from phistar.app.render.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -18,8 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     from phistar.app.schema.analyze import AnalyzeOptions
 
     add_request_arguments(parser, AnalyzeOptions)
-    add_table_options(parser)
-    parser.add_argument("--json", action="store_true", help="print the whole answer, as JSON")
+    add_answer_options(parser)
     parser.add_argument(
         "--certificates", action="store_true", help="include the proofs that `verify` checks"
     )
@@ -27,13 +26,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--server",
         metavar="URL",
         help="solve there; PHISTAR_API_KEY gives the key, if it needs one",
-    )
-    parser.add_argument(
-        "--output",
-        "-o",
-        metavar="FILE",
-        type=Path,
-        help="also write the table there: .tex, .csv, .txt or .json",
     )
     parser.add_argument(
         "--policy", metavar="FILE", type=Path, help="write the exploration policy there, as CSV"
@@ -55,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
         from phistar.app.render.figures import check_plot_path
 
         check_plot_path(args.plot)
-    check_outputs(args.output, args.policy)
+    form = check_outputs(args.output, args.policy)
     document = read_request(args)
     request = validated(AnalyzeRequest, as_plain(document) if args.server else document)
     needed = {"certificates": args.certificates, "visits": args.plot and args.figure == "visits"}
@@ -63,11 +55,9 @@ def run(args: argparse.Namespace) -> int:
     if include:
         request = request.model_copy(update={"include": [*(request.include or []), *include]})
     result = _on_server(request, args.server) if args.server else _here(request)
-    if args.json:
-        write_json(result.to_json())
-    else:
-        print(result.to_text(args.digits, args.full))
-    write_outputs(result, args)
+    show_answer(result, args, form)
+    if args.policy:
+        args.policy.write_bytes(result.policy_csv().encode())
     if args.plot:
         from phistar.app.render.figures import plot
 

@@ -1,12 +1,11 @@
 """Run a learning algorithm on an MDP, beside its bounds."""
 
 import argparse
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from phistar.app.cli.request import add_request_arguments, as_plain, read_request
-from phistar.app.cli.tables import add_table_options, check_outputs
-from phistar.app.cli.terminal import NOT_CLOSED, OK, write_json
+from phistar.app.cli.tables import add_answer_options, check_outputs, show_answer
+from phistar.app.cli.terminal import NOT_CLOSED, OK
 from phistar.app.render.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -18,15 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     from phistar.app.schema.simulate import SimulateOptions
 
     add_request_arguments(parser, SimulateOptions)
-    add_table_options(parser)
-    parser.add_argument("--json", action="store_true", help="print the whole answer, as JSON")
-    parser.add_argument(
-        "--output",
-        "-o",
-        metavar="FILE",
-        type=Path,
-        help="also write the table there: .tex, .csv, .txt or .json",
-    )
+    add_answer_options(parser)
     parser.add_argument("--threads", type=int, help="runs at a time (default: one a core)")
     parser.add_argument(
         "--server", metavar="URL", help="run there; PHISTAR_API_KEY gives the key, if it needs one"
@@ -49,12 +40,7 @@ def run(args: argparse.Namespace) -> int:
     document = read_request(args)
     request = validated(SimulateRequest, as_plain(document) if args.server else document)
     result = _on_server(request, args.server) if args.server else _here(request, args.threads)
-    if args.json:
-        write_json(result.to_json())
-    else:
-        print(result.to_text(args.digits, args.full))
-    if args.output:
-        args.output.write_bytes(result.render(form, args.digits, args.full))
+    show_answer(result, args, form)
     if args.plot:
         plot(result, args.plot)
     return NOT_CLOSED if result.ran_out_of_time else OK

@@ -4,11 +4,12 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from phistar.app.cli.terminal import write_json
 from phistar.solvers.errors import InputError
 from phistar.solvers.numerics.digits import DIGITS, MOST_DIGITS
 
 if TYPE_CHECKING:
-    from phistar.app.render.results import Analysis
+    from phistar.app.render.results import Analysis, Simulation
 
 FORMATS = {".json": "json", ".csv": "csv", ".tex": "latex", ".txt": "table"}
 
@@ -25,6 +26,18 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--full", action="store_true", help="unfold the worst-case formulas")
 
 
+def add_answer_options(parser: argparse.ArgumentParser) -> None:
+    add_table_options(parser)
+    parser.add_argument("--json", action="store_true", help="print the whole answer, as JSON")
+    parser.add_argument(
+        "--output",
+        "-o",
+        metavar="FILE",
+        type=Path,
+        help="also write the table there: .tex, .csv, .txt or .json",
+    )
+
+
 def check_outputs(table: Path | None, policy: Path | None = None, form: str | None = None) -> str:
     """To call before a long solve. Returns the table's format: `form`, or that of its file."""
     for file in filter(None, [table, policy]):
@@ -35,8 +48,10 @@ def check_outputs(table: Path | None, policy: Path | None = None, form: str | No
     raise InputError(f"End the output's name in one of {', '.join(FORMATS)}.")
 
 
-def write_outputs(result: "Analysis", args: argparse.Namespace) -> None:
+def show_answer(result: "Analysis | Simulation", args: argparse.Namespace, form: str) -> None:
+    if args.json:
+        write_json(result.to_json())
+    else:
+        print(result.to_text(args.digits, args.full))
     if args.output:
-        args.output.write_bytes(result.render(check_outputs(args.output), args.digits, args.full))
-    if args.policy:
-        args.policy.write_bytes(result.policy_csv().encode())
+        args.output.write_bytes(result.render(form, args.digits, args.full))
