@@ -179,6 +179,17 @@ def test_the_keyboard_is_enough(page):
     expect(page.locator("#alerts")).to_contain_text("Cancelled")
 
 
+def test_escape_cancels_a_request_that_the_server_has_not_accepted_yet(page):
+    held = []
+    page.route("**/v1/jobs", lambda route: held.append(route))
+    run(page, ENDLESS)
+    while not held:
+        page.wait_for_timeout(20)
+    page.keyboard.press("Escape")
+    held[0].continue_()
+    expect(page.locator("#alerts")).to_contain_text("Cancelled")
+
+
 def test_a_narrow_screen_needs_no_sideways_scrolling(page):
     page.set_viewport_size({"width": 340, "height": 640})
     run(page, {"mdp": TWO_STATES | {"states": ["n" * 90, "m"], "rewards": [0, 1]}})

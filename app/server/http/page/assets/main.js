@@ -97,7 +97,7 @@ onSubmit("key-form", () =>
 );
 onSubmit(form.id, () => run().catch(showError));
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape") for (const panel of panels) panel.job?.cancel();
+  if (event.key === "Escape") for (const panel of panels) panel.cancel();
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
   event.preventDefault();
   form.requestSubmit();

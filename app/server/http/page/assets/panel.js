@@ -27,6 +27,7 @@ export class Panel {
   #parts = {};
   #submitted = 0;
   #accepted = 0;
+  #cancelled = 0;
   #resting = false;
 
   // `prefix` begins the ids of its parts. `onChange` hears of a new run, and of a new view.
@@ -38,7 +39,7 @@ export class Panel {
       this.#parts[part.dataset.part] = part;
     }
     const { cancel, digits, link, copy } = this.#parts;
-    cancel.onclick = () => this.job?.cancel();
+    cancel.onclick = () => this.cancel();
     digits.onchange = () => this.#showAnswer(this.run, false);
     link.onclick = () => this.#copy(link, linkTo(this.run.text));
     copy.onclick = () => this.#copy(copy, curlCall(this.run.kind, this.run.text));
@@ -57,11 +58,18 @@ export class Panel {
       if (ticket < this.#accepted) return new Job(id).forget();
       this.#accepted = ticket;
       this.#show({ ...run, id });
+      if (ticket <= this.#cancelled) this.job.cancel();
     } catch (error) {
       if (ticket < this.#accepted) return;
       if (this.run) this.#update({ old: true });
       throw error;
     }
+  }
+
+  // A request that is still on its way is cancelled as soon as it has a job.
+  cancel() {
+    this.#cancelled = this.#submitted;
+    this.job?.cancel();
   }
 
   resume() {
@@ -121,6 +129,7 @@ export class Panel {
     job.forget();
     this.job = null;
     progress.hidden = true;
+    phase.textContent = "";
     byId("announcement").textContent = `The job ${ended.state}.`;
     this.#showAnswer(run, true);
   }
