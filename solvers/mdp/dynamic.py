@@ -8,10 +8,12 @@ from phistar.solvers.numerics.columns import row_mean as row_mean
 from phistar.solvers.numerics.columns import row_spread as row_spread
 from phistar.solvers.numerics.compiled import inlined, kernel
 
+_NO_POLICY = frozen(np.empty(0), np.float64)
+
 
 def optimal_values(network: Network, reward: Floats) -> tuple[Floats, Floats]:
     """V* by node and Q* by triple."""
-    return backward_pass(network, frozen(reward, np.float64), frozen(np.empty(0), np.float64))
+    return backward_pass(network, frozen(reward, np.float64), _NO_POLICY)
 
 
 def policy_values(network: Network, reward: Floats, policy: Floats) -> tuple[Floats, Floats]:

@@ -52,14 +52,14 @@ class Game:
         """A round against rows that each want 1. Returns about the episodes that each row needs
         of the new design, and prices by row."""
         covered = np.maximum(transposed_times(rows, self.visits), _LEAST_VISITS)
-        relative = self.visits[rows.row] / np.repeat(covered, np.diff(rows.first))
+        relative = self.visits[rows.row] / covered.repeat(rows.first[1:] - rows.first[:-1])
         design, needs = self._balance(rows, rows.value * relative * relative, _UPDATES)
         self.visits = self.visits + _ANCHOR_STEP * (design - self.visits)
         self._rounds += 1
         return needs, self.weights * np.square(covered.min() / covered)
 
     def _balance(self, columns: Columns, entries: Floats, updates: int) -> tuple[Floats, Floats]:
-        columns = columns._replace(value=entries)
+        columns = Columns(columns.first, columns.row, entries)
         floor = self._floor / (1 + self._rounds / 3)
         return _balance(self.network, columns, self.weights, self._policy, floor, updates)
 

@@ -10,7 +10,8 @@ from phistar.solvers.numerics.columns import Columns
 
 def compressed(sizes: Sequence[int] | Ints, row: Ints | Indices, value: Floats) -> Columns:
     """From each column's length, with the exact types that kernels are compiled for."""
-    first = np.append(0, np.cumsum(sizes)).astype(np.uint32)
+    first = np.zeros(len(sizes) + 1, np.uint32)
+    np.add.accumulate(sizes, out=first[1:])
     return Columns(first, np.asarray(row, np.uint32), np.asarray(value, np.float64))
 
 

@@ -1,6 +1,6 @@
 """From rough shifts to a true confusion: refined, then scaled until its conflict just exceeds ε."""
 
-from functools import partial
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,12 @@ from phistar.solvers.measures.methods.confusions.contrast import (
     contrast,
 )
 from phistar.solvers.measures.methods.confusions.seeds import Landscape
-from phistar.solvers.measures.methods.confusions.shifts import Balance, Ground, refine
+from phistar.solvers.measures.methods.confusions.shifts import (
+    Balance,
+    Ground,
+    cheapest_order,
+    refine,
+)
 from phistar.solvers.measures.methods.confusions.tilting import tilted_rows
 from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.compiled import kernel
@@ -44,33 +49,61 @@ class Fitter:
     ) -> Fit | None:
         """None if there is no confusion near, or `episodes` of these visits would cover it."""
         cost, *balance = refine(land.ground, visits, self._orders, shift, start, self._steps)
-        if not (cost < np.inf and cost * episodes < _HOPELESS):
+        if not (cost < math.inf and cost * episodes < _HOPELESS):
             return None
-        scaled = partial(self.scale, land, visits, shift, Balance(*balance))
+        fit = self.scale(land, visits, shift, refined := Balance(*balance), 1.0)
         # Means can move without limit, so if no scale is enough, the mix is just past its best.
-        return scaled(1.0) or (scaled(1.5) if land.ground.noise.size else None)
+        if fit is None and land.ground.noise.size:
+            return self.scale(land, visits, shift, refined, 1.5)
+        return fit
 
     def scale(
         self, land: Landscape, visits: Floats, shift: Floats, start: Balance, leeway: float
     ) -> Fit | None:
         """The shifts as they are, but for their size. The mix's odds may move by `leeway`."""
-        ground = land.ground
-        close = max(_CLOSE, min(0.02, 2e-5 * visits.size))
-        scale, mix, rows, divergence = _least_scale(
-            ground, shift, start.mix, leeway, self._rounding, close
+        mix, rows, (cost, order, triples, k, own_visits, own_shift) = _scaled(
+            land.ground, visits, self._orders, shift, start.mix, leeway, self._rounding
         )
-        if not scale:
+        if not 0 < cost < math.inf:
             return None
-        triples = np.flatnonzero(shift.any(axis=0) if ground.noise.size else divergence.any(axis=0))
-        shift, divergence = scale * shift[:, triples], divergence[:, triples]
-        if ground.noise.size:
-            divergence = np.square(shift) / (2 * ground.noise[triples])
-        costs = divergence @ visits[triples] @ self._orders[1:]
-        order, *shares = self._orders[:, costs.argmin()]
-        if not 0 < costs.min() < np.inf:
-            return None
-        row, balance = (triples, shares @ divergence), Balance(mix, float(order), start.lean)
-        return Fit(row, costs.min(), visits[triples], shift, rows, balance, land)
+        balance = Balance(mix, order, start.lean)
+        return Fit((triples, k), cost, own_visits, own_shift, rows, balance, land)
+
+
+@kernel
+def _scaled(
+    ground: Ground,
+    visits: Floats,
+    orders: Floats,
+    shift: Floats,
+    mix: float,
+    leeway: float,
+    rounding: float,
+) -> tuple[float, tuple[Rows, Rows], tuple[float, float, Ints, Floats, Floats, Floats]]:
+    """The mix, the rows, and then: cost, order, and the changed triples with k, η and shifts."""
+    close = max(_CLOSE, min(0.02, 2e-5 * visits.size))
+    scale, mix, rows, divergence = _least_scale(ground, shift, mix, leeway, rounding, close)
+    triples, count, first, second = np.empty(visits.size, np.int64), 0, 0.0, 0.0
+    for x in range(visits.size if scale else 0):
+        for side in range(2 if ground.noise.size else 0):
+            moved = scale * shift[side, x]
+            divergence[side, x] = moved * moved / (2 * ground.noise[x]) if moved else 0.0
+        if divergence[0, x] or divergence[1, x]:
+            first, second = (
+                first + visits[x] * divergence[0, x],
+                second + visits[x] * divergence[1, x],
+            )
+            triples[count] = x
+            count += 1
+    cost, best = cheapest_order(orders, first, second)
+    changed, k = np.empty(count, np.int64), np.empty(count)
+    own_visits, own_shift = np.empty(count), np.empty((2, count))
+    for i in range(count):
+        x = changed[i] = triples[i]
+        k[i] = orders[1, best] * divergence[0, x] + orders[2, best] * divergence[1, x]
+        own_visits[i] = visits[x]
+        own_shift[0, i], own_shift[1, i] = scale * shift[0, x], scale * shift[1, x]
+    return mix, rows, (cost, orders[0, best], changed, k, own_visits, own_shift)
 
 
 @kernel

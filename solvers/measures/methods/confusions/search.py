@@ -26,7 +26,8 @@ from phistar.solvers.measures.methods.confusions.check import (
 from phistar.solvers.measures.methods.confusions.fitting import Fit, Fitter
 from phistar.solvers.measures.methods.confusions.seeds import Landscape, Seeds
 from phistar.solvers.measures.methods.confusions.window import Window
-from phistar.solvers.numerics.arrays import Floats
+from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.numerics.columns import Columns
 
 _FEWEST_TRIES, _MOST_TRIES = 30, 1100
 # Past this many entries in a pass, the tries get fewer by a power of their number.
@@ -40,6 +41,7 @@ _TOLERANCE = 0.001
 _MOST_COST = 5e7  # of an iteration of the interior-point method
 _LAST_ROUNDS = 16  # of the game, where that is too much
 _LARGE = 10_000  # work, from which the last per cent is not worth its time
+_BRIEF = 500  # work, up to which a whole round is one step
 _QUIET_WORK = 3e5  # that is done before a first bound is worth proving
 
 
@@ -82,6 +84,14 @@ def _proved(hypotheses: Hypotheses, confusions: list[Confusion]) -> tuple[float,
             covering_row(hypotheses, confusion)
             sound.append(confusion)
     return least_episodes(hypotheses, sound), sound
+
+
+def _on_first_copies(rows: list[tuple[Ints, Floats]], weights: Floats) -> Floats:
+    """Tries can find the same row again, and an interior point shares its weight among them."""
+    first: dict[bytes, int] = {}
+    keys = (triples.tobytes() + k.astype(np.float32).tobytes() for triples, k in rows)
+    places = [first.setdefault(key, j) for j, key in enumerate(keys)]
+    return np.bincount(places, weights, len(rows)).astype(np.float64)
 
 
 class Search:
@@ -129,22 +139,28 @@ class Search:
         game, fits = self._game, []
         for fit in tries:
             fits += [fit] if fit else []
-            yield None
+            if self._window.work > _BRIEF:
+                yield None
+        yield None
         shortfall = max((1 / (fit.cost * self._episodes + 1e-300) for fit in fits), default=0.0)
         pool = self._pool + fits
         if pool:
-            game.weights = np.append(game.weights, np.full(len(fits), max(0.003, 0.5 / len(pool))))
-            needs = game.cover(stacked([fit.row for fit in pool]))[0]
+            new, rows = np.ones(len(fits)), stacked([fit.row for fit in pool])
+            game.weights = np.concatenate((game.weights, max(0.003, 0.5 / len(pool)) * new))
+            needs = game.cover(rows)[0]
             self._episodes = float(game.weights @ needs)
-            room = math.sqrt(self._effort)
-            order = np.argsort(-game.weights, kind="stable")[
-                : round(min(_MOST_ROWS, 12 + 2 * game.visits.size) * room)
-            ]
-            entries = np.cumsum([pool[j].row[0].size for j in order])
-            kept = order[: 1 + np.searchsorted(entries, _MOST_ENTRIES * room)]
-            self._pool, game.weights = [pool[j] for j in kept], game.weights[kept]
-            self._fertility = np.sqrt(np.append(self._fertility, np.ones(len(fits)))[kept])
+            kept = self._heaviest(rows)
+            self._pool, game.weights = [pool[j] for j in kept.tolist()], game.weights[kept]
+            self._fertility = np.sqrt(np.concatenate((self._fertility, new))[kept])
         return float(shortfall)
+
+    def _heaviest(self, rows: Columns) -> Ints:
+        """As many of the rows as there is room for."""
+        game, room = self._game, math.sqrt(self._effort)
+        most = round(min(_MOST_ROWS, 12 + 2 * game.visits.size) * room)
+        order = (-game.weights).argsort(kind="stable")[:most]
+        entries = (rows.first[1:] - rows.first[:-1])[order].cumsum()
+        return order[: 1 + entries.searchsorted(_MOST_ENTRIES * room)]
 
     def _spread_try(self) -> Fit | None:
         random, visits = self._seeds.random, self._game.visits
@@ -200,17 +216,21 @@ class Search:
 
     def _all_visits(self, land: Landscape) -> Floats:
         """The design's visits in all its episodes, which a gap suggests until there is a pool."""
+        if self._episodes:
+            return self._episodes * self._game.visits
         gap = self._seeds.random.choice(land.ground.advantage) if self._noisy else 0.0
-        return (self._episodes or 4 / (2 - gap) ** 2) * self._game.visits
+        return np.asarray(4 / (2 - gap) ** 2 * self._game.visits)
 
     def _weigh(self, tolerance: float) -> Iterator[list[Confusion] | None]:
         if not self._pool:
             return
         game, rows = self._game, stacked([fit.row for fit in self._pool])
         weights = game.weights
-        for bracket in polish(game, rows, tolerance, _MOST_COST, _LAST_ROUNDS):
+        # Solved beyond the tolerance, rows that are not needed fade, and need no check.
+        for bracket in polish(game, rows, tolerance**1.6, _MOST_COST, _LAST_ROUNDS):
             weights = bracket.prices / (bracket.prices.sum() or 1.0)
             yield None
+        weights = _on_first_copies([fit.row for fit in self._pool], weights)
         order = np.argsort(weights, kind="stable")
         heavy = order[np.cumsum(weights[order]) > min(tolerance / 2, 0.005)][::-1]
         yield self._window.confusions([self._pool[j] for j in heavy], weights[heavy])

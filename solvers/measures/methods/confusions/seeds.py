@@ -1,5 +1,6 @@
 """Where the search begins: rough shifts, and for the reward-free bound, rewards."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,10 +11,11 @@ from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, node_totals
 from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.measures.methods.confusions.shifts import MOST_OF_ROOM, Balance, Ground, survey
-from phistar.solvers.numerics.arrays import Bools, Floats, frozen
-from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen
+from phistar.solvers.numerics.compiled import kernel, lean_kernel
 
-_EVEN = Balance(0.5, 0.5, 0.5)
+_EVEN, _ONE_MOVES = Balance(0.5, 0.5, 0.5), Balance(0.6, 0.95, 0.0)
+_OPPOSED = np.array([[-1.0], [1.0]])
 _ONE_SIDED, _AT_ONE_STATE, _TIES = 0.4, 0.4, 0.6  # chances
 # For each MDP, the direction in which one action moves, and that of the node's others.
 _PATTERNS = (
@@ -23,6 +25,7 @@ _PATTERNS = (
     ((0, 0), (1, -1)),
     ((1, -1), (1, -1)),
 )
+_ROOM_USED = np.array([[1.0, 0], [0, 1], [1, 0], [1, 1], [1, 1]])  # by each: to rise, and to fall
 _ROW_PATTERNS = np.array([[1], [1], [1], [0.3], [0.3]])  # how likely each is, where rows change
 _NOISY_PATTERNS = np.array([[1], [0.02], [0.1], [0], [0]])
 
@@ -38,20 +41,13 @@ class Landscape(NamedTuple):
 def landscape(ground: Ground, high: Bools | None = None) -> Landscape:
     """`ground.advantage` is worked out here."""
     values, q = optimal_values(ground.network, ground.rewards)
-    advantage = q - np.repeat(values, np.diff(ground.network.first_triple))
-    rewards = advantage if ground.noise.size else ground.rewards
-    ground = ground._replace(
-        rewards=frozen(rewards, np.float64), advantage=frozen(advantage, np.float64)
-    )
+    first = ground.network.first_triple
+    advantage = frozen(q - values.repeat(first[1:] - first[:-1]), np.float64)
+    rewards = advantage if ground.noise.size else frozen(ground.rewards, np.float64)
+    ground = ground._replace(rewards=rewards, advantage=advantage)
     terrain = np.empty((3, q.size))
     survey(ground, values, terrain)
     return Landscape(ground, terrain, high)
-
-
-def _unnoticed(land: Landscape, visits: Floats) -> Floats:
-    variance, rise, fall = land.terrain
-    room = 0.0 if land.ground.noise.size else np.maximum(rise, fall)
-    return np.asarray(np.sqrt(variance / visits) + room / (1 + visits))
 
 
 class Seeds:
@@ -61,9 +57,12 @@ class Seeds:
         self._network, size = network, even_visits.size
         self._stage, self._node = mdp.triple_stage[:size], mdp.triple_node[:size]
         self._state = np.unique(mdp.triple_state[:size], return_inverse=True)[1]
-        self._action = mdp.triple_action[:size]
+        self._node_state = self._state[network.first_triple[:-1]]
+        self._places = np.array([self._stage, self._state, mdp.triple_action[:size]])
         self._uniform = as_policy(network, np.ones(size))
+        self._has_rival = self._uniform < 1
         self._untried = np.ones((len(_PATTERNS), size))
+        self._untried[2:] = self._has_rival
         # It stands in for the reachability, which can cost more than the whole search.
         mass = node_totals(network, even_visits)[self._node]
         self._reach = (
@@ -72,74 +71,65 @@ class Seeds:
 
     def spread(self, land: Landscape, visits: Floats) -> tuple[Floats, Balance]:
         """Shifts that would about pass unnoticed in `visits`, which count all the episodes."""
-        random, unnoticed = self.random, _unnoticed(land, visits)
+        random, (unnoticed, promise) = self.random, self._prospects(land, visits)
         if random.random() < _AT_ONE_STATE:
-            shift = self._at_one_state(land, unnoticed)
+            shift = self._at_one_state(land, unnoticed, promise)
         else:
-            noise = unnoticed * random.standard_normal(visits.size) * random.lognormal(-1, 1.5)
-            shift = np.array([-noise, noise])
+            noise = unnoticed * random.normal(0, random.lognormal(-1, 1.5), visits.size)
+            shift = _OPPOSED * noise
         one_sided = random.random() < _ONE_SIDED
-        shift[0] *= not one_sided
-        _, rise, fall = MOST_OF_ROOM * land.terrain
-        balance = Balance(random.uniform(0.25, 0.9), 0.95, 0.0) if one_sided else _EVEN
-        return np.clip(shift, -fall, rise), balance
+        _keep_in_room(shift, land.terrain, one_sided)
+        return shift, Balance(0.25 + 0.65 * random.random(), 0.95, 0.0) if one_sided else _EVEN
 
-    def _at_one_state(self, land: Landscape, unnoticed: Floats) -> Floats:
+    def _at_one_state(self, land: Landscape, unnoticed: Floats, promise: Floats) -> Floats:
         """One action rises in each MDP, over a run of stages."""
         random = self.random
-        x = self.draw(self._promise(land, unnoticed) * (self._uniform < 1))
-        near = np.abs(self._stage - self._stage[x]) < np.exp(3.5 * random.random() - 1)
-        size = unnoticed * (near & (self._state == self._state[x])) * random.lognormal(1.5, 0.7)
-        return np.array(
-            [size * (self._action == self._action[y]) for y in (self._rival(land, x), x)]
-        )
+        x = self.draw(promise * self._has_rival)
+        run, size = math.exp(3.5 * random.random() - 1), random.lognormal(1.5, 0.7)
+        return _over_stages(self._places, self._rival(land, x), x, run, size * unnoticed)
 
     def at_one_node(
         self, land: Landscape, visits: Floats, count: int
     ) -> Iterator[tuple[Floats, Balance]]:
         """The largest shifts, in each of `_PATTERNS`. What has been tried waits its turn."""
-        _, rise, fall = MOST_OF_ROOM * land.terrain
+        room = MOST_OF_ROOM * land.terrain
+        rise, fall = room[1], room[2]
         if land.ground.noise.size:
-            unnoticed = _unnoticed(land, visits)
+            unnoticed, promise = self._prospects(land, visits)
             rise = fall = np.minimum(rise, 4 * unnoticed - 1.5 * land.ground.advantage)
-            odds = self._promise(land, unnoticed) * _NOISY_PATTERNS
+            odds = promise * _NOISY_PATTERNS
         else:
-            gain = self._reach * np.array([rise, fall, rise, rise + fall, rise + fall])
+            gain = self._reach * (_ROOM_USED @ room[1:])
             odds = np.square(gain / (4 + gain) / (0.3 + visits)) * _ROW_PATTERNS
         odds[1] *= land.ground.advantage == 0
-        odds[2:] *= self._uniform < 1
         odds = (odds * self._untried).ravel()
         lots = self.random.exponential(size=odds.size) / (odds + 1e-300)
-        drawn = np.argpartition(lots, min(count, lots.size - 1))[:count]
-        for pattern, x in zip(*np.divmod(drawn[odds[drawn] > 0], visits.size), strict=True):
+        drawn = lots.argpartition(min(count, lots.size - 1))[:count]
+        for lot in drawn[odds[drawn] > 0].tolist():
+            pattern, x = divmod(lot, visits.size)
             self._untried[pattern, x] *= 0.02
-            shift, node = np.zeros((2, visits.size)), self._actions_beside(x)
-            for side, (y, (own, others)) in enumerate(
-                zip((self._rival(land, x), x), _PATTERNS[pattern], strict=True)
-            ):
-                shift[side, node] = others * fall[node]
-                shift[side, y] = own * (rise if own > 0 else fall)[y]
-            yield shift, _EVEN if _PATTERNS[pattern][0][0] else Balance(0.6, 0.95, 0.0)
+            shift, node = np.zeros((2, visits.size)), slice(*self._actions_beside(x))
+            for side, (own, others) in enumerate(_PATTERNS[pattern]):
+                if others:
+                    shift[side, node] = others * fall[node]
+                if own:
+                    y = x if side else self._rival(land, x)
+                    shift[side, y] = own * (rise if own > 0 else fall)[y]
+            yield shift, _EVEN if _PATTERNS[pattern][0][0] else _ONE_MOVES
 
     def draw(self, odds: Floats) -> int:
-        totals = np.cumsum(odds)
-        return min(int(np.searchsorted(totals, self.random.random() * totals[-1])), odds.size - 1)
+        return _weighted_choice(odds, self.random.random())
 
-    def _promise(self, land: Landscape, unnoticed: Floats) -> Floats:
-        gain = self._reach * unnoticed / (1 - self._reach * land.ground.advantage / 2)
-        return np.asarray(np.square(gain / (2 + gain)))
+    def _prospects(self, land: Landscape, visits: Floats) -> tuple[Floats, Floats]:
+        return _prospects(land.terrain, land.ground.advantage, self._reach, visits)
 
-    def _actions_beside(self, x: int) -> slice:
-        return slice(*self._network.first_triple[self._node[x] : self._node[x] + 2].tolist())
+    def _actions_beside(self, x: int) -> list[int]:
+        node = self._node.item(x)
+        return list(self._network.first_triple[node : node + 2].tolist())
 
     def _rival(self, land: Landscape, x: int) -> int:
-        """Another action of the node, and often the best one."""
-        node = self._actions_beside(x)
-        merit = self.random.random(node.stop - node.start) + 0.6 * (
-            land.ground.advantage[node] == 0
-        )
-        merit[x - node.start] = -1
-        return int(node.start + merit.argmax())
+        first, stop = self._actions_beside(x)
+        return _best_other(land.ground.advantage, first, x, self.random.random(stop - first))
 
     def rewards(self, ground: Ground, unit: float, high: Bools | None) -> Landscape:
         """Rewards in [0, 1] that set some nodes far above the rest; a variation, given `high`."""
@@ -153,15 +143,74 @@ class Seeds:
 
     def _region(self) -> Bools:
         """Random states, or the nodes or states that lead most to some state."""
-        random, state = self.random, self._state[self._network.first_triple[:-1]]
+        random, state = self.random, self._node_state
         if random.random() < 0.3:
             return np.asarray((random.random(state.max() + 1) < 1.3 * random.random())[state])
-        x = random.integers(self._state.size)
+        x = int(random.random() * self._state.size)
         goal = (self._state == self._state[x]) & (self._stage >= random.random() * self._stage[x])
         nearness = policy_values(self._network, goal.astype(np.float64), self._uniform)[0]
         if random.random() < 0.6:
             nearness = np.bincount(state, nearness).astype(np.float64)[state]
-        return np.asarray(nearness >= random.choice(nearness))
+        return np.asarray(nearness >= nearness[int(random.random() * nearness.size)])
+
+
+@kernel
+def _prospects(
+    terrain: Floats, advantage: Floats, reach: Floats, visits: Floats
+) -> tuple[Floats, Floats]:
+    """By triple: the shift that its visits would not notice, and how much that promises."""
+    unnoticed, promise = np.empty(visits.size), np.empty(visits.size)
+    for x in range(visits.size):
+        room = max(terrain[1, x], terrain[2, x])
+        unnoticed[x] = np.sqrt(terrain[0, x] / visits[x])
+        unnoticed[x] += room / (1 + visits[x]) if room < np.inf else 0.0
+        gain = reach[x] * unnoticed[x] / (1 - reach[x] * advantage[x] / 2)
+        promise[x] = gain * gain / ((2 + gain) * (2 + gain))
+    return unnoticed, promise
+
+
+@kernel
+def _over_stages(places: Ints, first: int, second: int, run: float, size: Floats) -> Floats:
+    """Each side raises its triple's action at stages less than `run` from it."""
+    shift = np.zeros((2, size.size))
+    for x in range(size.size):
+        if abs(places[0, x] - places[0, first]) < run and places[1, x] == places[1, first]:
+            shift[0, x] = size[x] if places[2, x] == places[2, first] else 0.0
+            shift[1, x] = size[x] if places[2, x] == places[2, second] else 0.0
+    return shift
+
+
+@lean_kernel
+def _keep_in_room(shift: Floats, terrain: Floats, one_sided: bool) -> None:
+    for side in range(2):
+        for x in range(shift.shape[1]):
+            asked = 0.0 if one_sided and not side else shift[side, x]
+            rise, fall = MOST_OF_ROOM * terrain[1, x], MOST_OF_ROOM * terrain[2, x]
+            shift[side, x] = min(max(asked, -fall), rise)
+
+
+@lean_kernel
+def _weighted_choice(odds: Floats, draw: float) -> int:
+    total = 0.0
+    for i in range(odds.size):
+        total += odds[i]
+    left = draw * total
+    for i in range(odds.size):
+        left -= odds[i]
+        if left <= 0:
+            return i
+    return odds.size - 1
+
+
+@lean_kernel
+def _best_other(advantage: Floats, first: int, x: int, draws: Floats) -> int:
+    """Another action than x of the node that begins at `first`, and often an optimal one."""
+    rival, most = x, -1.0
+    for y in range(first, first + draws.size):
+        merit = draws[y - first] + 0.6 * (advantage[y] == 0)
+        if y != x and merit > most:
+            rival, most = y, merit
+    return rival
 
 
 @kernel

@@ -122,10 +122,8 @@ def refine(
 
         cost1, loss1, lost1 = _set_shift(ground.advantage, one, held, visits, scale * min(grow, 2))
         cost2, loss2, lost2 = _set_shift(ground.advantage, two, held, visits, scale * min(grow, 2))
-        cost = np.inf
-        for i in range(orders.shape[1]):
-            if orders[1, i] * cost1 + orders[2, i] * cost2 < cost:
-                cost, w = orders[1, i] * cost1 + orders[2, i] * cost2, orders[0, i]
+        cost, cheapest = cheapest_order(orders, cost1, cost2)
+        w = orders[0, cheapest]
         cost *= max(grow, 1 / grow) * (1 + (1 - t) * lost1 + t * lost2)
         idle = 0 if cost < _PROGRESS * best[0] else idle + 1
         if cost < best[0]:
@@ -141,6 +139,16 @@ def refine(
         odds = min(max(t / (1 - t) * np.exp(stride if pull > 0 else -stride), 1e-6), 1e6)
         t = odds / (1 + odds)
     return best
+
+
+@lean_kernel
+def cheapest_order(orders: Floats, first: float, second: float) -> tuple[float, int]:
+    """The least η·k, from each side's η·k_i, and the column of `orders` that gives it."""
+    cost, column = np.inf, 0
+    for i in range(orders.shape[1]):
+        if orders[1, i] * first + orders[2, i] * second < cost:
+            cost, column = orders[1, i] * first + orders[2, i] * second, i
+    return cost, column
 
 
 @kernel
