@@ -24,12 +24,14 @@ from phistar.solvers.numerics.compiled import kernel
 _MOST_STEPS, _STEP_WORK = 8, 1e7  # of shaping: one try must stay short
 _MOST_SCALINGS = 8
 _CLOSE = 0.002  # in conflict or in scale
+_ALIKE = 0.04  # in log k
 _HOPELESS = 1.4  # estimated cost, over what would be covered
 
 
 class Fit(NamedTuple):
     row: tuple[Ints, Floats]  # the changed triples, and k on them
     cost: float  # η·k
+    likeness: int  # a hash that nearly equal rows mostly share
     visits: Floats  # the η that it was shaped for, on the changed triples
     shift: Floats  # [side][changed triple]
     rows: tuple[Rows, Rows]
@@ -61,13 +63,13 @@ class Fitter:
         self, land: Landscape, visits: Floats, shift: Floats, start: Balance, leeway: float
     ) -> Fit | None:
         """The shifts as they are, but for their size. The mix's odds may move by `leeway`."""
-        mix, rows, (cost, order, triples, k, own_visits, own_shift) = _scaled(
+        mix, rows, cost, order, likeness, (triples, k, own_visits, own_shift) = _scaled(
             land.ground, visits, self._orders, shift, start.mix, leeway, self._rounding
         )
         if not 0 < cost < math.inf:
             return None
         balance = Balance(mix, order, start.lean)
-        return Fit((triples, k), cost, own_visits, own_shift, rows, balance, land)
+        return Fit((triples, k), cost, likeness, own_visits, own_shift, rows, balance, land)
 
 
 @kernel
@@ -79,8 +81,8 @@ def _scaled(
     mix: float,
     leeway: float,
     rounding: float,
-) -> tuple[float, tuple[Rows, Rows], tuple[float, float, Ints, Floats, Floats, Floats]]:
-    """The mix, the rows, and then: cost, order, and the changed triples with k, η and shifts."""
+) -> tuple[float, tuple[Rows, Rows], float, float, int, tuple[Ints, Floats, Floats, Floats]]:
+    """The mix, rows, cost, order and likeness; and the changed triples with k, η and shifts."""
     close = max(_CLOSE, min(0.02, 2e-5 * visits.size))
     scale, mix, rows, divergence = _least_scale(ground, shift, mix, leeway, rounding, close)
     triples, count, first, second = np.empty(visits.size, np.int64), 0, 0.0, 0.0
@@ -98,12 +100,15 @@ def _scaled(
     cost, best = cheapest_order(orders, first, second)
     changed, k = np.empty(count, np.int64), np.empty(count)
     own_visits, own_shift = np.empty(count), np.empty((2, count))
+    likeness = 0
     for i in range(count):
         x = changed[i] = triples[i]
         k[i] = orders[1, best] * divergence[0, x] + orders[2, best] * divergence[1, x]
         own_visits[i] = visits[x]
+        if k[i] * visits[x] > 1e-4 * cost / count:
+            likeness = (likeness * 8191 + x) * 8191 + int(np.log(k[i]) / _ALIKE)
         own_shift[0, i], own_shift[1, i] = scale * shift[0, x], scale * shift[1, x]
-    return mix, rows, (cost, orders[0, best], changed, k, own_visits, own_shift)
+    return mix, rows, cost, orders[0, best], likeness, (changed, k, own_visits, own_shift)
 
 
 @kernel

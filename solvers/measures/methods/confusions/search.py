@@ -27,12 +27,16 @@ from phistar.solvers.measures.methods.confusions.fitting import Fit, Fitter
 from phistar.solvers.measures.methods.confusions.seeds import Landscape, Seeds
 from phistar.solvers.measures.methods.confusions.window import Window
 from phistar.solvers.numerics.arrays import Floats, Ints
-from phistar.solvers.numerics.columns import Columns
+from phistar.solvers.numerics.columns import Columns, times
 
+_WORK = 100_000  # entries in a pass over the first window
+_EARLY = 0.125  # of a long window, searched first
+_EARLY_TRIES, _LATE_TRIES = 1.5, 0.3  # as shares of the usual number
 _FEWEST_TRIES, _MOST_TRIES = 30, 1100
 # Past this many entries in a pass, the tries get fewer by a power of their number.
 _FULL_WORK, _THRIFT = 3000, 0.6
 _ROUNDS, _FEWEST_ROUNDS, _CLOSING_ROUNDS = 44, 7, 2
+_SETTLING = 6  # rounds of the game, for an inherited pool
 _GAIN = 0.005  # over the last half of the rounds, to go on
 _MOST_ROWS, _MOST_ENTRIES = 400, 600_000
 _CHILDREN = 0.5
@@ -51,8 +55,8 @@ def best_confusions(
     """None after each short step, and each better bound with the confusions that prove it."""
     best, effort, depth = 0.0, 1, 1
     while True:
-        window, before = Window(hypotheses, depth), best
-        for confusions in _quietly(Search(window, effort).run()):
+        window, before = Window(hypotheses, depth * _WORK), best
+        for confusions in _quietly(_outwards(window, effort)):
             proved = _proved(hypotheses, confusions) if confusions else None
             yield proved if proved and proved[0] > best else None
             best = max(best, proved[0] if proved else 0.0)
@@ -62,6 +66,21 @@ def best_confusions(
             effort, depth = 4 * effort, 2 * depth
         else:
             return
+
+
+def _outwards(window: Window, effort: int) -> Iterator[list[Confusion] | None]:
+    """Tries are cheap in the first stages, and what they find there still holds in the whole.
+
+    Not so rewards of the search's own choice, which gain most from a long horizon.
+    """
+    search, share = Search(window, effort), 1.0
+    if not window.hypotheses.reward_free and window.work > 2 * _FULL_WORK:
+        shorter = Window(window.hypotheses, _EARLY * window.work)
+        if shorter.work < 3 * _EARLY * window.work:
+            early, share = Search(shorter, effort), _LATE_TRIES
+            yield from early.run(_EARLY_TRIES)
+            search.inherit(early)
+    yield from search.run(share)
 
 
 def _quietly(steps: Iterator[list[Confusion] | None]) -> Iterator[list[Confusion] | None]:
@@ -86,14 +105,6 @@ def _proved(hypotheses: Hypotheses, confusions: list[Confusion]) -> tuple[float,
     return least_episodes(hypotheses, sound), sound
 
 
-def _on_first_copies(rows: list[tuple[Ints, Floats]], weights: Floats) -> Floats:
-    """Tries can find the same row again, and an interior point shares its weight among them."""
-    first: dict[bytes, int] = {}
-    keys = (triples.tobytes() + k.astype(np.float32).tobytes() for triples, k in rows)
-    places = [first.setdefault(key, j) for j, key in enumerate(keys)]
-    return np.bincount(places, weights, len(rows)).astype(np.float64)
-
-
 class Search:
     def __init__(self, window: Window, effort: int) -> None:
         """`effort` multiplies the tries."""
@@ -107,12 +118,22 @@ class Search:
         self._episodes = 0.0  # that the pool seems to prove
         self._node_tries = 0.5 if self._noisy else 1.5  # for each of the others; it follows success
 
-    def run(self) -> Iterator[list[Confusion] | None]:
-        """None after each short step, and now and then the best confusions so far."""
+    def inherit(self, other: "Search") -> None:
+        """The confusions of a search in a shorter window."""
+        self._pool = [fit._replace(landscape=self._window.landscape) for fit in other._pool]
+        self._game.weights, self._fertility = other._game.weights, np.ones(len(self._pool))
+        for _ in range(_SETTLING):
+            self._cover([])
+
+    def run(self, share: float) -> Iterator[list[Confusion] | None]:
+        """None after each short step, and now and then the best confusions so far.
+
+        It makes this share of the tries that the window calls for.
+        """
         work, effort = self._window.work, self._effort
         triples = self._game.visits.size
         most = _MOST_TRIES * min(_FULL_WORK / work, 1.0) ** _THRIFT
-        tries = effort * min(_FEWEST_TRIES + triples**2 / 4, most)
+        tries = share * effort * min(_FEWEST_TRIES + triples**2 / 4, most)
         each = max(math.ceil(tries / _ROUNDS), 3)
         rounds, due, history = max(round(tries / each), 2), _QUIET_WORK, []
         shortfalls = []
@@ -136,28 +157,38 @@ class Search:
 
     def _round(self, tries: Iterator[Fit | None]) -> Generator[None, None, float]:
         """Returns the largest factor by which the design fell short of a new confusion."""
-        game, fits = self._game, []
+        fits = []
         for fit in tries:
             fits += [fit] if fit else []
             if self._window.work > _BRIEF:
                 yield None
         yield None
         shortfall = max((1 / (fit.cost * self._episodes + 1e-300) for fit in fits), default=0.0)
-        pool = self._pool + fits
-        if pool:
-            new, rows = np.ones(len(fits)), stacked([fit.row for fit in pool])
+        self._cover(fits)
+        return float(shortfall)
+
+    def _cover(self, fits: list[Fit]) -> None:
+        """Add them to the pool, and move the design."""
+        game, alike = self._game, {fit.likeness: fit for fit in self._pool}
+        # Copies would share a row's weight, and crowd out light rows that have no substitute.
+        for fit in fits:
+            rival = alike.get(fit.likeness)
+            if rival is None or fit.cost < rival.row[1] @ game.visits[rival.row[0]]:
+                alike[fit.likeness] = fit
+        if pool := list(alike.values()):
+            new, rows = np.ones(len(pool) - len(self._pool)), stacked([fit.row for fit in pool])
             game.weights = np.concatenate((game.weights, max(0.003, 0.5 / len(pool)) * new))
             needs = game.cover(rows)[0]
             self._episodes = float(game.weights @ needs)
+            self._seeds.attend(times(rows, game.weights * needs, game.visits.size) * game.visits)
             kept = self._heaviest(rows)
             self._pool, game.weights = [pool[j] for j in kept.tolist()], game.weights[kept]
             self._fertility = np.sqrt(np.concatenate((self._fertility, new))[kept])
-        return float(shortfall)
 
     def _heaviest(self, rows: Columns) -> Ints:
         """As many of the rows as there is room for."""
         game, room = self._game, math.sqrt(self._effort)
-        most = round(min(_MOST_ROWS, 12 + 2 * game.visits.size) * room)
+        most = round(min(_MOST_ROWS, 16 + 2 * game.visits.size) * room)
         order = (-game.weights).argsort(kind="stable")[:most]
         entries = (rows.first[1:] - rows.first[:-1])[order].cumsum()
         return order[: 1 + entries.searchsorted(_MOST_ENTRIES * room)]
@@ -230,7 +261,6 @@ class Search:
         for bracket in polish(game, rows, tolerance**1.6, _MOST_COST, _LAST_ROUNDS):
             weights = bracket.prices / (bracket.prices.sum() or 1.0)
             yield None
-        weights = _on_first_copies([fit.row for fit in self._pool], weights)
         order = np.argsort(weights, kind="stable")
         heavy = order[np.cumsum(weights[order]) > min(tolerance / 2, 0.005)][::-1]
         yield self._window.confusions([self._pool[j] for j in heavy], weights[heavy])

@@ -15,6 +15,7 @@ from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen
 from phistar.solvers.numerics.compiled import kernel, lean_kernel
 
 _EVEN, _ONE_MOVES = Balance(0.5, 0.5, 0.5), Balance(0.6, 0.95, 0.0)
+_ELSEWHERE, _SHARP = 0.03, 4
 _OPPOSED = np.array([[-1.0], [1.0]])
 _ONE_SIDED, _AT_ONE_STATE, _TIES = 0.4, 0.4, 0.6  # chances
 # For each MDP, the direction in which one action moves, and that of the node's others.
@@ -60,6 +61,7 @@ class Seeds:
         self._node_state = self._state[network.first_triple[:-1]]
         self._places = np.array([self._stage, self._state, mdp.triple_action[:size]])
         self._uniform = as_policy(network, np.ones(size))
+        self._focus = np.ones(size)
         self._has_rival = self._uniform < 1
         self._untried = np.ones((len(_PATTERNS), size))
         self._untried[2:] = self._has_rival
@@ -68,6 +70,12 @@ class Seeds:
         self._reach = (
             mass / np.maximum.reduceat(mass, mdp.stage_starts[: self._stage[-1] + 1])[self._stage]
         )
+
+    def attend(self, load: Floats) -> None:
+        """Favour the stages that bear the bound: rows add up only if they vie for episodes."""
+        by_stage = np.bincount(self._stage, load)
+        focus = _ELSEWHERE / by_stage.size + (by_stage / by_stage.max()) ** _SHARP
+        self._focus = focus[self._stage]
 
     def spread(self, land: Landscape, visits: Floats) -> tuple[Floats, Balance]:
         """Shifts that would about pass unnoticed in `visits`, which count all the episodes."""
@@ -102,7 +110,7 @@ class Seeds:
             gain = self._reach * (_ROOM_USED @ room[1:])
             odds = np.square(gain / (4 + gain) / (0.3 + visits)) * _ROW_PATTERNS
         odds[1] *= land.ground.advantage == 0
-        odds = (odds * self._untried).ravel()
+        odds = (odds * self._untried * self._focus).ravel()
         lots = self.random.exponential(size=odds.size) / (odds + 1e-300)
         drawn = lots.argpartition(min(count, lots.size - 1))[:count]
         for lot in drawn[odds[drawn] > 0].tolist():

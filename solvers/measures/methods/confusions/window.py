@@ -10,14 +10,13 @@ from phistar.solvers.measures.methods.confusions.seeds import landscape
 from phistar.solvers.measures.methods.confusions.shifts import Ground
 from phistar.solvers.numerics.arrays import Floats, frozen
 
-_WORK = 100_000  # entries that a pass over a window reads, unless its first two stages have more
-
 
 class Window:
-    def __init__(self, hypotheses: Hypotheses, depth: int) -> None:
+    def __init__(self, hypotheses: Hypotheses, most_work: float) -> None:
+        """A pass over it reads at most so many entries, unless the first two stages have more."""
         self.hypotheses, mdp = hypotheses, hypotheses.mdp
         work = mdp.first_triple_of_stage[1:] * mdp.pass_work(1)
-        last = max(int(np.searchsorted(work, depth * _WORK, side="right")) - 1, 1)
+        last = max(int(np.searchsorted(work, most_work, side="right")) - 1, 1)
         last = min(last, mdp.stage_starts.size, mdp.horizon - 1)
         self.work, self.is_whole = float(work[last]), work[last] == work[-1]
         network, rewards = hypotheses.up_to(last)
