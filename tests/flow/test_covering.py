@@ -95,9 +95,9 @@ def test_a_folded_horizon_and_the_order_by_sites_give_the_value_of_the_whole(mon
         mdp = MDP.from_catalog("gridworld", {"size": 4, "slip": 0}, horizon=90)
         return phistar.analyze(mdp, quantities="coverage_pooled")["coverage_pooled"]
 
-    def folded_only(network, rows, guess, fold):
+    def folded_only(network, rows, guess, tolerance, fold):
         assert fold
-        return program.interior_proposals(network, rows, guess, fold)
+        return program.interior_proposals(network, rows, guess, tolerance, fold)
 
     whole = pooled()
     monkeypatch.setattr(solve, "_WORTH_FOLDING", 0)

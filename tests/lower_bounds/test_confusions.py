@@ -157,7 +157,7 @@ def test_the_search_is_seeded_and_goes_on_under_exhaustive(monkeypatch):
 
 
 def test_choices_that_come_after_a_long_corridor_are_found(monkeypatch):
-    monkeypatch.setattr("phistar.solvers.measures.methods.confusions.window._WORK", 10)
+    monkeypatch.setattr("phistar.solvers.measures.methods.confusions.search._WORK", 10)
     rows = [[s, 0, s + 1, 1] for s in range(30)] + [[30, a, 31 + a, 1] for a in (0, 1)]
     rows += [[s, 0, s, 1] for s in (31, 32)]
     mdp = MDP.from_sparse(rows, sparse_rewards=[[31, 0, 1]], horizon=33)

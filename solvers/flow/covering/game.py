@@ -14,7 +14,7 @@ from phistar.solvers.mdp.dynamic import backward_pass, forward_pass
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.numerics.arrays import Floats
-from phistar.solvers.numerics.columns import Columns, transposed_times
+from phistar.solvers.numerics.columns import Columns, write_transposed_product
 from phistar.solvers.numerics.compiled import kernel
 
 _LEAST_VISITS = 1e-140
@@ -51,17 +51,33 @@ class Game:
     def cover(self, rows: Columns) -> tuple[Floats, Floats]:
         """A round against rows that each want 1. Returns about the episodes that each row needs
         of the new design, and prices by row."""
-        covered = np.maximum(transposed_times(rows, self.visits), _LEAST_VISITS)
-        relative = self.visits[rows.row] / covered.repeat(rows.first[1:] - rows.first[:-1])
-        design, needs = self._balance(rows, rows.value * relative * relative, _UPDATES)
+        entries, discount = _stand_ins(rows, self.visits)
+        design, needs = self._balance(rows, entries, _UPDATES)
         self.visits = self.visits + _ANCHOR_STEP * (design - self.visits)
         self._rounds += 1
-        return needs, self.weights * np.square(covered.min() / covered)
+        return needs, self.weights * discount
 
     def _balance(self, columns: Columns, entries: Floats, updates: int) -> tuple[Floats, Floats]:
         columns = Columns(columns.first, columns.row, entries)
         floor = self._floor / (1 + self._rounds / 3)
         return _balance(self.network, columns, self.weights, self._policy, floor, updates)
+
+
+@kernel
+def _stand_ins(rows: Columns, anchor: Floats) -> tuple[Floats, Floats]:
+    """The entries of each row's m, and its 1/(k·η₀)² over the largest."""
+    entries, covered = np.empty(rows.value.size), np.empty(rows.first.size - 1)
+    write_transposed_product(rows, anchor, covered)
+    least = np.inf
+    for j in range(covered.size):
+        covered[j] = max(covered[j], _LEAST_VISITS)
+        least = min(least, covered[j])
+        for k in range(rows.first[j], rows.first[j + 1]):
+            relative = anchor[rows.row[k]] / covered[j]
+            entries[k] = rows.value[k] * relative * relative
+    for j in range(covered.size):
+        covered[j] = (least / covered[j]) ** 2
+    return entries, covered
 
 
 @kernel

@@ -57,6 +57,7 @@ def interior_proposals(
     whole: Network,
     rows: Columns,
     guess: Floats,
+    tolerance: float,
     fold: Fold | None = None,
     most_cost: float = math.inf,
 ) -> Iterator[Proposal]:
@@ -77,9 +78,9 @@ def interior_proposals(
     if not (plan := _elimination(columns, kept, near, most_cost)):
         return
     point = Point(x, np.zeros(rhs.size), 1 / (x.size * x))
-    for gap in islice(central_path(columns, rhs, plan, point), _MOST_STEPS if fold else None):
-        worth_a_certificate = gap is not None and gap < 0.1
-        yield Proposal(x[stand_in], point.z[triples:-1]) if worth_a_certificate else Proposal()
+    path = central_path(columns, rhs, plan, point, tolerance)
+    for worth_showing in islice(path, _MOST_STEPS if fold else None):
+        yield Proposal(x[stand_in], point.z[triples:-1]) if worth_showing else Proposal()
     yield Proposal(x[stand_in], point.z[triples:-1])
 
 

@@ -32,7 +32,7 @@ def narrow_covering(problem: FlowProblem, tolerance: float) -> Iterator[FlowBrac
         yield from _played(game, rows, _FIRST_ROUNDS)
         for fold in *_folds(problem), None:
             yield from by_engine(
-                "interior point", interior_proposals(network, rows, game.visits, fold)
+                "interior point", interior_proposals(network, rows, game.visits, tolerance, fold)
             )
         earlier, rounds = math.inf, 8
         while gap < _STALLED * earlier:
@@ -51,7 +51,7 @@ def polish(
     problem = FlowProblem(
         game.network, frozen(np.ones(game.weights.size), np.float64), 0, 0.0, rows=rows
     )
-    exact = interior_proposals(game.network, rows, game.visits, most_cost=most_cost)
+    exact = interior_proposals(game.network, rows, game.visits, tolerance, most_cost=most_cost)
     return certified(problem, chain(exact, _played(game.copy(), rows, rounds)), tolerance)
 
 

@@ -47,44 +47,40 @@ def compile_interior_point() -> None:
 def interior_point(
     problem: FlowProblem, plan: Elimination, program: Program, guess: Guess, tolerance: float
 ) -> Iterator[Proposal]:
-    """A proposal is empty unless it is worth the price of a certificate."""
     point = _starting_point(problem, program, guess)
-    slow = plan.cost + _solve_cost(program.columns, plan) > _SLOW_ITERATION
-    progress_worth_showing, shown = 3 if slow else 1000, 1.0
-    for gap in central_path(program.columns, program.rhs, plan, point):
-        if gap is not None and gap <= max(2 * tolerance, shown / progress_worth_showing):
-            shown = gap
-            yield program.proposal(point.x, point.z)
-        else:
-            yield Proposal()
+    for worth_showing in central_path(program.columns, program.rhs, plan, point, tolerance):
+        yield program.proposal(point.x, point.z) if worth_showing else Proposal()
     yield program.proposal(point.x, point.z)
 
 
 def central_path(
-    columns: Columns, b: Floats, plan: Elimination, point: Point
-) -> Iterator[float | None]:
+    columns: Columns, b: Floats, plan: Elimination, point: Point, tolerance: float
+) -> Iterator[bool]:
     """Move `point` towards the least x[-1] with A·x = b and x ≥ 0, until it can do no better.
 
-    Yields the relative gap after each iteration, and None after each slice of a factorisation.
+    Yields after each short step whether the point is worth the price of a certificate.
     """
     store, weight = new_store(plan), np.empty(point.x.size)
     rhs, direction, trial = (Point(*map(np.empty_like, point)) for _ in range(3))
     # Correctors save iterations, and pay where a factorisation costs several solves.
     correctors = min(_MOST_CORRECTORS, 1 + int(plan.cost / _solve_cost(columns, plan) / 1.5))
-    shift = _FIRST_SHIFT
+    slow = plan.cost + _solve_cost(columns, plan) > _SLOW_ITERATION
+    shift, shown = _FIRST_SHIFT, 1.0
     for _ in range(_MOST_ITERATIONS):
         np.divide(point.x, point.z, out=weight)
         factored = False
         while not factored and shift < _LARGEST_SHIFT:
             for factored in factor(plan, columns, weight, shift, store):
                 shift *= 1 if factored else 100
-                yield None
+                yield False
         if not factored:
             return
         gap = _iterate(columns, b, plan, store, weight, correctors, point, rhs, direction, trial)
         if not gap > _SMALLEST_GAP:
             return
-        yield gap
+        worth_showing = gap <= max(2 * tolerance, shown / (3 if slow else 1000))
+        shown = gap if worth_showing else shown
+        yield worth_showing
 
 
 def _solve_cost(columns: Columns, plan: Elimination) -> int:

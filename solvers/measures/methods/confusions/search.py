@@ -26,7 +26,7 @@ from phistar.solvers.measures.methods.confusions.check import (
 from phistar.solvers.measures.methods.confusions.fitting import Fit, Fitter
 from phistar.solvers.measures.methods.confusions.seeds import Landscape, Seeds
 from phistar.solvers.measures.methods.confusions.window import Window
-from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.columns import Columns, times
 
 _WORK = 100_000  # entries in a pass over the first window
@@ -134,7 +134,7 @@ class Search:
         triples = self._game.visits.size
         most = _MOST_TRIES * min(_FULL_WORK / work, 1.0) ** _THRIFT
         tries = share * effort * min(_FEWEST_TRIES + triples**2 / 4, most)
-        each = max(math.ceil(tries / _ROUNDS), 3)
+        each = max(math.ceil(tries / _ROUNDS), 4)
         rounds, due, history = max(round(tries / each), 2), _QUIET_WORK, []
         shortfalls = []
         for round_ in range(1, rounds + 1):
@@ -143,7 +143,7 @@ class Search:
             history.append(self._episodes)
             enough = 1 + _GAIN / effort
             settled = max(history[round_ // 2 :]) <= enough * history[round_ // 2 - 1]
-            if round_ >= _FEWEST_ROUNDS and settled and max(shortfalls[-4:]) < enough**4:
+            if round_ >= _FEWEST_ROUNDS and settled and max(shortfalls[-4:]) < enough**10:
                 break
             if round_ * each * work > due and 2 * round_ < rounds:
                 due = 6 * round_ * each * work
@@ -181,17 +181,20 @@ class Search:
             needs = game.cover(rows)[0]
             self._episodes = float(game.weights @ needs)
             self._seeds.attend(times(rows, game.weights * needs, game.visits.size) * game.visits)
-            kept = self._heaviest(rows)
-            self._pool, game.weights = [pool[j] for j in kept.tolist()], game.weights[kept]
-            self._fertility = np.sqrt(np.concatenate((self._fertility, new))[kept])
+            self._pool, self._fertility = pool, np.sqrt(np.concatenate((self._fertility, new)))
+            self._make_room(rows)
 
-    def _heaviest(self, rows: Columns) -> Ints:
-        """As many of the rows as there is room for."""
+    def _make_room(self, rows: Columns) -> None:
+        """Keep as many of the heaviest rows as there is room for."""
         game, room = self._game, math.sqrt(self._effort)
-        most = round(min(_MOST_ROWS, 16 + 2 * game.visits.size) * room)
+        most = round(min(_MOST_ROWS, 24 + 2 * game.visits.size) * room)
+        if len(self._pool) <= most and rows.row.size <= _MOST_ENTRIES * room:
+            return
         order = (-game.weights).argsort(kind="stable")[:most]
         entries = (rows.first[1:] - rows.first[:-1])[order].cumsum()
-        return order[: 1 + entries.searchsorted(_MOST_ENTRIES * room)]
+        kept = order[: 1 + entries.searchsorted(_MOST_ENTRIES * room)]
+        self._pool = [self._pool[j] for j in kept.tolist()]
+        game.weights, self._fertility = game.weights[kept], self._fertility[kept]
 
     def _spread_try(self) -> Fit | None:
         random, visits = self._seeds.random, self._game.visits
@@ -199,16 +202,13 @@ class Search:
         parent = self._parent(uses_up=inherits)
         land = self._landscape(parent, inherits)
         if parent and inherits:
-            return self._child(
-                parent, land, random.lognormal(0, 0.5 * random.random(), parent.visits.size)
-            )
+            return self._child(parent, land, 0.5 * random.random())
         shift, balance = self._seeds.spread(land, self._all_visits(land))
         return self._fitter.fit(land, visits, shift, balance, self._episodes)
 
-    def _child(self, parent: Fit, land: Landscape, noise: Floats | float = 1.0) -> Fit | None:
-        visits, triples = self._game.visits, parent.row[0]
-        shift = np.zeros((2, visits.size))
-        shift[:, triples] = parent.shift * noise * np.sqrt(parent.visits / visits[triples])
+    def _child(self, parent: Fit, land: Landscape, spread: float = 0.0) -> Fit | None:
+        visits = self._game.visits
+        shift = self._seeds.like(parent.row[0], parent.shift, parent.visits, visits, spread)
         return self._fitter.fit(land, visits, shift, parent.balance, self._episodes)
 
     def _tries_at_nodes(self, others: int) -> Iterator[Fit | None]:

@@ -26,9 +26,7 @@ _PATTERNS = (
     ((0, 0), (1, -1)),
     ((1, -1), (1, -1)),
 )
-_ROOM_USED = np.array([[1.0, 0], [0, 1], [1, 0], [1, 1], [1, 1]])  # by each: to rise, and to fall
-_ROW_PATTERNS = np.array([[1], [1], [1], [0.3], [0.3]])  # how likely each is, where rows change
-_NOISY_PATTERNS = np.array([[1], [0.02], [0.1], [0], [0]])
+_PATTERN_ODDS = np.array([[1, 1], [0.02, 1], [0.1, 1], [0, 0.3], [0, 0.3]])  # for means, for rows
 
 
 class Landscape(NamedTuple):
@@ -100,17 +98,8 @@ class Seeds:
         self, land: Landscape, visits: Floats, count: int
     ) -> Iterator[tuple[Floats, Balance]]:
         """The largest shifts, in each of `_PATTERNS`. What has been tried waits its turn."""
-        room = MOST_OF_ROOM * land.terrain
-        rise, fall = room[1], room[2]
-        if land.ground.noise.size:
-            unnoticed, promise = self._prospects(land, visits)
-            rise = fall = np.minimum(rise, 4 * unnoticed - 1.5 * land.ground.advantage)
-            odds = promise * _NOISY_PATTERNS
-        else:
-            gain = self._reach * (_ROOM_USED @ room[1:])
-            odds = np.square(gain / (4 + gain) / (0.3 + visits)) * _ROW_PATTERNS
-        odds[1] *= land.ground.advantage == 0
-        odds = (odds * self._untried * self._focus).ravel()
+        rise, fall, odds = _node_odds(land.ground, land.terrain, self._reach, visits, self._focus)
+        odds = (odds * self._untried).ravel()
         lots = self.random.exponential(size=odds.size) / (odds + 1e-300)
         drawn = lots.argpartition(min(count, lots.size - 1))[:count]
         for lot in drawn[odds[drawn] > 0].tolist():
@@ -124,6 +113,13 @@ class Seeds:
                     y = x if side else self._rival(land, x)
                     shift[side, y] = own * (rise if own > 0 else fall)[y]
             yield shift, _EVEN if _PATTERNS[pattern][0][0] else _ONE_MOVES
+
+    def like(
+        self, triples: Ints, shift: Floats, then: Floats, visits: Floats, spread: float
+    ) -> Floats:
+        """A variation of the shifts of some triples, which had other visits then."""
+        noise = self.random.lognormal(0, spread, then.size)
+        return _adapted(triples, shift, then, visits, noise)
 
     def draw(self, odds: Floats) -> int:
         return _weighted_choice(odds, self.random.random())
@@ -178,6 +174,29 @@ def _prospects(
 
 
 @kernel
+def _node_odds(
+    ground: Ground, terrain: Floats, reach: Floats, visits: Floats, focus: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """By triple: how far it would rise and fall, and the odds of each pattern there."""
+    rise, fall = np.empty(visits.size), np.empty(visits.size)
+    odds = np.empty((_PATTERN_ODDS.shape[0], visits.size))
+    unnoticed, promise = _prospects(terrain, ground.advantage, reach, visits)
+    for x in range(visits.size):
+        rise[x], fall[x] = MOST_OF_ROOM * terrain[1, x], MOST_OF_ROOM * terrain[2, x]
+        if ground.noise.size:
+            rise[x] = fall[x] = min(rise[x], 4 * unnoticed[x] - 1.5 * ground.advantage[x])
+        for i in range(odds.shape[0]):
+            if ground.noise.size:
+                odds[i, x] = focus[x] * _PATTERN_ODDS[i, 0] * promise[x]
+            else:
+                gain = reach[x] * (rise[x] * (i != 1) + fall[x] * (i == 1 or i > 2))
+                gain /= (4 + gain) * (0.3 + visits[x])
+                odds[i, x] = focus[x] * _PATTERN_ODDS[i, 1] * gain * gain
+        odds[1, x] *= ground.advantage[x] == 0
+    return rise, fall, odds
+
+
+@kernel
 def _over_stages(places: Ints, first: int, second: int, run: float, size: Floats) -> Floats:
     """Each side raises its triple's action at stages less than `run` from it."""
     shift = np.zeros((2, size.size))
@@ -185,6 +204,15 @@ def _over_stages(places: Ints, first: int, second: int, run: float, size: Floats
         if abs(places[0, x] - places[0, first]) < run and places[1, x] == places[1, first]:
             shift[0, x] = size[x] if places[2, x] == places[2, first] else 0.0
             shift[1, x] = size[x] if places[2, x] == places[2, second] else 0.0
+    return shift
+
+
+@kernel
+def _adapted(triples: Ints, own: Floats, then: Floats, visits: Floats, noise: Floats) -> Floats:
+    shift = np.zeros((2, visits.size))
+    for i, x in enumerate(triples):
+        factor = noise[i] * np.sqrt(then[i] / visits[x])
+        shift[0, x], shift[1, x] = factor * own[0, i], factor * own[1, i]
     return shift
 
 
