@@ -121,7 +121,8 @@ class AnswerWriter:
         arrays, omissions = answer_arrays(mdp, options, self.inputs, evaluation, limits, deadline)
         if any(name.endswith("policy") for fields in (arrays, *more.values()) for name in fields):
             arrays["live_states"] = live_states(mdp)
-        return self._answer(evaluation, more, omissions, brief=False, **arrays)
+        # The arrays are as the model wants them, and long to go through.
+        return self._answer(evaluation, more, omissions, brief=False).model_copy(update=arrays)
 
     def _answer(
         self,
@@ -129,7 +130,6 @@ class AnswerWriter:
         more: dict[str, dict[str, Any]],
         omissions: list[str],
         brief: bool,
-        **arrays: Any,
     ) -> Analysis:
         mdp, tolerance = self.mdp, self.options.tolerance
         return Analysis(
@@ -142,7 +142,6 @@ class AnswerWriter:
             },
             comparison=Comparison.of(evaluation.comparison),
             unfinished=list(evaluation.pending) or None,
-            **arrays,
             warnings=[*mdp.table.warnings, *evaluation.warnings, *omissions],
             version=__version__,
             seconds=round(clock.now() - self.started, 6),

@@ -24,7 +24,7 @@ def with_arrays(options: AnalyzeOptions) -> AnalyzeOptions:
         for name in ("target", "collected", "behavior_policy")
         if not isinstance(value := getattr(options, name), str | None)
     }
-    return options.model_copy(update=arrays)
+    return options.model_copy(update=arrays) if arrays else options
 
 
 def read_inputs(mdp: MDP, options: AnalyzeOptions) -> Inputs:
@@ -67,9 +67,10 @@ def read_target(mdp: MDP, spec: Any, counts: Floats | None = None) -> tuple[Targ
     if asked.ndim < 3:
         return target, None
     unmet = asked > (0.0 if counts is None else counts)
-    unmet[mdp.triple_stage, mdp.triple_state, mdp.triple_action] = False
-    first = Triple(*map(int, np.unravel_index(np.argmax(unmet), unmet.shape)))
-    return target, first if unmet[first] else None
+    unmet.put(mdp.triple_cell, False)
+    if not unmet.any():
+        return target, None
+    return target, Triple(*map(int, np.unravel_index(np.argmax(unmet), unmet.shape)))
 
 
 def read_pooled_target(mdp: MDP, spec: Any, counts: Floats | None = None) -> Floats | None:

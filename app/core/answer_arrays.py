@@ -111,9 +111,8 @@ def answer_arrays(
 
 
 def live_states(mdp: MDP) -> list[list[int]]:
-    network = mdp.network
-    states = mdp.triple_state[network.first_triple[:-1]].tolist()
-    return [states[begin:end] for begin, end in pairwise(network.first_node.tolist())]
+    states, first = mdp.node_state, mdp.network.first_node.tolist()
+    return [states[begin:end].tolist() for begin, end in pairwise(first)]
 
 
 def _why_unusable(coverage: Measure | None, pending: bool) -> str | None:

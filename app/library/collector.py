@@ -139,7 +139,7 @@ def _read_collected(mdp: MDP, collected: Any, pooled: bool) -> Floats:
     counts = read_cells(mdp, collected, "collected")
     if counts.ndim == 2 and not pooled:
         raise InputError("collected is [s][a], which needs pooled=True. Or give it as [h][s][a].")
-    return np.ascontiguousarray(counts.sum(axis=0) if pooled and counts.ndim == 3 else counts)
+    return counts.sum(axis=0) if pooled and counts.ndim == 3 else counts.copy()
 
 
 def _read_missing(mdp: MDP, target: Any, counts: Floats, pooled: bool) -> Floats:

@@ -42,14 +42,14 @@ class FlowBracket:
 
 
 def upper_bound(mdp: MDP, target: Target, policy: Floats) -> float:
-    if not target.weights.any():
+    if not target.wants_any:
         return 0.0
     problem = pose(mdp, target)
     return certify_policy(problem, policy[: problem.demand.size])[0]
 
 
 def lower_bound(mdp: MDP, target: Target, prices: Floats) -> float:
-    if not target.weights.any():
+    if not target.wants_any:
         return 0.0
     problem = pose(mdp, target)
     return certify_prices(problem, prices[: problem.demand.size])[0]
@@ -58,10 +58,11 @@ def lower_bound(mdp: MDP, target: Target, prices: Floats) -> float:
 def shares(mdp: MDP, target: Target, prices: Floats) -> Floats:
     """Each triple's share of Σ λ·c."""
     paid = np.zeros(prices.size)
-    if target.weights.any():
+    if target.wants_any:
         demand = pose(mdp, target).demand
-        paid[: demand.size] = prices[: demand.size] * demand
-    return paid / (paid.sum() or 1.0)
+        np.multiply(prices[: demand.size], demand, out=paid[: demand.size])
+    paid /= paid.sum() or 1.0
+    return paid
 
 
 def certified(
@@ -100,15 +101,15 @@ def certify_policy(problem: FlowProblem, weights: Floats) -> tuple[float, Floats
 
 
 def certify_prices(problem: FlowProblem, proposed: Floats) -> tuple[float, Floats]:
-    prices, paid = _payable(problem.demand, frozen(proposed, np.float64))
+    prices, paid, priced = _payable(problem.demand, frozen(proposed, np.float64))
     triples = int(problem.network.first_triple[-1])
     reward = prices if problem.rows is None else times(problem.rows, prices, triples)
     values, _ = optimal_values(problem.network, reward)
     most = start_value(problem.network, values) + _UNDERFLOW
-    slack = problem.rounding + ROUNDOFF * (np.count_nonzero(prices) + 4)
+    slack = problem.rounding + ROUNDOFF * (priced + 4)
     lower = _times_power_of_two(min(paid / most, sys.float_info.max), problem.exponent)
     lower = math.nextafter(min(lower, sys.float_info.max) * (1 - slack), 0.0)
-    return (lower if lower > 0 else 0.0), prices / _LARGEST_PRICE
+    return (lower if lower > 0 else 0.0), prices * (1 / _LARGEST_PRICE)
 
 
 def _times_power_of_two(number: float, exponent: int) -> float:
@@ -130,17 +131,18 @@ def _largest_ratio(demand: Floats, visits: Floats) -> float:
 
 
 @kernel
-def _payable(demand: Floats, proposed: Floats) -> tuple[Floats, float]:
-    """The finite positive prices on triples with a demand, at a standard size, and Σ λ·c."""
+def _payable(demand: Floats, proposed: Floats) -> tuple[Floats, float, int]:
+    """The finite positive prices on triples with a demand, at a standard size, with Σ λ·c and
+    their number."""
     prices = np.zeros(demand.size)
-    largest = paid = 0.0
+    largest, paid, priced = 0.0, 0.0, 0
     for triple in range(demand.size):
         if demand[triple] > 0 and 0 < proposed[triple] < np.inf:
             prices[triple] = proposed[triple]
-            largest = max(largest, proposed[triple])
+            largest, priced = max(largest, proposed[triple]), priced + 1
     for triple in range(demand.size if largest else 0):
         prices[triple] /= largest
     for triple in range(demand.size):
         prices[triple] *= _LARGEST_PRICE
         paid += prices[triple] * max(demand[triple] - _UNDERFLOW, 0.0)
-    return prices, paid
+    return prices, paid, priced

@@ -9,7 +9,7 @@ import numpy as np
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, frozen_network, up_to_stage
-from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen
+from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen, lengths
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import kernel, lean_kernel
 
@@ -42,7 +42,7 @@ class Proposal(NamedTuple):
 
 
 def by_engine(engine: str, proposals: Iterable[Proposal]) -> Iterator[Proposal]:
-    return (proposal._replace(engine=engine) for proposal in proposals)
+    return (Proposal(policy, prices, engine) for policy, prices, _ in proposals)
 
 
 class Part(NamedTuple):
@@ -74,40 +74,50 @@ def pose(mdp: MDP, target: Target) -> FlowProblem:
     network, rounding = up_to_stage(mdp.network, last), mdp.rounding
     nodes = network.site.size
     weights = target.weights[: network.first_triple[-1]]
+    if not target.proportional:
+        return FlowProblem(network, *as_demand(weights), rounding)
+    reach, rounding = mdp.reachability, 2 * rounding
+    demand = as_demand(weights, reach.mantissa[:nodes].repeat(mdp.node_actions[:nodes]))
+    if rescaled := bool(reach.exponent.any()):
+        network = _in_units_of(network, reach.exponent[:nodes])
+        rounding *= 1000 - int(reach.exponent.min())  # W went through logarithms
+    return FlowProblem(network, *demand, rounding, rescaled)
+
+
+def as_demand(weights: Floats, factors: Floats | None = None) -> tuple[Floats, int]:
+    """The weights, times any factors up to 1, in units of a power of two; and its exponent."""
     exponent = math.frexp(weights.max())[1]
     # A product is far quicker than ldexp, where the power of two is a float.
     demand = weights * 2.0**-exponent if exponent > -1000 else np.ldexp(weights, -exponent)
-    rescaled = target.proportional and bool(mdp.reachability.exponent.any())
-    if target.proportional:
-        reach = mdp.reachability
-        demand *= np.repeat(reach.mantissa[:nodes], np.diff(network.first_triple))
-        rounding *= 2
-        if rescaled:
-            network = _in_units_of(network, reach.exponent[:nodes])
-            rounding *= 1000 - int(reach.exponent.min())  # W went through logarithms
+    if factors is not None:
+        demand *= factors
     # A positive target must not vanish in these units. The certificate allows for this much.
-    if not demand.all():
+    if not demand.min() > 0:
         demand[(demand == 0) & (weights > 0)] = math.ulp(0.0)
-    return FlowProblem(network, frozen(demand, np.float64), exponent, rounding, rescaled)
+    return frozen(demand, np.float64), exponent
 
 
 def part_of(problem: FlowProblem, nodes: Bools) -> Part | None:
     """None if it is too large to write out stage by stage."""
-    if outcomes_by_node(problem.network)[nodes].sum() > MOST_OUTCOMES:
+    whole, kept = problem.network, nodes.nonzero()[0]
+    site = whole.site.take(kept)
+    if (outcomes := int(_outcomes_by_site(whole).take(site).sum())) > MOST_OUTCOMES:
         return None
-    triples = np.repeat(nodes, np.diff(problem.network.first_triple))
-    network = _restricted_network(problem.network, nodes)
-    demand = frozen(problem.demand[triples], np.float64)
-    return Part(
-        problem._replace(network=network, demand=demand, exponent=0),
-        nodes,
-        triples,
-        problem.network.site[nodes],
-    )
+    network, demand = _restricted_network(whole, kept, outcomes), problem.demand
+    if kept.size == nodes.size:
+        triples = np.ones(demand.size, np.bool_)
+    else:
+        triples = nodes.repeat(lengths(whole.first_triple))
+        demand = frozen(demand[triples], np.float64)
+    return Part(problem._replace(network=network, demand=demand, exponent=0), nodes, triples, site)
 
 
 def outcomes_by_node(network: Network) -> Indices:
-    return np.diff(network.first_outcome[network.first_row])[network.site]
+    return _outcomes_by_site(network).take(network.site)
+
+
+def _outcomes_by_site(network: Network) -> Indices:
+    return lengths(network.first_outcome.take(network.first_row))
 
 
 @kernel
@@ -130,21 +140,20 @@ def heaviest_ahead(network: Network, weight: Floats) -> Floats:
 
 def _in_units_of(network: Network, exponent: Ints) -> Network:
     """The same flows, measured at each node in units of 2^exponent."""
-    whole = _restricted_network(network, np.ones(exponent.size, np.bool_))
+    whole = _restricted_network(
+        network, np.arange(exponent.size), int(outcomes_by_node(network).sum())
+    )
     leaving = np.repeat(exponent, outcomes_by_node(whole))
     gains = np.ldexp(whole.probability, leaving - exponent[whole.successor])
     start = np.ldexp(whole.start, -exponent[: whole.start.size])
     return frozen_network(whole._replace(probability=gains, start=start))
 
 
-def _restricted_network(network: Network, keep: Bools) -> Network:
-    kept = np.flatnonzero(keep)
+def _restricted_network(network: Network, kept: Ints, most: int) -> Network:
+    """Of these nodes, which have `most` outcomes."""
     first_node = kept.searchsorted(network.first_node).astype(np.uint32)
-    site = network.site[kept]
-    first_row, last_row = network.first_row[site], network.first_row[site + 1]
-    first_triple = np.zeros(kept.size + 1, np.uint32)
-    np.cumsum(last_row - first_row, out=first_triple[1:])
-    most = (network.first_outcome[last_row] - network.first_outcome[first_row]).sum()
+    site, first_triple = network.site.take(kept), np.zeros(kept.size + 1, np.uint32)
+    np.add.accumulate(lengths(network.first_row).take(site), out=first_triple[1:])
     first_outcome, successor = np.zeros(first_triple[-1] + 1, np.uint32), np.empty(most, np.uint32)
     probability, latest = np.empty(most), np.zeros(network.first_row.size, np.uint32)
     outcomes = _copy_kept(network, first_node, site, latest, first_outcome, successor, probability)
@@ -157,7 +166,7 @@ def _restricted_network(network: Network, keep: Bools) -> Network:
             first_outcome=first_outcome,
             successor=successor[:outcomes],
             probability=probability[:outcomes],
-            start=network.start[keep[: network.start.size]],
+            start=network.start[kept[: first_node[1]]],
         )
     )
 

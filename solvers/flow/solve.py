@@ -35,7 +35,7 @@ def narrow_flow(
 
     Ends when it is closed, at `deadline` on `clock`, or when no engine is left.
     """
-    if not target.weights.any():
+    if not target.wants_any:
         yield _unsolved(mdp, 0.0)
         return
     unknown = None

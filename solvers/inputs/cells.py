@@ -14,13 +14,13 @@ from phistar.solvers.numerics.arrays import Floats
 
 
 def read_cells(mdp: MDP, value: Any, name: str) -> Floats:
-    """A non-negative `[s][a]` or `[h][s][a]` array."""
+    """A non-negative `[s][a]` or `[h][s][a]` array, which may be a view of `value`."""
     array = read_array(value, name)
     pairs = (mdp.states, mdp.actions)
     if array.shape not in (pairs, (mdp.horizon, *pairs)):
         raise wrong_shape(name, array.shape, sa=pairs, hsa=(mdp.horizon, *pairs))
     require(np.isfinite(array) & (array >= 0), array, name, "must be finite and at least 0.")
-    return array.copy()
+    return array
 
 
 def read_policy(mdp: MDP, value: Any, name: str) -> Floats:
@@ -33,7 +33,7 @@ def read_policy(mdp: MDP, value: Any, name: str) -> Floats:
     array = read_cells(mdp, np.where(dust & ((array < 0) | (array > DUST)), 0.0, array), name)
     policy = on_live_triples(mdp, array)
     first = mdp.network.first_triple[:-1]
-    place = (mdp.triple_stage[first], mdp.triple_state[first])[3 - array.ndim :]
+    place = (mdp.node_stage, mdp.node_state)[3 - array.ndim :]
 
     def name_node(node: np.intp) -> str:
         stage = f" at {mdp.table.name_stage(place[0][node])}" if array.ndim == 3 else ""
@@ -47,7 +47,7 @@ def read_policy(mdp: MDP, value: Any, name: str) -> Floats:
         action = np.setdiff1d(actions, mdp.triple_action[mdp.triple_node == node])[0]
         raise InputError(
             f"{name} plays {mdp.table.name_action(action)} in {name_node(node)}, where it is not "
-            f"available at {mdp.table.name_stage(mdp.triple_stage[first[node]])}. "
+            f"available at {mdp.table.name_stage(mdp.node_stage[node])}. "
             "Give it probability 0."
         )
     with np.errstate(over="ignore"):

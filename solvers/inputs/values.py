@@ -78,6 +78,8 @@ def unboxed(value: Any) -> Any:
 
 
 def read_number(value: Any, name: str) -> float:
+    if type(value) is float or (type(value) is int and abs(value) < 2**53):
+        return float(value)
     array = read_array(unboxed(value), name)
     if array.ndim:
         raise InputError(f"{name} must be one number, not a list.")
@@ -107,6 +109,11 @@ def as_indices(
     array: Floats, name: str, count: int, base: int, *, ends: bool = False, axis: str = ""
 ) -> Ints:
     """From `base` to from 0. With `ends`, −1 stays. `axis` ends the place, for a column of rows."""
+    array = np.asarray(array, order="C")
+    if base <= array.min(initial=base) and array.max(initial=base) < count + base:
+        indices = array.astype(np.int64)
+        if (indices == array).all():
+            return np.asarray(indices - base) if base else indices
     ending = (array == ENDS) & ends
     good = is_index(array, count + base, base) | ending
     if not good.all():

@@ -5,25 +5,26 @@ import numpy as np
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.rewards import counted_rewards
 from phistar.solvers.mdp.table import run_starts
-from phistar.solvers.numerics.arrays import Floats
+from phistar.solvers.numerics.arrays import Floats, lengths
 
 
 def on_live_triples(mdp: MDP, array: Floats) -> Floats:
-    return array[(mdp.triple_stage, mdp.triple_state, mdp.triple_action)[-array.ndim :]]
+    if array.ndim == 3:
+        return array.take(mdp.triple_cell)
+    return array[mdp.triple_state, mdp.triple_action]
 
 
 def to_dense(mdp: MDP, by_triple: Floats) -> Floats:
     """`[h][s][a]`, and 0 where a triple is not live."""
     dense = np.zeros((mdp.horizon, mdp.states, mdp.actions))
-    dense[mdp.triple_stage, mdp.triple_state, mdp.triple_action] = by_triple
+    dense.reshape(-1)[mdp.triple_cell] = by_triple
     return dense
 
 
 def nodes_to_dense(mdp: MDP, by_node: Floats) -> Floats:
     """`[h][s]`, and 0 where a state is not live."""
-    first = mdp.network.first_triple[:-1]
     dense = np.zeros((mdp.horizon, mdp.states))
-    dense[mdp.triple_stage[first], mdp.triple_state[first]] = by_node
+    dense[mdp.node_stage, mdp.node_state] = by_node
     return dense
 
 
@@ -44,10 +45,12 @@ def dense_rewards(mdp: MDP, stages: int | None = None) -> Floats:
 def dense_policy(mdp: MDP, by_triple: Floats) -> Floats:
     """`[h][s][a]`, and uniform over the available actions where a state is not live."""
     table = mdp.table
-    stage = slice(None) if table.stage is None else table.stage
+    stage = 0 if table.stage is None else table.stage
     keys = (table.state,) if table.stage is None else (table.stage, table.state)
-    actions = np.diff(run_starts(*keys))
+    actions = lengths(run_starts(*keys))
     dense = np.zeros((mdp.horizon, mdp.states, mdp.actions))
-    dense[stage, table.state, table.action] = np.repeat(1 / actions, actions)
-    dense[mdp.triple_stage, mdp.triple_state, mdp.triple_action] = by_triple
+    dense[stage, table.state, table.action] = (1 / actions).repeat(actions)
+    if table.stage is None:
+        dense[1:] = dense[0]
+    dense.reshape(-1)[mdp.triple_cell] = by_triple
     return dense

@@ -31,5 +31,7 @@ def fingerprint(mdp: MDP) -> str:
         for begin in range(0, 0 if numbers is None else numbers.size, _CHUNK):
             assert numbers is not None
             bits = (numbers[begin : begin + _CHUNK] + 0.0).view(np.uint64)  # -0.0 is 0.0
-            digest.update(((bits + 2 ** (_DROPPED_BITS - 1)) >> _DROPPED_BITS).astype("<u8").data)
+            bits += 2 ** (_DROPPED_BITS - 1)
+            bits >>= _DROPPED_BITS
+            digest.update(bits.astype("<u8", copy=False).data)
     return digest.hexdigest()[:32]

@@ -16,7 +16,7 @@ from phistar.solvers.mdp.reachability import Reachability
 from phistar.solvers.mdp.rewards import counted_rewards, reward_errors, stage_weights
 from phistar.solvers.mdp.table import Table
 from phistar.solvers.mdp.unroll import unroll
-from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen, lengths
 from phistar.solvers.numerics.machine import ROUNDOFF
 
 
@@ -55,7 +55,7 @@ class MDP:
     def horizon(self) -> int:
         return self.table.horizon
 
-    @property
+    @cached_property
     def live_triples(self) -> int:
         return int(self.network.first_triple[-1])
 
@@ -79,28 +79,50 @@ class MDP:
         check_pass_time(self.pass_work(self.live_triples), time_limit)
 
     @cached_property
+    def node_actions(self) -> Ints:
+        """How many each node has."""
+        return frozen(lengths(self.network.first_triple), np.int64)
+
+    @cached_property
+    def node_stage(self) -> Ints:
+        return frozen(np.arange(self.horizon).repeat(lengths(self.network.first_node)), np.int64)
+
+    @cached_property
+    def node_state(self) -> Ints:
+        by_site = self.table.state[self.table_row[self.network.first_row[:-1]]]
+        return frozen(by_site.take(self.network.site), np.int64)
+
+    @cached_property
     def triple_node(self) -> Ints:
-        actions = np.diff(self.network.first_triple)
-        return frozen(np.repeat(np.arange(actions.size), actions), np.int64)
+        return frozen(np.arange(self.network.site.size).repeat(self.node_actions), np.int64)
 
     @cached_property
     def triple_row(self) -> Ints:
         network = self.network
-        shift = network.first_row[network.site].astype(np.int64) - network.first_triple[:-1]
-        return frozen(np.arange(self.live_triples) + shift[self.triple_node], np.int64)
+        shift = network.first_row.take(network.site).astype(np.int64) - network.first_triple[:-1]
+        return frozen(np.arange(self.live_triples) + shift.repeat(self.node_actions), np.int64)
 
     @cached_property
     def triple_stage(self) -> Ints:
-        triples = np.diff(self.first_triple_of_stage)
+        triples = lengths(self.first_triple_of_stage)
         return frozen(np.repeat(np.arange(self.horizon), triples), np.int64)
 
     @cached_property
     def triple_state(self) -> Ints:
-        return frozen(self.table.state[self.table_row][self.triple_row], np.int64)
+        return frozen(self.node_state.repeat(self.node_actions), np.int64)
 
     @cached_property
     def triple_action(self) -> Ints:
         return frozen(self.table.action[self.table_row][self.triple_row], np.int64)
+
+    @cached_property
+    def triple_cell(self) -> Ints:
+        """The place of each triple in a flat `[h][s][a]` array."""
+        cell = ((self.node_stage * self.states + self.node_state) * self.actions).repeat(
+            self.node_actions
+        )
+        cell += self.triple_action
+        return frozen(cell, np.int64)
 
     @cached_property
     def rewards(self) -> Floats | None:
@@ -127,12 +149,12 @@ class MDP:
         network = self.network
         sites = np.zeros(network.first_row.size - 1, np.bool_)
         sites[network.site[: network.first_node[-2]]] = True
-        return np.repeat(sites, np.diff(network.first_row))
+        return np.repeat(sites, lengths(network.first_row))
 
     @cached_property
     def deterministic(self) -> bool:
         """Whether every live transition before the last stage is certain, whatever the start."""
-        outcomes = np.diff(self.network.first_outcome) + (self.ending > 0)
+        outcomes = lengths(self.network.first_outcome) + (self.ending > 0)
         return bool((outcomes[self._followed_rows] == 1).all())
 
     @cached_property
@@ -161,8 +183,8 @@ class MDP:
     def rounding(self) -> float:
         """A bound on the relative error of one pass over the MDP that adds non-negative terms."""
         network = self.network
-        longest_row = int(np.diff(self.table.first_outcome).max())
+        longest_row = int(lengths(self.table.first_outcome).max())
         most_sources = int(np.bincount(network.successor, minlength=1).max())
-        most_actions = int(np.diff(network.first_row).max())
+        most_actions = int(lengths(network.first_row).max())
         per_stage = 2 * longest_row + most_sources + most_actions + 4
         return 1.01 * ROUNDOFF * (self.horizon * per_stage + network.start.size + 4)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phistar.solvers.numerics.arrays import Floats, Indices, frozen
+from phistar.solvers.numerics.compiled import lean_kernel
 
 
 class Network(NamedTuple):
@@ -36,10 +37,24 @@ def frozen_network(network: Network) -> Network:
 
 def up_to_stage(network: Network, last: int) -> Network:
     """The network without its later stages. It shares the arrays of the whole."""
+    if last + 2 >= network.first_node.size:
+        return network
     first_node = network.first_node[: last + 2]
     site, first_triple = network.site[: first_node[-1]], network.first_triple[: first_node[-1] + 1]
     return network._replace(first_node=first_node, site=site, first_triple=first_triple)
 
 
 def node_totals(network: Network, by_triple: Floats) -> Floats:
-    return np.add.reduceat(by_triple, network.first_triple[:-1])
+    assert by_triple.shape == (network.first_triple[-1],)
+    totals = np.empty(network.site.size)
+    _add_up(network.first_triple, frozen(by_triple, np.float64), totals)
+    return totals
+
+
+@lean_kernel
+def _add_up(first: Indices, values: Floats, totals: Floats) -> None:
+    for i in range(totals.size):
+        total = 0.0
+        for k in range(first[i], first[i + 1]):
+            total += values[k]
+        totals[i] = total

@@ -9,8 +9,7 @@ from phistar.solvers.numerics.compiled import kernel
 
 
 def uniform_policy(mdp: MDP) -> Floats:
-    actions = np.diff(mdp.network.first_triple)
-    return np.repeat(1 / actions, actions)
+    return (1 / mdp.node_actions).repeat(mdp.node_actions)
 
 
 def as_policy(network: Network, weights: Floats) -> Floats:

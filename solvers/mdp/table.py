@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen, lengths
 
 ENDS = -1  # the next state of an outcome that ends the episode
 ROW_SUM_SLACK = 1e-5  # a distribution that sums to within this of 1 is rescaled without asking
@@ -57,12 +57,14 @@ class Table:
 
     def __post_init__(self) -> None:
         for name, array in vars(self).items():
-            if isinstance(array, np.ndarray):
+            if isinstance(array, np.ndarray) and (
+                array.flags.writeable or not array.flags.c_contiguous
+            ):
                 vars(self)[name] = frozen(array, array.dtype.type)
 
     def with_rows(self, row: Ints, stage: Ints | None = None) -> Self:
         """Only these rows. Given their stages, a stationary table becomes stage-dependent."""
-        sizes = np.diff(self.first_outcome)[row]
+        sizes = lengths(self.first_outcome)[row]
         first_outcome = np.append(0, np.cumsum(sizes))
         shift = np.repeat(self.first_outcome[row] - first_outcome[:-1], sizes)
         outcome = np.arange(first_outcome[-1]) + shift
@@ -109,7 +111,7 @@ class Table:
         return replace(self, warnings=tuple(dict.fromkeys((*self.warnings, warning))))
 
     def by_outcome(self, by_row: NDArray[_Scalar]) -> NDArray[_Scalar]:
-        return np.repeat(by_row, np.diff(self.first_outcome), axis=-1)
+        return np.repeat(by_row, lengths(self.first_outcome), axis=-1)
 
     def shares(self) -> Floats:
         """`probability`, with each row rescaled to sum to 1."""
@@ -167,7 +169,7 @@ def _taken(rewards: Floats | None, index: Ints | Bools, stage: Ints | None) -> F
 
 def row_sums(first: Ints, values: Floats) -> Floats:
     """Over the last axis, between the offsets `first`; 0 for an empty row."""
-    filled = np.flatnonzero(np.diff(first))
+    filled = np.flatnonzero(lengths(first))
     sums = np.zeros((*values.shape[:-1], first.size - 1))
     with np.errstate(over="ignore", invalid="ignore"):  # such sums are refused later
         sums[..., filled] = np.add.reduceat(values, first[filled], axis=-1)

@@ -8,7 +8,7 @@ from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.network import Network, frozen_network
 from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table, run_starts
-from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
+from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen, lengths
 from phistar.solvers.numerics.compiled import lean_kernel
 
 _NO_DEAD_END = -1
@@ -63,9 +63,9 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
 
     node_group = node_group[: first_node[-1]]
     is_live = np.zeros(groups, np.bool_)
-    is_live[node_group] = True
+    is_live.put(node_group, True)
     site_of_group = np.cumsum(is_live) - 1
-    actions = np.diff(first_row)
+    actions = lengths(first_row)
     table_row = np.flatnonzero(np.repeat(is_live, actions))
     kept_outcome, successor = (
         np.zeros(table_row.size + 1, np.uint32),
@@ -89,8 +89,8 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
     _check_row_sums(table, table_row, total)
     network = Network(
         first_node=first_node,
-        site=site_of_group[node_group].astype(np.uint32),
-        first_triple=_offsets(actions[node_group]),
+        site=site_of_group.astype(np.uint32).take(node_group),
+        first_triple=_offsets(actions.take(node_group)),
         first_row=_offsets(actions[is_live]),
         first_outcome=kept_outcome,
         successor=successor[:kept],
@@ -102,7 +102,7 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
 
 def _offsets(counts: Ints) -> Indices:
     offsets = np.zeros(counts.size + 1, np.uint32)
-    offsets[1:] = np.cumsum(counts)
+    offsets[1:] = counts.cumsum()
     return offsets
 
 

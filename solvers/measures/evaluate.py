@@ -30,9 +30,8 @@ from phistar.solvers.numerics.machine import cores
 DEFAULT_QUANTITIES = tuple(name for name, declared in QUANTITIES.items() if declared.default)
 
 _DEFAULTS = Inputs()
-_SMALL = 20_000  # live triples, up to which work begins at once and with no thread
 _TINY = 500  # entries in a pass, up to which threads would only fight for the interpreter
-_QUICK = 0.02  # seconds that such a beginning may take
+_QUICK = 0.02  # seconds of work that are done at once, and with no thread
 _LARGE = 200_000  # live triples, from which even cheap brackets must watch the clock
 _GRACE = 0.5  # seconds that they may run over
 _OVERRUN = 1.5  # seconds after the deadline, by which any step must have ended
@@ -136,19 +135,17 @@ def _run(
 ) -> list[Finding]:
     tracks = [row.track for row in rows if row.track]
     scheduler = Scheduler(question.mdp, tracks, question.deadline)
-    if question.mdp.live_triples <= _SMALL and question.inputs.solver == "auto":
+    if question.mdp.live_triples < _LARGE and question.inputs.solver == "auto":
         scheduler.run_here(min(clock.now() + _QUICK, question.deadline))
-    so_far = _snapshot(question, rows)
-    if all(row.final for row in rows):
-        return so_far
+    if all(track.finished for track in tracks):
+        return _snapshot(question, rows)
     due = 0.0
 
     def report() -> None:
-        nonlocal due, so_far
+        nonlocal due
         now = clock.now()
         if progress and now >= due:
-            so_far = _snapshot(question, rows) if due else so_far
-            progress(so_far)
+            progress(_snapshot(question, rows))
             due = clock.now() + max(_REPORT_EVERY, 10 * (clock.now() - now))
 
     report()

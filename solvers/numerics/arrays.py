@@ -13,6 +13,7 @@ Bools = NDArray[np.bool_]
 Indices = NDArray[np.uint32]
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
+_Integer = TypeVar("_Integer", np.int64, np.uint32)
 _CACHE_LINE = 64  # bytes
 
 
@@ -23,6 +24,11 @@ def frozen(values: NDArray[Any], dtype: type[_Scalar]) -> NDArray[_Scalar]:
         view = view.view()
         view.setflags(write=False)
     return view
+
+
+def lengths(first: NDArray[_Integer]) -> NDArray[_Integer]:
+    """Of the runs between these offsets. `np.diff` takes three times as long on a few."""
+    return first[1:] - first[:-1]
 
 
 def aligned_zeros(size: int, dtype: type[_Scalar]) -> NDArray[_Scalar]:

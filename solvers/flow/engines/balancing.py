@@ -27,9 +27,10 @@ from phistar.solvers.flow.engines.balancing_passes import (
 from phistar.solvers.flow.problem import SMALLEST, FlowProblem, Proposal, outcomes_by_node
 from phistar.solvers.mdp.dynamic import policy_values
 from phistar.solvers.mdp.network import node_totals
-from phistar.solvers.numerics.arrays import Bools, Floats, frozen
+from phistar.solvers.numerics.arrays import Bools, Floats, frozen, lengths
 
 _SURPLUS_GIVEN_AWAY = 0.03  # at most, over an episode: a forgotten action can soon come back
+_NAME = "balancing"
 _SLOW_PASS = 1_000_000  # outcomes
 _SETTLED_RATIO, _SETTLED_STEPS = 20, 40
 _AVERAGED = 6  # the means remember about the latest sixth of the steps
@@ -37,6 +38,7 @@ _ROUND = 64  # steps; the first round is bold
 _SHARPER_EVERY, _SHARPEST = 32, 4  # steps for each doubling of the sensitivity, and doublings
 _FOLLOWED = 0.2  # how far a step moves the episodes towards what the weighted nodes need
 _TOP_UP_STEPS = 12
+_KEPT_BETWEEN_STEPS = "split", "momentum", "weight", "share", "pace"
 
 
 class Balancer:
@@ -48,7 +50,7 @@ class Balancer:
         self._slow = int(outcomes_by_node(network).sum()) > _SLOW_PASS
         need = node_totals(network, problem.demand)
         triples, nodes = problem.demand.size, need.size
-        self._actions = np.diff(network.first_triple)
+        self._actions = lengths(network.first_triple)
         self._least_split = _SURPLUS_GIVEN_AWAY / (network.first_node.size * self._actions.max())
         self.state = State(
             demand=problem.demand,
@@ -80,6 +82,8 @@ class Balancer:
         flow_forward(network, state, self._episodes, np.zeros(network.first_row.size))
         latest, mean = average(state.demand, state.flow, self._mean_flow, rate)
         self._offer_flow(state.flow if latest <= mean else self._mean_flow, min(latest, mean))
+        if self.covered:
+            return Proposal(self.flow, engine=_NAME)
         needed, paid = reweigh(network.first_triple, state, self._episodes, sharpness)
         values, q = policy_values(network, state.prices, state.split)
         learn(network.first_triple, state, values, q, self._least_split, polishing)
@@ -96,18 +100,24 @@ class Balancer:
                 self._episodes = self.lower * math.sqrt(min(self.upper / self.lower, 2))
         closed = self.upper - self.lower <= self._tolerance * self.upper < math.inf
         due = self.steps % _ROUND == 0 or (self._slow and self.steps in (4, 8, 16, 32))
-        proposal = Proposal(self.flow, self.prices) if closed or due else Proposal()
-        return proposal._replace(engine="balancing")
+        return Proposal(self.flow, self.prices, _NAME) if closed or due else Proposal(engine=_NAME)
 
     @property
     def settled(self) -> bool:
         """Whether the flow is near enough to tell the hard nodes, or has had its chance."""
         return self.upper <= _SETTLED_RATIO * self.lower or self.steps >= _SETTLED_STEPS
 
+    @property
+    def covered(self) -> bool:
+        """Whether a pinned copy has met its number of episodes."""
+        return self._pinned and self.upper <= self._episodes * (1 + self._tolerance / 4)
+
     def pinned(self, nodes: Bools, policy: Floats, episodes: float) -> Self:
         """A copy that fixes the policy of `nodes`, and tries to cover the rest with `episodes`."""
         twin = copy.copy(self)
-        twin.state = State(self.state.demand, self.state.need, nodes, *map(np.copy, self.state[3:]))
+        # The rest of the state is scratch space of one step.
+        own = {name: getattr(self.state, name).copy() for name in _KEPT_BETWEEN_STEPS}
+        twin.state = self.state._replace(pinned=nodes, **own)
         twin.state.split[np.repeat(nodes, self._actions)] = policy
         twin._mean_flow = np.zeros(self._mean_flow.size)
         twin._episodes, twin.upper, twin.steps, twin._pinned = episodes, math.inf, 0, True

@@ -17,6 +17,7 @@ from phistar.solvers.flow.problem import FlowProblem, Part, Proposal, heaviest_a
 from phistar.solvers.numerics.arrays import Bools
 
 _FREE_CORE, _LARGEST_CORE = 0.06, 0.2  # of the nodes
+_ATTEMPT = 0
 _FREE_NODES = 1500
 _ALL_CORES = 0.5  # of the nodes, summed over the attempts
 # The heaviest node left out of a core, over the heaviest of all.
@@ -33,8 +34,7 @@ def solve_bottleneck(
     guide, episodes, spent = balancer, 0.0, 0.0
     for _ in range(_MOST_STEPS):
         yield guide.step()
-        if guide.upper <= episodes * (1 + tolerance / 4):
-            yield Proposal(guide.flow)
+        if guide.covered:
             return
         refuted = guide.lower > episodes
         if guide.steps % (_LOOK_EVERY if refuted else 3 * _LOOK_EVERY):
@@ -45,7 +45,7 @@ def solve_bottleneck(
             if refuted and (episodes or (guide.settled and guide.steps >= patience)):
                 return
             continue
-        core, spent = grown, spent + grown.mean()
+        core, spent = grown, spent + grown.mean() + _ATTEMPT / grown.size
         part = part_of(problem, core) if spent <= _ALL_CORES else None
         solved = part and (yield from _solve_core(part, tolerance / 2))
         if not (part and solved and solved.closed(tolerance / 2)):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from phistar.solvers.flow.solve import Solver
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.model import MDP
@@ -16,8 +18,9 @@ class Triple(NamedTuple):
 
     @classmethod
     def live(cls, mdp: MDP, index: int) -> Self:
-        columns = mdp.triple_stage, mdp.triple_state, mdp.triple_action
-        return cls(*(int(column[index]) for column in columns))
+        node = mdp.network.first_triple.searchsorted(np.uint32(index), side="right") - 1
+        stage, state = mdp.node_stage.item(node), mdp.node_state.item(node)
+        return cls(stage, state, mdp.triple_action.item(index))
 
     def name(self, mdp: MDP) -> str:
         table = mdp.table

@@ -68,12 +68,12 @@ class Scheduler:
                 for track in self._tracks:
                     if clock.now() < until:
                         track.advance()
-                while len(running) < threads and clock.now() < until:
-                    turn = self._next_turn({task for _, task in running.values()}, room)
-                    if turn is None:
-                        break
-                    self._note(turn[1])
-                    running[pool.submit(self._slice, turn[1], until)] = turn
+                turns = self._turns({task for _, task in running.values()}, threads, room, until)
+                # Alone, it is spared a thread's cold cache and fresh memory.
+                submit = pool.submit if running or turns[1:] else _here
+                running |= {
+                    submit(self._slice, task, until): (track, task) for track, task in turns
+                }
                 if not running:
                     return
                 for future in wait(running, 4 * _SLICE, FIRST_COMPLETED).done:
@@ -81,6 +81,16 @@ class Scheduler:
                     track.seconds += future.result()
                     self._note(task)
                 report()
+
+    def _turns(
+        self, busy: set[Task[Any]], threads: int, room: int, until: float
+    ) -> list[tuple[Track, Task[Any]]]:
+        turns = []
+        while len(busy) < threads and clock.now() < until and (turn := self._next_turn(busy, room)):
+            turns.append(turn)
+            busy.add(turn[1])
+            self._note(turn[1])
+        return turns
 
     def _next_turn(self, busy: set[Task[Any]], room: int) -> tuple[Track, Task[Any]] | None:
         """The first free task of the quantity that has had the least time."""
@@ -106,6 +116,12 @@ class Scheduler:
         began = clock.now()
         task.run(min(began + _SLICE, until), self._deadline)
         return clock.now() - began
+
+
+def _here(function: Callable[..., float], /, *arguments: Any) -> Future[float]:
+    future: Future[float] = Future()
+    future.set_result(function(*arguments))
+    return future
 
 
 def follow(plan: Plan, deadline: float) -> Estimate:

@@ -1,6 +1,5 @@
 """Covering each (state, action) at whichever stages suit: one covering row for each pair."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from phistar.solvers.flow.certificate import FlowBracket, certify_policy, certify_prices
 from phistar.solvers.flow.covering.rows import compressed
 from phistar.solvers.flow.covering.solve import narrow_covering
-from phistar.solvers.flow.problem import FlowProblem
+from phistar.solvers.flow.problem import FlowProblem, as_demand
 from phistar.solvers.mdp.policies import uniform_policy
 from phistar.solvers.measures.evaluation.plan import (
     ACTIVE_COVERAGE,
@@ -21,7 +20,7 @@ from phistar.solvers.measures.evaluation.plan import (
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, Refuted, of_kind
 from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
-from phistar.solvers.numerics.arrays import Floats, frozen
+from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import Bracket
 from phistar.solvers.numerics.columns import times
 from phistar.solvers.numerics.machine import ROUNDOFF
@@ -37,13 +36,12 @@ def _posed(question: Question) -> FlowProblem | None:
     pair = mdp.triple_state[wanted] * mdp.actions + mdp.triple_action[wanted]
     triples = wanted[np.argsort(pair, kind="stable")]
     sizes = np.unique(pair, return_counts=True)[1]
-    exponent = math.frexp(target.max())[1]
-    demand = np.maximum(np.ldexp(target[triples[np.cumsum(sizes) - 1]], -exponent), math.ulp(0.0))
+    demand, exponent = as_demand(target[triples[np.cumsum(sizes) - 1]])
     rows, rounding = (
         compressed(sizes, triples, np.ones(triples.size)),
         mdp.rounding + ROUNDOFF * mdp.horizon,
     )
-    return FlowProblem(mdp.network, frozen(demand, np.float64), exponent, rounding, rows=rows)
+    return FlowProblem(mdp.network, demand, exponent, rounding, rows=rows)
 
 
 def _estimate(problem: FlowProblem, found: FlowBracket) -> Estimate:
