@@ -10,14 +10,14 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
-from phistar.solvers.flow.certificate import FlowBracket, certified
+from phistar.solvers.flow.certificate import FlowBracket
 from phistar.solvers.flow.engines.balancing import Balancer
-from phistar.solvers.flow.engines.factoring import solve_by_factoring
+from phistar.solvers.flow.engines.factoring import solve_alone
 from phistar.solvers.flow.problem import FlowProblem, Part, Proposal, heaviest_ahead, part_of
 from phistar.solvers.numerics.arrays import Bools
 
 _FREE_CORE, _LARGEST_CORE = 0.06, 0.2  # of the nodes
-_ATTEMPT = 0
+_ATTEMPT = 100  # nodes, that the set-up of one costs as much as
 _FREE_NODES = 1500
 _ALL_CORES = 0.5  # of the nodes, summed over the attempts
 # The heaviest node left out of a core, over the heaviest of all.
@@ -69,9 +69,7 @@ def _grown_core(problem: FlowProblem, guide: Balancer, core: Bools) -> tuple[Boo
 
 
 def _solve_core(part: Part, tolerance: float) -> Generator[Proposal, None, FlowBracket | None]:
-    problem, bracket = part.problem, None
-    itself = part._replace(nodes=part.nodes[part.nodes], triples=part.triples[part.triples])
-    proposals = solve_by_factoring(itself, Balancer(problem, tolerance), tolerance)
-    for bracket in certified(problem, proposals, tolerance):  # noqa: B007
+    bracket = None
+    for bracket in solve_alone(part, tolerance, tolerance):  # noqa: B007
         yield Proposal()
     return bracket

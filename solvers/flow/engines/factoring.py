@@ -1,10 +1,11 @@
 """Solving a problem whole, by the interior-point method from a balanced flow."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
+from phistar.solvers.flow.certificate import FlowBracket, certified
 from phistar.solvers.flow.engines.balancing import Balancer
 from phistar.solvers.flow.engines.interior_point import Guess, interior_point
 from phistar.solvers.flow.engines.program import Program, scaled_program
@@ -21,10 +22,22 @@ _SLOW_FACTOR = 1e8  # in the plan's cost units
 _STEP_COST = 5  # for each entry of the program
 
 
+def solve_alone(
+    part: Part, tolerance: float, watched: float, room: float = 1.0
+) -> Iterator[FlowBracket]:
+    """Brackets on a part as a problem of its own. From the gap `watched` on, no step is skipped."""
+    itself = part._replace(nodes=part.nodes[part.nodes], triples=part.triples[part.triples])
+    proposals = solve_by_factoring(itself, Balancer(part.problem, tolerance), watched, room)
+    return certified(part.problem, proposals, tolerance)
+
+
 def solve_by_factoring(
-    part: Part, balancer: Balancer, tolerance: float
+    part: Part, balancer: Balancer, tolerance: float, room: float = 1.0
 ) -> Generator[Proposal, None, bool]:
-    """`balancer` and the proposals are for the problem that `part` is of. False if too large."""
+    """`balancer` and the proposals are for the problem that `part` is of.
+
+    False if its factor needs more than the share `room` of the memory for one.
+    """
     while balancer.steps < _WARM_STEPS or not balancer.settled:
         yield balancer.step()
     problem = _start_fanned_out(part.problem)
@@ -32,7 +45,7 @@ def solve_by_factoring(
     program, guess = _scaled_by(balancer, part, problem)
     yield Proposal()
     site = np.append(np.zeros(added, np.uint32), part.site)
-    plan = best_elimination(program.columns, problem.network.first_node, site)
+    plan = best_elimination(program.columns, problem.network.first_node, site, room)
     if plan is None:
         return False
     if plan.cost > _SLOW_FACTOR:

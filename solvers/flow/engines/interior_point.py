@@ -13,13 +13,19 @@ from phistar.solvers.numerics.ahead import compile_ahead
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.cholesky.analysis import Elimination
 from phistar.solvers.numerics.cholesky.numeric import factor, factor_from, new_store, solve
-from phistar.solvers.numerics.columns import Columns, add_product, write_transposed_product
+from phistar.solvers.numerics.columns import (
+    Columns,
+    add_product,
+    transposed_times,
+    write_transposed_product,
+)
 from phistar.solvers.numerics.compiled import lean_kernel
 
 _MOST_ITERATIONS = 200
 _SMALLEST_GAP = 1e-14
 _FIRST_SHIFT, _LARGEST_SHIFT = 1e-15, 1e-6
 _MOST_CORRECTORS = 4
+_BLOCK = 128
 _PRIMAL_MARGIN, _DUAL_MARGIN = 0.04, 0.1
 _SLOW_ITERATION = 5e6  # in the plan's cost units
 
@@ -61,7 +67,9 @@ def central_path(
     Yields after each short step whether the point is worth the price of a certificate.
     """
     store, weight = new_store(plan), np.empty(point.x.size)
-    rhs, direction, trial = (Point(*map(np.empty_like, point)) for _ in range(3))
+    direction, trial = (Point(*map(np.empty_like, point)) for _ in range(2))
+    rhs = Point(np.empty_like(point.x), b, -transposed_times(columns, point.y) - point.z)
+    rhs.z[-1] += 1
     # Correctors save iterations, and pay where a factorisation costs several solves.
     correctors = min(_MOST_CORRECTORS, 1 + int(plan.cost / _solve_cost(columns, plan) / 1.5))
     slow = plan.cost + _solve_cost(columns, plan) > _SLOW_ITERATION
@@ -75,7 +83,7 @@ def central_path(
                 yield False
         if not factored:
             return
-        gap = _iterate(columns, b, plan, store, weight, correctors, point, rhs, direction, trial)
+        gap = _iterate(columns, plan, store, weight, correctors, point, rhs, direction, trial)
         if not gap > _SMALLEST_GAP:
             return
         worth_showing = gap <= max(2 * tolerance, shown / (3 if slow else 1000))
@@ -102,7 +110,6 @@ def _starting_point(problem: FlowProblem, program: Program, guess: Guess) -> Poi
 @lean_kernel
 def _iterate(
     columns: Columns,
-    b: Floats,
     plan: Elimination,
     store: Floats,
     weight: Floats,
@@ -112,18 +119,15 @@ def _iterate(
     direction: Point,
     trial: Point,
 ) -> float:
-    """Move `point` by one iteration; returns its new gap, relative to the episodes."""
+    """Move `point` by one iteration, and its dual residual `rhs.z` with it.
+
+    Returns its new gap, relative to the episodes.
+    """
     x, y, z = point
-    for i in range(y.size):
-        rhs.y[i] = b[i]
-    add_product(columns, x, -1.0, rhs.y)
-    write_transposed_product(columns, y, rhs.z)
     products = 0.0
     for j in range(x.size):
-        rhs.z[j] = -rhs.z[j] - z[j]
         rhs.x[j] = -x[j] * z[j]
         products += x[j] * z[j]
-    rhs.z[-1] += 1
 
     primal, dual = _newton(columns, plan, store, weight, point, rhs, direction)
     primal, dual = min(primal, 1.0), min(dual, 1.0)
@@ -158,6 +162,7 @@ def _iterate(
     for j in range(x.size):
         x[j] += primal * direction.x[j]
         z[j] += dual * direction.z[j]
+        rhs.z[j] *= 1 - dual
         products += x[j] * z[j]
     return float(products / x[-1])
 
@@ -172,25 +177,30 @@ def _newton(
     rhs: Point,
     out: Point,
 ) -> tuple[float, float]:
-    """Solve Z·dx + X·dz = rhs.x, A·dx = rhs.y, Aᵀ·dy + dz = rhs.z; returns the longest steps."""
+    """The longest steps, for Z·dx + X·dz = rhs.x, A·(x + dx) = rhs.y, Aᵀ·dy + dz = rhs.z."""
     dx, dy, dz = out
     for i in range(dy.size):
         dy[i] = rhs.y[i]
     for j in range(dx.size):
-        dx[j] = rhs.x[j] / at.z[j] - weight[j] * rhs.z[j]
+        dx[j] = at.x[j] + rhs.x[j] / at.z[j] - weight[j] * rhs.z[j]
     add_product(columns, dx, -1.0, dy)
     solve(plan, store, dy)
     write_transposed_product(columns, dy, dz)
     for j in range(dx.size):
-        dx[j] += weight[j] * dz[j]
         dz[j] = rhs.z[j] - dz[j]
+        dx[j] = rhs.x[j] / at.z[j] - weight[j] * dz[j]
     return _longest_step(at.x, dx), _longest_step(at.z, dz)
 
 
 @lean_kernel
 def _longest_step(values: Floats, direction: Floats) -> float:
+    """Few entries shorten it, so blocks of them are first ruled out on vector units."""
     step = 2.0
-    for j in range(values.size):
-        if values[j] + step * direction[j] < 0:
-            step = -values[j] / direction[j]
+    for first in range(0, values.size, _BLOCK):
+        begin, end, blocked = np.uint64(first), np.uint64(min(first + _BLOCK, values.size)), 0
+        for j in range(begin, end):
+            blocked += values[j] + step * direction[j] < 0
+        for j in range(begin, end if blocked else begin):
+            if values[j] + step * direction[j] < 0:
+                step = -values[j] / direction[j]
     return step

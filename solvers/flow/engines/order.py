@@ -10,10 +10,10 @@ from phistar.solvers.flow.engines.bottleneck import solve_bottleneck
 from phistar.solvers.flow.engines.factoring import solve_by_factoring
 from phistar.solvers.flow.engines.lp_libraries import LIBRARIES, solve_by
 from phistar.solvers.flow.engines.network_flow import network_flow
+from phistar.solvers.flow.engines.pieces import solve_in_pieces
 from phistar.solvers.flow.problem import (
     MOST_OUTCOMES,
     FlowProblem,
-    Part,
     Proposal,
     by_engine,
     heaviest_ahead,
@@ -21,6 +21,7 @@ from phistar.solvers.flow.problem import (
 )
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import node_totals
+from phistar.solvers.numerics.arrays import Bools
 
 Solver = Literal["auto", "highs", "cvxpy"]
 
@@ -34,12 +35,14 @@ def proposals(
     if solver != "auto":
         yield from _by_libraries(mdp, problem, solver, deadline)
         return
-    if mdp.deterministic and (part := _leading_to_demand(problem)):
+    if mdp.deterministic and (part := part_of(problem, _leading_to_demand(problem))):
         yield from by_engine("network flow", map(part.lift, network_flow(part.problem)))
     balancer = Balancer(problem, tolerance)
     if problem.demand.size > _TOO_SMALL_TO_REDUCE:
         yield from by_engine("bottleneck", solve_bottleneck(problem, balancer, tolerance))
-    part = _leading_to_demand(problem)
+    nodes = _leading_to_demand(problem)
+    yield from by_engine("interior point", solve_in_pieces(problem, nodes, tolerance))
+    part = part_of(problem, nodes)
     if part and (yield from solve_by_factoring(part, balancer, tolerance)):
         yield from _by_libraries(mdp, problem, "highs", deadline)
     else:
@@ -49,7 +52,7 @@ def proposals(
 def _by_libraries(
     mdp: MDP, problem: FlowProblem, solver: Solver, deadline: float
 ) -> Iterator[Proposal]:
-    part = _leading_to_demand(problem)
+    part = part_of(problem, _leading_to_demand(problem))
     if part is None:
         raise LimitError(
             f'solver "{solver}" takes at most {MOST_OUTCOMES:,} transition probabilities, counted '
@@ -74,6 +77,6 @@ def _balance_until_stalled(balancer: Balancer) -> Iterator[Proposal]:
     yield Proposal(balancer.flow, balancer.prices, "balancing")
 
 
-def _leading_to_demand(problem: FlowProblem) -> Part | None:
+def _leading_to_demand(problem: FlowProblem) -> Bools:
     need = node_totals(problem.network, problem.demand)
-    return part_of(problem, (need if need.all() else heaviest_ahead(problem.network, need)) > 0)
+    return (need if need.all() else heaviest_ahead(problem.network, need)) > 0

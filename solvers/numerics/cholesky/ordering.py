@@ -16,10 +16,14 @@ _WORTH_DISSECTING = 20  # cost of the sweep, per entry of A
 _LEAF = 24
 
 
-def best_elimination(columns: Columns, first_node: Indices, site: Indices) -> Elimination | None:
-    """`site` is each row's in the MDP's own network. None if no order fits in memory."""
+def best_elimination(
+    columns: Columns, first_node: Indices, site: Indices, room: float = 1.0
+) -> Elimination | None:
+    """`site` is each row's in the MDP's own network. None if no order fits in the share `room` of
+    the memory for a factor."""
+    largest = int(room * _LARGEST_STORE)
     backwards = np.arange(first_node[-1], dtype=np.uint32)[::-1].copy()
-    tree = eliminate_in(columns, backwards, _LARGEST_STORE)
+    tree = eliminate_in(columns, backwards, largest)
     if tree.cost > _WORTH_DISSECTING * columns.row.size:
         stage = np.repeat(np.arange(first_node.size - 1), np.diff(first_node))
         most_entries = int(tree.below.sum())
@@ -29,7 +33,7 @@ def best_elimination(columns: Columns, first_node: Indices, site: Indices) -> El
     if tree.cost == np.inf:
         return None
     plan = plan_fronts(columns, tree)
-    return plan if plan.size <= _LARGEST_STORE else None
+    return plan if plan.size <= largest else None
 
 
 @kernel

@@ -1,0 +1,83 @@
+"""Solving apart the pieces of an MDP that no episode passes between, such as Taxi's destinations.
+
+φ* is the largest of theirs. So only the piece that needs the most episodes is ever advanced, and
+the others stop as soon as they need fewer, which is long before they are solved.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from phistar.solvers.flow.engines.factoring import solve_alone
+from phistar.solvers.flow.problem import (
+    MOST_OUTCOMES,
+    FlowProblem,
+    Proposal,
+    outcomes_by_node,
+    part_of,
+)
+from phistar.solvers.mdp.network import Network
+from phistar.solvers.numerics.arrays import Bools, Indices
+from phistar.solvers.numerics.bracket import is_closed
+from phistar.solvers.numerics.compiled import inlined, lean_kernel
+
+_MOST_PIECES, _LEAST_NODES = 8, 500
+_LOPSIDED = 0.8  # of the nodes, in the largest piece
+_WATCHED = 0.03  # the gap from which each step of a piece is certified
+_WORTH_SHOWING = 0.1  # of the last gap
+
+
+def solve_in_pieces(problem: FlowProblem, nodes: Bools, tolerance: float) -> Iterator[Proposal]:
+    """`nodes` hold their ancestors and all the demand. It gives up if a piece does."""
+    parts = [part for own in _pieces(problem.network, nodes) if (part := part_of(problem, own))]
+    solving = [solve_alone(part, tolerance / 2, _WATCHED, 1 / len(parts)) for part in parts]
+    brackets, shown = [next(steps) for steps in solving], 1.0
+    while parts:
+        worst = max(range(len(parts)), key=lambda i: brackets[i].upper)
+        hardest = max(range(len(parts)), key=lambda i: brackets[i].lower)
+        lower, upper = brackets[hardest].lower, brackets[worst].upper
+        if is_closed(lower, upper, tolerance / 2) or upper - lower < _WORTH_SHOWING * shown * lower:
+            shown, policy = upper / lower - 1, np.zeros(problem.demand.size)
+            for part, bracket in zip(parts, brackets, strict=True):
+                policy[part.triples] = bracket.policy
+            prices = parts[hardest].lift(Proposal(prices=brackets[hardest].prices)).prices
+            yield Proposal(policy, prices)
+        else:
+            yield Proposal()
+        if (better := next(solving[worst], None)) is None:
+            return
+        brackets[worst] = better
+
+
+def _pieces(network: Network, nodes: Bools) -> list[Bools]:
+    """Of about equal size, where many are small. None unless that is worth it."""
+    most = min(_MOST_PIECES, int(nodes.sum()) // _LEAST_NODES)
+    if network.start.size < 2 or most < 2 or outcomes_by_node(network)[nodes].sum() > MOST_OUTCOMES:
+        return []
+    root = np.arange(network.first_row.size - 1, dtype=np.uint32)
+    _join_linked(network, root)
+    root = root.take(network.site)
+    share = np.bincount(root[nodes], minlength=network.first_row.size) / nodes.sum()
+    group = (most * (share.cumsum() - share / 2)).astype(np.int64)
+    pieces = [nodes & (group == own).take(root) for own in np.unique(group[share > 0])]
+    return pieces if share.max() < _LOPSIDED else []
+
+
+@lean_kernel
+def _join_linked(network: Network, root: Indices) -> None:
+    """Give each site the least site of those that transitions connect it with."""
+    for site in range(root.size):
+        first, last = network.first_row[site], network.first_row[site + 1]
+        for k in range(network.first_outcome[first], network.first_outcome[last]):
+            one, other = _root_of(root, site), _root_of(root, np.int64(network.successor[k]))
+            root[max(one, other)] = min(one, other)
+    for site in range(root.size):
+        root[site] = root[root[site]]
+
+
+@inlined
+def _root_of(root: Indices, site: int) -> int:
+    while root[site] != site:
+        root[site] = root[root[site]]
+        site = int(np.int64(root[site]))
+    return site
