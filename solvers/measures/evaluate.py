@@ -79,11 +79,15 @@ def investigate(
 def _blas_threads(
     mdp: MDP, names: Iterable[str], threads: int | None
 ) -> AbstractContextManager[object]:
-    """BLAS's threads slow small blocks down, and spin against other tasks. One wide flow gains."""
+    """BLAS's threads slow small blocks down, and spin against other tasks.
+
+    One wide flow gains, if there are more cores than the two halves of its factor can use.
+    """
     solved = [QUANTITIES[name] for name in names if QUANTITIES[name].needs_solver]
     alone = len(solved) <= 1 and all(declared.demand for declared in solved)
     wide = mdp.network.site.size >= _WIDE * mdp.horizon
-    return nullcontext() if alone and wide and threads in (None, cores()) else one_blas_thread()
+    many = cores() > 2 and threads in (None, cores())
+    return nullcontext() if alone and wide and many else one_blas_thread()
 
 
 def last_start(mdp: MDP, deadline: float) -> float:

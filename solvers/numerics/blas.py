@@ -22,6 +22,10 @@ def one_blas_thread() -> Iterator[None]:
         _HELD.release()
 
 
+def blas_has_one_thread() -> bool:
+    return _HELD.locked()
+
+
 @cache
 def _controller() -> Any:
     from threadpoolctl import ThreadpoolController

@@ -11,7 +11,7 @@ from phistar import MDP
 from phistar.solvers.errors import LimitError
 from phistar.solvers.flow import problem
 from phistar.solvers.flow.certificate import certified, lower_bound, upper_bound
-from phistar.solvers.flow.engines import lp_libraries
+from phistar.solvers.flow.engines import lp_libraries, pieces
 from phistar.solvers.flow.engines import order as engines
 from phistar.solvers.flow.engines.balancing import Balancer
 from phistar.solvers.flow.engines.bottleneck import solve_bottleneck
@@ -71,6 +71,22 @@ def test_the_bottleneck_alone_gives_the_value_of_the_whole(name, parameters, hor
     whole = last(posed, solve_by_factoring(all_of(posed), Balancer(posed, 1e-6), 1e-6))
     assert reduced.closed(1e-6) and whole.closed(1e-6)
     assert reduced.upper == pytest.approx(whole.upper, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_separate_pieces_alone_give_the_value_of_the_whole(monkeypatch, seed):
+    monkeypatch.setattr(pieces, "_LEAST_NODES", 10)
+    rng, count, size = np.random.default_rng(seed), 2 + seed, 5
+    transitions = np.zeros((count * size, 2, count * size))
+    for states in rng.permutation(count * size).reshape(count, size):
+        transitions[np.ix_(states, [0, 1], states)] = rng.dirichlet(np.full(size, 0.7), (size, 2))
+    mdp = MDP.from_arrays(transitions, horizon=6, initial=rng.dirichlet(np.ones(count * size)))
+    weights = rng.random(mdp.live_triples) * (rng.random(mdp.live_triples) < 0.8)
+    target = Target(weights, proportional=bool(seed % 2))
+    posed = pose(mdp, target)
+    apart = last(posed, pieces.solve_in_pieces(posed, engines._leading_to_demand(posed), 1e-6))
+    assert apart.closed(1e-6)
+    assert apart.upper == pytest.approx(minimum_flow(mdp, target, solver="highs").upper, rel=2e-6)
 
 
 @pytest.mark.parametrize(

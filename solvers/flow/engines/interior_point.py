@@ -16,7 +16,6 @@ from phistar.solvers.numerics.cholesky.numeric import factor, factor_from, new_s
 from phistar.solvers.numerics.columns import (
     Columns,
     add_product,
-    transposed_times,
     write_transposed_product,
 )
 from phistar.solvers.numerics.compiled import lean_kernel
@@ -68,7 +67,8 @@ def central_path(
     """
     store, weight = new_store(plan), np.empty(point.x.size)
     direction, trial = (Point(*map(np.empty_like, point)) for _ in range(2))
-    rhs = Point(np.empty_like(point.x), b, -transposed_times(columns, point.y) - point.z)
+    priced = np.add.reduceat(columns.value * point.y.take(columns.row), columns.first[:-1])
+    rhs = Point(np.empty_like(point.x), b, -priced - point.z)
     rhs.z[-1] += 1
     # Correctors save iterations, and pay where a factorisation costs several solves.
     correctors = min(_MOST_CORRECTORS, 1 + int(plan.cost / _solve_cost(columns, plan) / 1.5))

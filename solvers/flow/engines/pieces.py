@@ -69,7 +69,7 @@ def _join_linked(network: Network, root: Indices) -> None:
     for site in range(root.size):
         first, last = network.first_row[site], network.first_row[site + 1]
         for k in range(network.first_outcome[first], network.first_outcome[last]):
-            one, other = _root_of(root, site), _root_of(root, np.int64(network.successor[k]))
+            one, other = _root_of(root, site), _root_of(root, int(np.int64(network.successor[k])))
             root[max(one, other)] = min(one, other)
     for site in range(root.size):
         root[site] = root[root[site]]

@@ -12,6 +12,7 @@ from phistar.solvers.measures.evaluation.plan import Estimate, Phase, Plan
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.machine import cores
+from phistar.solvers.numerics.spare_core import lending
 
 _SLICE = 0.05  # seconds that a task runs before another has its turn
 _FACTORISATION_BYTES = 2**29  # for all that are alive at once, beyond one a thread
@@ -63,7 +64,10 @@ class Scheduler:
         threads = threads or cores()
         room = max(threads, _FACTORISATION_BYTES // _factorisation_bytes(self._mdp))
         running: dict[Future[float], tuple[Track, Task[Any]]] = {}
-        with ThreadPoolExecutor(threads, "phistar") as pool:
+        with (
+            ThreadPoolExecutor(threads, "phistar") as pool,
+            lending(pool if threads > 1 else None),  # to this thread, which works only when alone
+        ):
             while True:
                 for track in self._tracks:
                     if clock.now() < until:

@@ -10,11 +10,13 @@ import numpy as np
 
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints
 from phistar.solvers.numerics.cholesky import tiles
+from phistar.solvers.numerics.cholesky.halves import TOP, halved
 from phistar.solvers.numerics.columns import Columns, grouped
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 # Costs are rough nanoseconds for one factorisation and its few solves.
 _FLOP, _ENTRY, _FRONT, _UPDATE_ENTRY, _PAIR = 0.02, 2.3, 400.0, 0.8, 0.8
+WORTH_HALVING = 8e5
 _SCALARS = 16  # the store begins with LAPACK's constants and the tile of zeros
 
 
@@ -53,8 +55,11 @@ class Elimination(NamedTuple):
     dense_span: Ints
     panel: Ints  # offsets into the store
     update: Ints
+    schedule: Ints  # the fronts of one half, of the other, and of the top
+    first_scheduled: Ints
     rows: int
-    scratch: int
+    scratch: int  # an offset, of room for each half
+    scratch_size: int
     size: int
     cost: float
 
@@ -87,6 +92,11 @@ def plan_fronts(columns: Columns, tree: Tree) -> Elimination:
     first_column, column = grouped(home, fronts)
     row, place_in_parent = (np.empty(first_row[-1], np.uint32) for _ in range(2))
     dense_from, dense_span, panel, update = np.zeros((4, fronts), np.int64)
+    share = np.full(fronts, TOP)
+    if tree.cost > WORTH_HALVING:
+        share = halved(
+            _FRONT + pivots * np.square(_ENTRY / _FLOP / 2 + rest + pivots / 2) * _FLOP, above
+        )
     plan = Elimination(
         pivots=pivots,
         first_row=first_row,
@@ -101,15 +111,19 @@ def plan_fronts(columns: Columns, tree: Tree) -> Elimination:
         dense_span=dense_span,
         panel=panel,
         update=update,
+        schedule=share.argsort(kind="stable"),
+        first_scheduled=np.bincount(share + 1, minlength=TOP + 2).cumsum(),
         rows=tree.order.size,
         scratch=0,
+        scratch_size=0,
         size=0,
         cost=tree.cost,
     )
     order = tree.order[grouped(front_of, fronts)[1]]
     _list_rows(plan, tree.rows, order, home, above, first_row[:-1].copy(), first_row[:-1] + pivots)
-    scratch, size = _lay_out(plan, columns.first, above, np.zeros(4, np.int64))
-    return plan._replace(scratch=scratch, size=size)
+    scratch, room = _lay_out(plan, columns.first, above, share, *np.zeros((2, 6), np.int64))
+    size = scratch + room * (2 if plan.first_scheduled[TOP] else 1)
+    return plan._replace(scratch=scratch, scratch_size=room, size=size)
 
 
 @inlined
@@ -239,28 +253,33 @@ def _list_rows(
 
 
 @lean_kernel
-def _lay_out(plan: Elimination, first: Indices, side: Ints, stacks: Ints) -> tuple[int, int]:
-    """Updates live on two stacks, by the parity of depth, so none is ever moved.
+def _lay_out(
+    plan: Elimination, first: Indices, stack: Ints, share: Ints, height: Ints, peak: Ints
+) -> tuple[int, int]:
+    """Updates live on two stacks for each share, by the parity of depth, so none is ever moved.
 
-    `side` comes as each front's parent. `stacks` has room for their two heights and two peaks.
+    `stack` comes as each front's parent. Returns where scratch space begins, and how much it needs.
     """
     end, scratch = _SCALARS, plan.rows
-    for front in range(side.size - 1, -1, -1):
-        side[front] = 0 if side[front] < 0 else 1 - side[side[front]]
-    for front in range(side.size):
+    for front in range(stack.size - 1, -1, -1):
+        stack[front] = 2 * share[front] + (0 if stack[front] < 0 else 1 - stack[stack[front]] % 2)
+    for front in plan.schedule:
         pivots, rows = plan.pivots[front], plan.first_row[front + 1] - plan.first_row[front]
-        own, plan.panel[front] = side[front], end
+        own, plan.panel[front] = stack[front], end
         end += tiles.padded(rows, pivots)[1]
-        plan.update[front] = stacks[own]
-        stacks[own] += tiles.padded(rows - pivots, rows - pivots)[1]
-        stacks[2 + own] = max(stacks[2 + own], stacks[own])
-        if plan.first_child[front] >= 0:
-            stacks[1 - own] = plan.update[plan.first_child[front]]
+        plan.update[front] = height[own]
+        height[own] += tiles.padded(rows - pivots, rows - pivots)[1]
+        peak[own] = max(peak[own], height[own])
+        child = plan.first_child[front]
+        while child >= 0:
+            height[stack[child]] = min(height[stack[child]], plan.update[child])
+            child = plan.next_sibling[child]
         scratch = max(scratch, _choose_dense_span(plan, first, front))
-    for front in range(side.size):
-        plan.update[front] += end + side[front] * stacks[2]
-    end += stacks[2] + stacks[3]
-    return end, end + scratch + tiles.SPARE
+    for own in range(peak.size):
+        height[own], end = end, end + peak[own]
+    for front in range(stack.size):
+        plan.update[front] += height[stack[front]]
+    return end, scratch + tiles.SPARE
 
 
 @lean_kernel

@@ -1,14 +1,17 @@
 """Factoring A·D·Aᵀ by a plan of fronts, and solving with the factor."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from phistar.solvers.numerics.arrays import Floats, Ints, aligned_zeros
 from phistar.solvers.numerics.cholesky import lapack, tiles
 from phistar.solvers.numerics.cholesky.analysis import Elimination
+from phistar.solvers.numerics.cholesky.halves import TOP
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
+from phistar.solvers.numerics.spare_core import both
 
 _SLICE = 5e9  # flops
 _TILED = 300  # rows of a front, up to which LAPACK is slower
@@ -29,36 +32,43 @@ def factor(
 
     Yields after each whether all is well so far.
     """
-    front, raised = 0, np.zeros(plan.rows)
-    origin, cells = np.empty(plan.rows, np.int64), np.zeros(lapack.CELLS, np.int64)
-    while 0 <= front < plan.pivots.size:
-        front = factor_from(front, plan, columns, weight, shift, store, raised, origin, cells)
-        yield front >= 0
+
+    def advance(at: int, share: int) -> int:
+        own = plan._replace(scratch=plan.scratch + plan.scratch_size) if share == 1 else plan
+        origin, cells = np.empty(plan.rows, np.int64), np.zeros(lapack.CELLS, np.int64)
+        return factor_from(at, first[share + 1], own, columns, weight, shift, store, origin, cells)
+
+    first = plan.first_scheduled.tolist()
+    one, other, top = first[: TOP + 1]
+    while min(one, other, top) >= 0 and [one, other, top] != first[1:]:
+        if one < first[1] or other < first[2]:
+            one, other = both(partial(advance, one, 0), partial(advance, other, 1))
+        else:
+            top = advance(top, TOP)
+        yield min(one, other, top) >= 0
 
 
 @lean_kernel
 def factor_from(
-    first_front: int,
+    begin: int,
+    end: int,
     plan: Elimination,
     columns: Columns,
     weight: Floats,
     shift: float,
     store: Floats,
-    raised: Floats,
     origin: Ints,
     cells: Ints,
 ) -> int:
-    """Returns the front to go on from, or -1 at a pivot that is not positive.
+    """Returns the place in the schedule to go on from, or -1 at a pivot that is not positive.
 
     Entry (i, j) of the front at hand is store[origin[j] + i].
     """
     flops = 0.0
-    for j in range(0 if first_front else weight.size):
-        for k in range(columns.first[j], columns.first[j + 1]):
-            raised[columns.row[k]] += shift * weight[j] * columns.value[k] ** 2
-    for front in range(first_front, plan.pivots.size):
+    for at in range(begin, end):
         if flops > _SLICE:
-            return front
+            return at
+        front = plan.schedule[at]
         pivots, rows = plan.pivots[front], plan.first_row[front + 1] - plan.first_row[front]
         rest, panel, update = rows - pivots, plan.panel[front], plan.update[front]
         stride, size = tiles.padded(rows, pivots)
@@ -68,13 +78,11 @@ def factor_from(
         for j in range(rows):
             beyond = update + (j - pivots) * update_stride - pivots
             origin[j] = panel + j * stride if j < pivots else beyond
-        _add_columns(plan, front, columns, weight, origin, store, cells)
+        _add_columns(plan, front, columns, weight, 1 + shift, origin, store, cells)
         child = plan.first_child[front]
         while child >= 0:
             _add_update(plan, child, origin, store)
             child = plan.next_sibling[child]
-        for j in range(pivots):
-            store[origin[j] + j] += raised[plan.row[plan.first_row[front] + j]]
         blocks = panel, stride, update, update_stride, pivots, rest
         if not (
             tiles.eliminate(store, *blocks)
@@ -85,7 +93,7 @@ def factor_from(
         for j in range(pivots):
             store[origin[j] + j] = 1 / store[origin[j] + j]  # so that solving needs no division
         flops += pivots * rows * rows
-    return plan.pivots.size
+    return end
 
 
 @lean_kernel
@@ -94,6 +102,7 @@ def _add_columns(
     front: int,
     columns: Columns,
     weight: Floats,
+    raised: float,
     origin: Ints,
     store: Floats,
     cells: Ints,
@@ -108,7 +117,7 @@ def _add_columns(
         a, last = _u(first[j]), _u(first[j + _ONE])
         while a < last:
             scaled, own = weight[j] * value[a], place[a]
-            store[_u(origin[own] + own)] += scaled * value[a]
+            store[_u(origin[own] + own)] += scaled * value[a] * raised
             a = b = a + _ONE
             while b < last:
                 near, far = min(own, place[b]), max(own, place[b])
@@ -122,6 +131,7 @@ def _add_columns(
     if span:
         lapack.outer_product(store, block, plan.scratch, span, end - begin, cells)
         for i in range(span):
+            store[plan.scratch + i * span + i] *= raised
             _add_run(store, origin[low + i] + low + i, plan.scratch + i * span + i, span - i)
 
 

@@ -7,13 +7,20 @@ Dissection wins on chains and on wide stages whose transitions are local.
 import numpy as np
 
 from phistar.solvers.numerics.arrays import Indices, Ints
-from phistar.solvers.numerics.cholesky.analysis import Elimination, Rows, eliminate_in, plan_fronts
+from phistar.solvers.numerics.cholesky.analysis import (
+    WORTH_HALVING,
+    Elimination,
+    Rows,
+    eliminate_in,
+    plan_fronts,
+)
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
 
 _LARGEST_STORE = 150_000_000  # numbers of 8 bytes
 _WORTH_DISSECTING = 20  # cost of the sweep, per entry of A
 _LEAF = 24
+_TWO_ENDS = 1.15  # what a sweep from both ends may cost, over one from the last stage
 
 
 def best_elimination(
@@ -30,10 +37,24 @@ def best_elimination(
         order = _dissect(columns, tree.rows, stage, site, backwards.copy())
         rival = eliminate_in(columns, order, most_entries, tree.rows)
         tree = min(tree, rival, key=lambda candidate: candidate.cost)
+    if tree.order is backwards and WORTH_HALVING < tree.cost < np.inf:
+        # From both ends, the sweep has two halves.
+        rival = eliminate_in(
+            columns, _inwards(first_node), int(_TWO_ENDS * tree.below.sum()), tree.rows
+        )
+        tree = rival if rival.cost < _TWO_ENDS * tree.cost else tree
     if tree.cost == np.inf:
         return None
     plan = plan_fronts(columns, tree)
     return plan if plan.size <= largest else None
+
+
+def _inwards(first_node: Indices) -> Indices:
+    """From the last stage back to the middle one, from the first up to it, and then that."""
+    middle = int(first_node.searchsorted(first_node[-1] // 2, side="right")) - 1
+    rows = np.arange(first_node[-1], dtype=np.uint32)
+    early, late = np.split(rows, [first_node[middle + 1]])
+    return np.concatenate((late[::-1], early))
 
 
 @kernel
