@@ -26,6 +26,7 @@ from phistar.solvers.numerics.arrays import Floats
 _MOST_CHAINS, _SHORTEST_CHAIN = 4, 12
 _CHEAP = 100_000  # entries in a pass, up to which a stage of average weight gets full effort
 _TINY = 20_000  # entries in a pass; costlier climbs must gain more to go on
+_SMALL, _SMALL_EASE = 15_000, 0.35  # entries in a whole pass, where time is cheap; and their slack
 _WIDE = 2.0  # a tiny stage that is wider than this is given longer
 _LEAST_EFFORT = 0.25  # for climbs and charges; the slacks below are divided by at least this
 _DESIGN_SLACK = 0.03
@@ -71,9 +72,10 @@ def _narrow(
     problem: Problem, chain: list[tuple[int, float]], found: dict[int, Finding]
 ) -> Iterator[None]:
     last: _Searched | None = None
+    small = problem.mdp.pass_work(problem.mdp.live_triples) <= _SMALL
     for h, effort in chain:
         stage, thorough = Stage(problem, h), effort >= _LEAST_EFFORT
-        ease = 1 / max(effort, _LEAST_EFFORT)
+        ease = (_SMALL_EASE if small else 1) / max(effort, _LEAST_EFFORT)
         if not stage.counted.any():
             continue
         table = yield from levels(stage, thorough)

@@ -21,6 +21,7 @@ _BROAD = 3  # then, aims for each triple that optimal play spreads over
 _ENTRIES = 48  # of a column, in the search; the proof counts all
 _STEPS = 5  # of design and weights, in a round
 _MOST_ROUNDS, _PATIENCE, _LONG_PATIENCE = 40, 2, 6
+_SLIGHT = 0.005  # progress, which takes one more round to tell from luck
 _MOST_POLISHES, _POLISH_STEPS = 8, 10  # after the last round
 _POLISHED = 0.99  # of the game's value, that the prices prove
 _FRESH = 0.3  # the least share of new climbs in a round
@@ -120,7 +121,7 @@ class Climbing:
         while progress and len(values) < _MOST_ROUNDS:
             yield from self._round()
             values.append(self._value)
-            patience = _LONG_PATIENCE if self._value < wanted else _PATIENCE
+            patience = _LONG_PATIENCE if self._value < wanted else _PATIENCE + (progress < _SLIGHT)
             if len(values) > patience and self._value < (1 + progress) * values[-1 - patience]:
                 break
         yield from self._shrink()
