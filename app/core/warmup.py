@@ -28,6 +28,7 @@ _ANALYSES: tuple[dict[str, Any], ...] = (
     {"mdp": {"catalog": "frozen_lake", "horizon": 25}, **_FLOWS},
     {"mdp": {"catalog": "double_chain", "horizon": 25}, **_FLOWS},
     {"mdp": {"catalog": "double_chain", "parameters": {"length": 61}, "horizon": 80}, **_FLOWS},
+    {"mdp": {"catalog": "frozen_lake", "horizon": 100, "initial": "uniform"}, **_FLOWS},
     *({"mdp": _RIVER, "quantities": [name], "target": 2} for name in QUANTITIES),
     {"mdp": _RIVER, "include": INCLUDABLE},
     {"mdp": _RIVER, "behavior_policy": [[1e-200, 1]] * 6, "quantities": ["behavior_coverage"]},

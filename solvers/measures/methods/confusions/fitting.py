@@ -10,7 +10,7 @@ from phistar.solvers.measures.methods.confusions.contrast import (
     Variant,
     contrast,
 )
-from phistar.solvers.measures.methods.confusions.seeds import Landscape
+from phistar.solvers.measures.methods.confusions.landscapes import Landscape
 from phistar.solvers.measures.methods.confusions.shifts import (
     Balance,
     Ground,

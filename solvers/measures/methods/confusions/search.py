@@ -9,6 +9,7 @@ at a clock.
 import math
 from collections.abc import Generator, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain, islice
 
 import numpy as np
@@ -24,7 +25,8 @@ from phistar.solvers.measures.methods.confusions.check import (
     least_episodes,
 )
 from phistar.solvers.measures.methods.confusions.fitting import Fit, Fitter
-from phistar.solvers.measures.methods.confusions.seeds import Landscape, Seeds
+from phistar.solvers.measures.methods.confusions.landscapes import Landscape, RewardSeeds
+from phistar.solvers.measures.methods.confusions.seeds import Seeds
 from phistar.solvers.measures.methods.confusions.window import Window
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.columns import Columns, times
@@ -117,6 +119,10 @@ class Search:
         self._fertility = np.ones(0)  # by confusion of the pool
         self._episodes = 0.0  # that the pool seems to prove
         self._node_tries = 0.5 if self._noisy else 1.5  # for each of the others; it follows success
+
+    @cached_property
+    def _reward_seeds(self) -> RewardSeeds:
+        return RewardSeeds(self._window.hypotheses.mdp, self._game.network, self._seeds.random)
 
     def inherit(self, other: "Search") -> None:
         """The confusions of a search in a shorter window."""
@@ -243,7 +249,7 @@ class Search:
         if parent and random.random() < 0.6:
             return parent.landscape
         high = parent.landscape.high if parent and (related or random.random() < 0.4) else None
-        return self._seeds.rewards(window.landscape.ground, window.unit, high)
+        return self._reward_seeds.draw(window.landscape.ground, window.unit, high)
 
     def _all_visits(self, land: Landscape) -> Floats:
         """The design's visits in all its episodes, which a gap suggests until there is a pool."""

@@ -1,23 +1,21 @@
-"""Where the search begins: rough shifts, and for the reward-free bound, rewards."""
+"""Where the search begins: rough shifts of the triples' values."""
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.mdp.dynamic import optimal_values, policy_values, row_mean
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, node_totals
-from phistar.solvers.mdp.policies import as_policy
-from phistar.solvers.measures.methods.confusions.shifts import MOST_OF_ROOM, Balance, Ground, survey
-from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen
+from phistar.solvers.measures.methods.confusions.landscapes import Landscape
+from phistar.solvers.measures.methods.confusions.shifts import MOST_OF_ROOM, Balance, Ground
+from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.compiled import kernel, lean_kernel
 
 _EVEN, _ONE_MOVES = Balance(0.5, 0.5, 0.5), Balance(0.6, 0.95, 0.0)
-_ELSEWHERE, _SHARP = 0.03, 4
+_SHARP, _ELSEWHERE = 4, 0.03  # the power of a stage's load in its odds, and what all stages add
 _OPPOSED = np.array([[-1.0], [1.0]])
-_ONE_SIDED, _AT_ONE_STATE, _TIES = 0.4, 0.4, 0.6  # chances
+_ONE_SIDED, _AT_ONE_STATE = 0.4, 0.4  # chances
 # For each MDP, the direction in which one action moves, and that of the node's others.
 _PATTERNS = (
     ((0, 0), (1, 0)),
@@ -29,38 +27,15 @@ _PATTERNS = (
 _PATTERN_ODDS = np.array([[1, 1], [0.02, 1], [0.1, 1], [0, 0.3], [0, 0.3]])  # for means, for rows
 
 
-class Landscape(NamedTuple):
-    """A ground, with what seeds need to know of it."""
-
-    ground: Ground
-    terrain: Floats  # as `survey` has it
-    high: Bools | None = None  # by node, of rewards that are the search's own choice
-
-
-def landscape(ground: Ground, high: Bools | None = None) -> Landscape:
-    """`ground.advantage` is worked out here."""
-    values, q = optimal_values(ground.network, ground.rewards)
-    first = ground.network.first_triple
-    advantage = frozen(q - values.repeat(first[1:] - first[:-1]), np.float64)
-    rewards = advantage if ground.noise.size else frozen(ground.rewards, np.float64)
-    ground = ground._replace(rewards=rewards, advantage=advantage)
-    terrain = np.empty((3, q.size))
-    survey(ground, values, terrain)
-    return Landscape(ground, terrain, high)
-
-
 class Seeds:
     def __init__(self, mdp: MDP, network: Network, even_visits: Floats, seed: int) -> None:
         """For the first stages of `mdp`, which `network` holds."""
         self.random = np.random.default_rng(seed)
         self._network, size = network, even_visits.size
         self._stage, self._node = mdp.triple_stage[:size], mdp.triple_node[:size]
-        self._state = np.unique(mdp.triple_state[:size], return_inverse=True)[1]
-        self._node_state = self._state[network.first_triple[:-1]]
-        self._places = np.array([self._stage, self._state, mdp.triple_action[:size]])
-        self._uniform = as_policy(network, np.ones(size))
+        self._places = np.array([self._stage, mdp.triple_state[:size], mdp.triple_action[:size]])
         self._focus = np.ones(size)
-        self._has_rival = self._uniform < 1
+        self._has_rival = mdp.node_actions[self._node] > 1
         self._untried = np.ones((len(_PATTERNS), size))
         self._untried[2:] = self._has_rival
         # It stands in for the reachability, which can cost more than the whole search.
@@ -134,28 +109,6 @@ class Seeds:
     def _rival(self, land: Landscape, x: int) -> int:
         first, stop = self._actions_beside(x)
         return _best_other(land.ground.advantage, first, x, self.random.random(stop - first))
-
-    def rewards(self, ground: Ground, unit: float, high: Bools | None) -> Landscape:
-        """Rewards in [0, 1] that set some nodes far above the rest; a variation, given `high`."""
-        random, region = self.random, self._region()
-        if high is None:
-            high = region if random.random() < 0.6 else ~region
-        else:
-            high = np.where(region & self._region(), random.random() < 0.5, high)
-        rewards = _steep_rewards(self._network, high, random.random() < _TIES)
-        return landscape(ground._replace(rewards=rewards / unit), high)
-
-    def _region(self) -> Bools:
-        """Random states, or the nodes or states that lead most to some state."""
-        random, state = self.random, self._node_state
-        if random.random() < 0.3:
-            return np.asarray((random.random(state.max() + 1) < 1.3 * random.random())[state])
-        x = int(random.random() * self._state.size)
-        goal = (self._state == self._state[x]) & (self._stage >= random.random() * self._stage[x])
-        nearness = policy_values(self._network, goal.astype(np.float64), self._uniform)[0]
-        if random.random() < 0.6:
-            nearness = np.bincount(state, nearness).astype(np.float64)[state]
-        return np.asarray(nearness >= nearness[int(random.random() * nearness.size)])
 
 
 @kernel
@@ -247,29 +200,3 @@ def _best_other(advantage: Floats, first: int, x: int, draws: Floats) -> int:
         if y != x and merit > most:
             rival, most = y, merit
     return rival
-
-
-@kernel
-def _steep_rewards(network: Network, high: Bools, ties: bool) -> Floats:
-    """Rewards in [0, 1] whose V* is as high as it can be at some nodes, and as low at the rest.
-
-    With `ties`, only as high as leaves all of a node's actions optimal.
-    """
-    first_node, site, first_triple, first_row, first_outcome, successor, probability, _ = network
-    rewards, value = np.empty(first_triple[-1]), np.empty(site.size)
-    later = np.zeros(first_row.size - 1)
-    for h in range(first_node.size - 2, -1, -1):
-        for node in range(first_node[h], first_node[h + 1]):
-            row, most, least = first_row[site[node]], 0.0, np.inf
-            for x in range(first_triple[node], first_triple[node + 1]):
-                rewards[x] = row_mean(
-                    successor, probability, first_outcome[row], first_outcome[row + 1], later
-                )
-                most, least = max(most, rewards[x]), min(least, rewards[x])
-                row += 1
-            value[node] = most + high[node] * (max(1 + least - most, 0.0) if ties else 1.0)
-            for x in range(first_triple[node], first_triple[node + 1]):
-                rewards[x] = min(value[node] - rewards[x], 1.0)
-        for node in range(first_node[h], first_node[h + 1]):
-            later[site[node]] = value[node]
-    return rewards

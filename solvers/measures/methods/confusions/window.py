@@ -6,7 +6,7 @@ import numpy as np
 
 from phistar.solvers.measures.methods.confusions.check import Change, Confusion, Hypotheses, Means
 from phistar.solvers.measures.methods.confusions.fitting import Fit
-from phistar.solvers.measures.methods.confusions.seeds import landscape
+from phistar.solvers.measures.methods.confusions.landscapes import landscape
 from phistar.solvers.measures.methods.confusions.shifts import Ground
 from phistar.solvers.numerics.arrays import Floats, frozen
 
