@@ -46,6 +46,21 @@ def test_a_false_bracket_is_not_excused_as_unfinished(result):
     assert "lies in" in failures(check(REQUEST, result | {"unfinished": ["coverage"]}))["coverage"]
 
 
+def test_a_penalty_does_not_hide_false_gaps():
+    mdp = {"transitions": [[[1]] * 3], "rewards": [[0, 0.05, -1e10]], "horizon": 100}
+    request = {"mdp": mdp, "quantities": ["optimal_value"], "include": ["gaps"]}
+    result = answer(request)
+    assert check(request, result).passed
+    result["gaps"][0][0][0] = 0.04
+    assert list(failures(check(request, result))) == ["gaps"]
+
+
+def test_dropping_the_fingerprint_does_not_earn_the_lenience_for_old_answers(result):
+    del result["mdp"]["fingerprint"]
+    result["warnings"].append("This server cuts time_limit. The true coverage is 3.")
+    assert list(failures(check(REQUEST, result))) == ["warnings"]
+
+
 def test_an_exploration_policy_must_achieve_a_coverage():
     request = {"mdp": MDP, "quantities": ["coverage", "coverability"]}
     result = answer(request) | {"exploration_policy": np.full((4, 2, 2), 0.5)}

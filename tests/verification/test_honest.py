@@ -1,5 +1,6 @@
 """Every true answer passes, wherever it was cut off."""
 
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -53,6 +54,18 @@ def cut_off(request, seed, monkeypatch):
 def test_certificates_prove_every_quantity_also_when_cut_off_at_a_random_step(seed, monkeypatch):
     request = random_request(seed)
     for result in cut_off(request, seed, monkeypatch):
+        verification = check(request, result)
+        assert failures(verification) == {}
+        assert verification.subjects("solved again") == []
+
+
+def test_a_cut_at_any_step_between_reachability_and_flow_passes(monkeypatch):
+    request = {"mdp": {"catalog": "river_swim", "horizon": 8}, "target": "proportional"}
+    request |= {"quantities": ["coverage", "covgame"], "include": ["certificates"], "threads": 1}
+    for limit in range(1, 60):
+        with monkeypatch.context() as patch:
+            patch.setattr(clock, "now", partial(next, count(0, 1e-4)))
+            result = answer(request | {"time_limit": limit * 1e-4})
         verification = check(request, result)
         assert failures(verification) == {}
         assert verification.subjects("solved again") == []

@@ -33,7 +33,8 @@ _ARRAYS = ("targets", "visits", "gaps", "optimal_policy", "reachability")
 _CHECKED_OTHERWISE = ("mdp", "settings", "quantities", "exploration_policy", "warnings")
 # Like `version` and `seconds`, these warnings tell of the run and not of the MDP.
 _OF_THE_RUN = re.compile(
-    LEFT_OUT.format(r"\w+", "") + "|This server cuts time_limit|.*the last progress reported"
+    LEFT_OUT.format(r"\w+", "")
+    + r"|This server cuts time_limit to \S+ s\.$|.*the last progress reported"
 )
 
 

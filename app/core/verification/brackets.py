@@ -98,7 +98,10 @@ class BracketChecker:
         if claim.unfinished and shown.target is None and not shown.bottlenecks:
             attempts.insert(0, replace(self._hasty, proofs=claim.proofs))
         for question in attempts:
-            claim.outcome = recheck(claim.declared, question)
+            # What was cut off may have a better end from an earlier phase than from the last.
+            claim.outcome = recheck(
+                claim.declared, question, claim.learn if claim.unfinished else None
+            )
             claim.learn(claim.outcome)
             if not claim.doubts():
                 return

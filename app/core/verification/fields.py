@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from phistar.app.schema.answer import Answer
+from phistar.solvers.mdp.dynamic import optimal_values
 from phistar.solvers.mdp.model import MDP
 
 _SLACK = 1e-11  # relative; another machine may round its sums in another order
@@ -48,4 +49,7 @@ def difference(claimed: object, true: object, mdp: MDP, path: str = "") -> str |
 
 def _floor(mdp: MDP, path: str) -> float:
     """Gaps are differences, so their error is in proportion to the values."""
-    return mdp.rounding * mdp.horizon * mdp.reward_scale if path == "gaps" else _UNDERFLOW
+    if path != "gaps" or mdp.rewards is None:
+        return _UNDERFLOW
+    largest = float(np.abs(optimal_values(mdp.network, mdp.rewards)[0]).max())
+    return mdp.rounding * mdp.horizon * largest + _UNDERFLOW

@@ -12,7 +12,10 @@ from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.proofs import Refuted
 from phistar.solvers.measures.evaluation.results import Certificate
 
-CAVEAT = "It has no fingerprint, as in version 0.1.0, so its reasons and warnings were not read."
+CAVEAT = (
+    "It is of version 0.1.0, so its reasons and warnings were not read, nor the shares of "
+    "bottlenecks that come without prices."
+)
 
 _REDEFINED = (
     "reward_free",
@@ -28,7 +31,7 @@ _TARGET_SLACK = 1e-4  # PRINCIPLE's target was only as tight as the tolerance ma
 
 
 def wrote(result: Analysis) -> bool:
-    return result.mdp.fingerprint is None
+    return result.mdp.fingerprint is None and result.version == "0.1.0"
 
 
 def explained(mdp: MDP, check: Check) -> Check:

@@ -128,14 +128,17 @@ def _here(function: Callable[..., float], /, *arguments: Any) -> Future[float]:
     return future
 
 
-def follow(plan: Plan, deadline: float) -> Estimate:
-    """Run a plan on this thread, to its end or to the deadline."""
-    track = Track(plan)
-    track.advance()
-    while track.waiting and clock.now() < deadline:
-        track.waiting[0].run(deadline, deadline)
-        track.advance()
-    return track.phase.read()
+def follow(plan: Plan, deadline: float, on_the_way: Callable[[Estimate], None] | None) -> Estimate:
+    """Run a plan here, to its end or the deadline, and tell what each phase ends with."""
+    for phase in plan:
+        for task in phase.tasks:
+            if not task.done and clock.now() < deadline:
+                task.run(deadline, deadline)
+        if not all(task.done for task in phase.tasks):
+            break
+        if on_the_way:
+            on_the_way(phase.read())
+    return phase.read()
 
 
 def _factorisation_bytes(mdp: MDP) -> int:
