@@ -262,7 +262,19 @@ def _request(source: Any, options: Mapping[str, Any]) -> tuple[dict[str, Any], M
         mdp = MDP.from_gymnasium(source, **fields)
     else:
         mdp = MDP.from_arrays(source, **fields)
-    return request | {"mdp": sparse_fields(mdp.table)}, mdp
+    return request | {"mdp": _fields_of(mdp)}, mdp
+
+
+def _fields_of(mdp: MDP) -> dict[str, Any]:
+    """By its catalogue entry, which answers record, if that gives the same MDP."""
+    table, fields = mdp.table, sparse_fields(mdp.table)
+    if table.catalog:
+        named = {name: fields[name] for name in ("horizon", "initial", "discount")}
+        named |= {"catalog": table.catalog, "parameters": dict(table.parameters or {})}
+        with suppress(InputError, LimitError):
+            if _encode(sparse_fields(MDP.from_fields(**named).table)) == _encode(fields):
+                return named
+    return fields
 
 
 def _sweep(source: Any, grid: Any, options: Mapping[str, Any]) -> dict[str, Any]:

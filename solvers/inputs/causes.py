@@ -9,7 +9,6 @@ from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table, row_sums
 from phistar.solvers.numerics.arrays import Bools, Floats
 
 TYPED_SLACK = 0.02  # how far from 1 a row of probabilities typed to two digits may sum
-_LEAST_DISCOUNT = 0.5
 _PENALTY_RATIO = 1000
 
 
@@ -35,22 +34,35 @@ def check_sums(table: Table, terminal: Bools, layout: str | None, discounted: bo
     """Names a cause that puts all rows off. `layout` is None where the form has no axes."""
     sums = row_sums(table.first_outcome, table.probability)
     used = np.isfinite(sums) & (sums > 0) & ~terminal[table.state]
-    sums = sums[used]
-    off = np.abs(sums - 1).max(initial=0)
+    off = np.abs(sums[used] - 1).max(initial=0)
     if off <= ROW_SUM_SLACK:
         return
+    # A discount is often left off the rows that absorb.
+    staying = table.next_state == table.by_outcome(table.state)
+    used &= row_sums(table.first_outcome, np.where(staying, table.probability, 0.0)) != 1
+    common = common_sum(sums[used])
     slack = max(ROW_SUM_SLACK, min(off / 20, TYPED_SLACK))
     for swapped in ("s", "a") if layout and table.states == table.actions else "s":
-        if _sums_to_one_over(table, swapped, terminal, slack):
-            raise InputError(_transposed(swapped, layout))
-    common = sums[0]
-    uniform = _LEAST_DISCOUNT <= common < 1 and np.ptp(sums) <= ROW_SUM_SLACK
-    if uniform and not discounted and not _typed_short(table, used, 1 - common):
+        across = _sums_over(table, swapped, terminal)
+        if across.size and np.abs(across - 1).max() <= slack:
+            raise InputError(_transposed(swapped, layout, 1))
+        if not common and across.size > 1 and (other := common_sum(across)):
+            raise InputError(_transposed(swapped, layout, other))
+    if common and common < 1 and not discounted and not _typed_short(table, used, 1 - common):
         raise InputError(
             f"Every row of the transitions sums to {common:.6g}, as if multiplied by a discount. "
             f"If so, set discount to {common:.6g} and normalize to true. If the missing mass ends "
             "the episode, send it to one of terminal_states. Only to rescale, set discount to 1."
         )
+
+
+def common_sum(sums: Floats) -> float | None:
+    """What these all are, up to typed digits, if that is clearly not 1."""
+    if not sums.size:
+        return None
+    middle = float(np.median(sums))
+    spread = np.abs(sums - middle).max()
+    return middle if spread <= min(abs(1 - middle) / 4, TYPED_SLACK * middle) else None
 
 
 def with_penalty_warning(table: Table, rewards: Floats) -> Table:
@@ -65,10 +77,10 @@ def with_penalty_warning(table: Table, rewards: Floats) -> Table:
     )
 
 
-def _sums_to_one_over(table: Table, axis: str, terminal: Bools, slack: float) -> bool:
-    """Whether the table would be sound with this axis and s' swapped."""
+def _sums_over(table: Table, axis: str, terminal: Bools) -> Floats:
+    """Of the rows with this axis and s' swapped. None, if that would be no table."""
     if (table.next_state == ENDS).any():
-        return False
+        return np.empty(0)
     state = table.by_outcome(table.state)
     keys = (
         (table.next_state, table.by_outcome(table.action))
@@ -81,11 +93,11 @@ def _sums_to_one_over(table: Table, axis: str, terminal: Bools, slack: float) ->
     if table.stage is not None:
         group += table.by_outcome(table.stage) * (table.states * table.actions)
     sums = np.bincount(np.unique(group, return_inverse=True)[1], table.probability)
-    return bool(acting[state].all() and (np.abs(sums[sums != 0] - 1) <= slack).all())
+    return np.asarray(sums[(sums != 0) & acting[state].all()], np.float64)
 
 
-def _transposed(swapped: str, layout: str | None) -> str:
-    found = f"The transitions sum to 1 over {swapped}, and not over s'"
+def _transposed(swapped: str, layout: str | None, total: float) -> str:
+    found = f"The transitions sum to {total:.6g} over {swapped}, and not over s'"
     if layout is None:
         return f"{found}, so those two columns are swapped. Put the next state second."
     axes = LAYOUTS[layout].translate(str.maketrans(f"{swapped}t", f"t{swapped}"))

@@ -8,9 +8,9 @@ stands far below every other entry of its row.
 import numpy as np
 
 from phistar.solvers.mdp.table import DUST, row_sums
-from phistar.solvers.numerics.arrays import Bools, Floats, Ints
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints, lengths
 
-_SINGLE_DUST = 3e-7  # five roundings of a number near 1
+_SINGLE_DUST, _MOST_DUST = 3e-7, 3e-6  # five roundings of a number near 1; and in a long row
 _ISOLATED = 1e-5
 _COARSE = 2.0**-15  # multiples of it need no rounding, and so say nothing of the precision
 _RESIDUE_BITS = 10
@@ -22,27 +22,36 @@ def find_dust(first: Ints, probability: Floats, zero_below: float | None = None)
     if zero_below is not None:
         return size <= zero_below
     dust = size <= DUST
-    tiny = (size <= _SINGLE_DUST) & ~dust
-    if not tiny.any():
+    if not ((size <= _MOST_DUST) & ~dust).any():
         return dust
 
     def in_row(flags: Bools) -> Bools:
-        return np.repeat(row_sums(first, flags.astype(np.float64)) > 0, np.diff(first))
+        return np.repeat(row_sums(first, flags.astype(np.float64)) > 0, lengths(first))
 
+    # Each entry that was taken from 1 can add its rounding.
+    terms = np.repeat(row_sums(first, (size > 0).astype(np.float64)), lengths(first))
+    tiny = size <= np.clip(terms * 2.0**-26, _SINGLE_DUST, _MOST_DUST)
     with np.errstate(over="ignore", invalid="ignore"):
-        # Some writers keep only 15 digits.
-        double = np.abs(size.astype(np.float32) - size) > 1e-14 * size
+        # Some writers keep only 15 digits, and pandas 10 decimals.
+        written = np.where(np.round(size, 10) == size, 0.51e-10, 1e-14 * size)
+        double = np.abs(size.astype(np.float32) - size) > written
         rounded = np.abs(size - np.round(size / _COARSE) * _COARSE) > _SINGLE_DUST
-    isolated = in_row(rounded) & ~in_row((size > _SINGLE_DUST) & (size < _ISOLATED))
-    suspect = tiny & (isolated | (probability < 0))
-    single = ~in_row(double)
-    single[suspect] |= _printed_residues(size[suspect])
-    return dust | (suspect & single)
+    isolated = in_row(rounded & ~tiny) & ~in_row(~tiny & (size < _ISOLATED))
+    suspect = tiny & ~dust & (isolated | (probability < 0))
+    residue = ~in_row(double & ~tiny) & in_row(~tiny) & ~double
+    residue |= (size <= terms * 2.0**-53) & ~double
+    residue[suspect] |= _printed_residues(size[suspect])
+    return dust | (suspect & residue)
 
 
 def _printed_residues(size: Floats) -> Bools:
-    """Single precision in its shortest digits, as 2.2351742e-08: cancelling left it few bits."""
-    single = size.astype(np.float32)
-    found = (np.ldexp(np.frexp(single)[0], _RESIDUE_BITS) % 1 == 0) & (single != size)
-    found[found] = [float(f"{number:.9g}") == number for number in size[found]]
+    """Single precision in 6 to 9 digits, as 2.2351742e-08: cancelling left it few bits."""
+    mantissa, exponent = np.frexp(size)
+    short = np.ldexp(np.round(np.ldexp(mantissa, _RESIDUE_BITS)), exponent - _RESIDUE_BITS)
+    found = (np.abs(short - size) < 1e-5 * size) & (short != size)
+    found[found] = [
+        float(f"{number:.4g}") != number
+        and any(float(f"{exact:.{digits}g}") == number for digits in range(6, 10))
+        for number, exact in zip(size[found], short[found], strict=True)
+    ]
     return np.asarray(found)

@@ -83,6 +83,14 @@ def test_simulate_and_sweep(client):
     )
 
 
+@pytest.mark.parametrize("fields", [{}, {"horizon": 5, "initial": 2, "discount": 0.9}])
+def test_a_catalogue_entry_travels_by_its_name(client, fields):
+    mdp = MDP.from_catalog("river_swim", {"states": 4}, **fields)
+    local = phistar.analyze(mdp, quantities="coverage", include="certificates")
+    assert client.verify(mdp, local).passed
+    assert client.analyze(mdp, quantities="coverage").mdp == local.mdp
+
+
 def test_verify(client):
     mdp = MDP.from_fields(**TWO_STATES)
     options = {"epsilon": 0.05, "target": np.array([[1.0, 2], [3, 4]]), "quantities": ["coverage"]}

@@ -46,6 +46,8 @@ class OtherStart(FrozenLakeEnv):
 
 
 class Impatient(FrozenLakeEnv):
+    patience = 7
+
     def reset(self, **keywords):
         self.steps = 0
         return super().reset(**keywords)
@@ -53,7 +55,13 @@ class Impatient(FrozenLakeEnv):
     def step(self, action):
         *outcome, _, info = super().step(action)
         self.steps += 1
-        return *outcome, self.steps >= 7, info
+        return *outcome, self.steps >= self.patience, info
+
+
+class Patient(Impatient):
+    """No episode that looks for new outcomes lasts so long."""
+
+    patience = 150
 
 
 class Tabulated(gymnasium.ObservationWrapper):
@@ -87,6 +95,7 @@ def test_reward_wrappers_are_applied_from_the_inside():
         (lambda: wrappers.TimeLimit(lake(), 20), 20),
         (lambda: wrappers.TimeLimit(FrozenLakeEnv(), 20), 20),
         (Impatient, 7),
+        (lambda: wrappers.TimeLimit(Patient(), 200), 150),
         (lambda: wrappers.FlattenObservation(wrappers.RecordEpisodeStatistics(lake())), 100),
         (lambda: Tabulated(lake()), 100),
         (lambda: lake(render_mode="human"), 100),
@@ -149,9 +158,12 @@ def test_an_mdp_plays_to_its_value(seed):
     assert returns.mean() == pytest.approx(expected, abs=5 * returns.std() / returns.size**0.5)
 
 
-@pytest.mark.parametrize("name", ["frozen_lake", "river_swim", "tree", "moca_vs_principle"])
+@pytest.mark.parametrize(
+    "name", ["frozen_lake", "river_swim", "tree", "moca_vs_principle", "bandit"]
+)
 def test_the_environment_of_an_mdp_is_read_back(name):
     mdp = MDP.from_catalog(name)
+    check_env(mdp.to_gymnasium(), skip_render_check=True)
     again = MDP.from_gymnasium(mdp.to_gymnasium())
     assert (again.horizon, again.live_triples) == (mdp.horizon, mdp.live_triples)
     assert value(again) == pytest.approx(value(mdp))

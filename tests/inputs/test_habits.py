@@ -35,7 +35,9 @@ def test_single_precision_dust_is_dropped_however_it_travels():
         second = np.float32(round(1 - float(first), 2))
         row = np.array([first, second, 1 - first - second])
         shortest = orjson.loads(orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY))
-        for written in row, row.tolist(), shortest, [float(f"{p:.15g}") for p in row.tolist()]:
+        forms = ".15g", ".10f", ".7g", "g"  # the second is that of pandas
+        printed = ([float(format(p, form)) for p in row.tolist()] for form in forms)
+        for written in row, row.tolist(), shortest, *printed:
             assert successors(written) == 2, written
     row = np.float32([0.9, 0.1, 1 - np.float32(0.9) - np.float32(0.1)])
     assert successors(row, zero_below=0) == 3
@@ -43,6 +45,31 @@ def test_single_precision_dust_is_dropped_however_it_travels():
     bandit = MDP.from_catalog("bandit", {"arms": 3})
     found = phistar.analyze(bandit, quantities="behavior_coverage", behavior_policy=[row])
     assert found["behavior_coverage"].status == "infinite"
+
+
+@pytest.mark.parametrize(("precision", "count"), [(np.float32, 50), (np.float64, 300)])
+def test_a_long_row_leaves_more_dust(precision, count):
+    share, rest = precision(1 / count), precision(1)
+    for _ in range(count):
+        rest -= share
+    assert rest > 3 * np.finfo(precision).eps
+    assert successors(np.array([share] * count + [rest])) == count
+
+
+@pytest.mark.parametrize("normalize", [False, True])
+@pytest.mark.parametrize("discount", [0.4, 0.9, 0.99])
+def test_a_discounted_table_is_named_as_such_in_any_state(tmp_path, discount, normalize):
+    sound = np.random.default_rng(0).dirichlet(np.ones(5), (5, 3))
+    sound[4] = np.eye(5)[4]
+    absorbing = np.concatenate((discount * sound[:4], sound[4:]))
+    for table in np.round(discount * sound, 4), absorbing:
+        with pytest.raises(InputError, match=f"set discount to {discount}"):
+            MDP.from_arrays(table, horizon=3, normalize=normalize)
+    with pytest.raises(InputError, match="next_state_first"):
+        MDP.from_arrays(discount * sound.transpose(2, 1, 0), horizon=3, normalize=normalize)
+    np.savez(tmp_path / "mdp.npz", P=discount * sound, gamma=discount)
+    read = MDP.from_file(tmp_path / "mdp.npz", horizon=3, normalize=True)
+    assert read.to_arrays()[0] == pytest.approx(sound)
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,9 @@ class TableEnv(gymnasium.Env[np.int64, np.int64]):
         self.observation_space = gymnasium.spaces.Discrete(table.states, start=table.index_base)
         self.action_space = gymnasium.spaces.Discrete(table.actions, start=table.index_base)
         self._table = table
+        if table.horizon == 1:  # Gymnasium's checker takes a first step that truncates for a fault
+            ends = np.full_like(table.next_state, ENDS)
+            self._table = replace(table, next_state=ends, entered=table.arrivals())
         self._max_episode_steps = table.horizon
         self._node = table.state + (0 if table.stage is None else table.stage * table.states)
         self._weights = stage_weights(table)
@@ -80,6 +83,7 @@ class TableEnv(gymnasium.Env[np.int64, np.int64]):
         )
         if truncated and self._final is not None:
             reward += self._weights[-1] * self._final[outcome]
+        truncated &= table.horizon > 1
         return self._observation(), float(reward), terminated, truncated, self._info()
 
     def _draw(self, masses: Floats) -> int:

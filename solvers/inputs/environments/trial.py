@@ -18,6 +18,7 @@ from phistar.solvers.numerics.arrays import Floats
 
 _FALSE_ALARM = 1e-12  # for each test of frequencies
 _LONGEST_EPISODE = 1000  # where there is no step limit
+_LASTING_EPISODES = 5  # that try to reach the step limit, if no other has
 _LOOKAHEAD, _DISCOUNT, _AT_RANDOM = 64, 0.95, 0.2
 _SAME_REWARD = 1e-6  # wrappers may round to single precision
 
@@ -40,6 +41,7 @@ class Trial:
         self._novelty = 1 / count[kind.ravel()]  # by outcome; 0 once it has been seen
         self._ahead = np.zeros(table.state.size)  # by row
         self._surplus = np.zeros(np.diff(table.first_outcome).max())  # by place within a row
+        self._curious = True
         self._draws = 0
         self._state = -1
         self._rng = np.random.default_rng(0)
@@ -50,8 +52,14 @@ class Trial:
         """The step limit as played. Raises `Mismatch`."""
         between_plans = max(100, self._chance.size // 30)
         starts: list[int] = []
-        cut_at, longest, played = set(), 0, 0
-        while played < steps:
+        cut_at: set[int] = set()
+        longest = played = 0
+        lasting = _LASTING_EPISODES if limit and limit <= steps else 0
+        while played < steps or (lasting and not cut_at and longest < (limit or 0)):
+            if played >= steps:  # a limit of its own shows only in an episode that lasts
+                lasting, self._curious = lasting - 1, False
+                self._novelty = (self._table.next_state != ENDS).astype(np.float64)
+                self._plan()
             self._env.reset(seed=len(starts))
             starts.append(self._state)
             for step in range(1, min(limit or _LONGEST_EPISODE, steps) + 1):
@@ -112,7 +120,7 @@ class Trial:
             self._ahead[row] + sum(self._chance[k] * self._novelty[k] for k in self._outcomes(row))
             for row in rows
         ]
-        greedy = max(worth) > 0 and self._rng.random() > _AT_RANDOM
+        greedy = max(worth) > 0 and self._rng.random() > _AT_RANDOM * self._curious
         row = rows[int(np.argmax(worth) if greedy else self._rng.integers(len(rows)))]
         _, reward, terminated, truncated, _ = self._env.step(int(table.action[row]))
         outcomes = self._outcomes(row)
@@ -129,7 +137,7 @@ class Trial:
                 f"{table.name_row(row)} gave {table.name_state(self._state)}, reward "
                 f"{quote(float(reward))} and terminated = {quote(bool(terminated))}"
             )
-        self._novelty[matches] = 0
+        self._novelty[matches] *= not self._curious
         if len(outcomes) > 1:
             self._draws += 1
             self._surplus[: len(outcomes)] -= self._chance[outcomes.start : outcomes.stop]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.causes import TYPED_SLACK
+from phistar.solvers.inputs.causes import TYPED_SLACK, common_sum
 from phistar.solvers.inputs.description import REWARD_FIELDS
 from phistar.solvers.inputs.files.archives import Archive
 from phistar.solvers.inputs.files.names import Names, find_roles, how_to_name, listing, unused_notes
@@ -129,10 +129,11 @@ def _two_axes_form(matrix: Floats, found: str) -> str:
 
 
 def _sums_to_one(tensor: Tensor) -> bool:
-    """Rows that are not in use may be 0 or NaN."""
+    """Or to one discount. Rows that are not in use may be 0 or NaN."""
     with np.errstate(invalid="ignore", over="ignore"):
         sums = tensor.matrix.sum(axis=1)
-    return not ((np.abs(sums - 1) > TYPED_SLACK) & (sums != 0)).any()
+    sums = np.asarray(sums[(sums != 0) & ~np.isnan(sums)])
+    return bool((np.abs(sums - 1) <= TYPED_SLACK).all()) or 0 < (common_sum(sums) or 0) < 1
 
 
 def _same(one: Tensor, other: Tensor) -> bool:
