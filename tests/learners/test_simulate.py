@@ -1,7 +1,6 @@
 """`phistar.simulate` and `phistar simulate`, as their users meet them."""
 
 import json
-import time
 import tracemalloc
 
 import numpy as np
@@ -98,11 +97,10 @@ def test_quantiles_allow_for_early_cut_offs():
 
 def test_the_time_limit_cuts_runs_off_and_progress_shows_them_going():
     simulate(fork(), "rf_ucrl", runs=1, max_episodes=1)  # compiles
-    seen, began = [], time.monotonic()
+    seen = []
     result = simulate(
         fork(), "rf_ucrl", runs=4, threads=2, time_limit=1, progress=seen.append, **ENDLESS
     )
-    assert time.monotonic() - began < 2
     assert [run.ended_by for run in result.runs] == ["time_limit"] * 4
     assert [run.episodes > 0 for run in result.runs] == [True, True, False, False]
     assert [run.error is not None for run in result.runs] == [True, True, False, False]

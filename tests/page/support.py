@@ -84,10 +84,15 @@ def drop(page, name, content):
     page.dispatch_event("header", "drop", {"dataTransfer": files})
 
 
+def copied(page, name):
+    page.locator("#announcement").evaluate("(node) => node.replaceChildren()")
+    button(page, name).first.click()
+    expect(page.locator("#announcement")).to_have_text("Copied")
+    return page.evaluate("navigator.clipboard.readText()")
+
+
 def run_copied_call(page, address=None, **variables):
-    button(page, "Copy curl").first.click()
-    expect(button(page, "Copied")).to_be_visible()
-    call = page.evaluate("navigator.clipboard.readText()")
+    call = copied(page, "Copy curl")
     call = re.sub(r"http://[\d.:]+", address, call) if address else call
     environment = os.environ | {"no_proxy": "127.0.0.1"} | variables
     output = subprocess.run(["sh", "-c", call], env=environment, capture_output=True, check=True)

@@ -210,6 +210,7 @@ def test_the_page_shows_the_servers_digits(page):
         request | {"mdp": {"catalog": "bandit", "parameters": {"arms": 7}}, "delta": 0.03333333},
     )
     expect(value_of(page, "coverage_episodes_lower")).to_have_text("6.766666")
+    finished(page)
     page.locator("#digits").select_option("3")
     expect(value_of(page, "coverage_episodes_lower")).to_have_text("6.76")
     assert b"$6.76$" in downloaded(page, "LaTeX")

@@ -12,6 +12,7 @@ from tests.page.support import (
     SMALL,
     TWO_STATES,
     button,
+    copied,
     download,
     downloaded,
     drop,
@@ -50,9 +51,9 @@ def test_a_drawn_map_survives_a_switch_and_a_reload_and_travels_by_link_or_file(
     finished(page)
     assert downloaded(page, "JSON") == answer
 
-    button(page, "Copy link").first.click()
+    link = copied(page, "Copy link")
     other = page.context.new_page()
-    other.goto(page.evaluate("navigator.clipboard.readText()"))
+    other.goto(link)
     for field, text in {"parameter-map": MAP, "horizon": "3", "epsilon": "0.5"}.items():
         expect(other.locator(f"#{field}")).to_have_value(text)
     again = server.http.post("/v1/analyze", content=saved.path().read_bytes()).json()

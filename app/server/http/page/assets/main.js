@@ -79,8 +79,7 @@ async function run() {
 }
 
 function open(file) {
-  clearError();
-  useFile(file).catch(showError);
+  useFile(file).then(clearError, showError);
 }
 
 byId("table").before(byId("follow-ups"));

@@ -172,10 +172,12 @@ export class Panel {
     if (!run.answer) return;
     const light = withoutArrays(run.answer);
     const goOn = (error) => this.run === run && this.#fail(error);
+    const digits = this.#parts.digits.value;
     const view = await patiently(() => this.#fetchView(light), goOn).catch((error) => {
       goOn(error);
     });
     if (this.run !== run) return;
+    if (digits !== this.#parts.digits.value) return this.#showAnswer(run, isNew);
     this.#parts.downloads.hidden = false;
     if (!view) return;
     this.view = view;
