@@ -84,6 +84,12 @@ def read_value(text: str) -> Any:
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
+def _read_decimal(text: str) -> Any:
+    if "," in text:
+        raise argparse.ArgumentTypeError(f"{text} must be one number, with a point and no comma.")
+    return read_value(text)
+
+
 def _add_flags(group: Any, model: type["BaseModel"], prefix: str, skipped: set[str]) -> None:
     from phistar.app.schema.base import takes_list
 
@@ -94,6 +100,8 @@ def _add_flags(group: Any, model: type["BaseModel"], prefix: str, skipped: set[s
         how: dict[str, Any] = {"type": read_value, "metavar": "X"}
         if takes_list(field.annotation):
             how["type"] = lambda text: read_value(text if text.startswith("[") else f"{text},")
+        elif field.annotation is float:
+            how["type"] = _read_decimal
         elif field.annotation is bool or name in ("normalize", "terminal_step"):
             how = {"action": argparse.BooleanOptionalAction}
         with suppress(argparse.ArgumentError):  # the command has this flag already

@@ -22,7 +22,10 @@ def read_sweep(
 ) -> SweepArguments:
     """`fields_of` gives what stands in the request for an MDP that has been made."""
     if not isinstance(grid, Mapping | None) or not (grid or are_several(mdp)):
-        raise InputError('Give a grid, such as {"epsilon": [0.1, 0.01]}, or several MDPs by name.')
+        raise InputError(
+            'Give a grid, such as {"epsilon": [0.1, 0.01]}, or several MDPs by name, such as '
+            '{"lake": MDP.from_gymnasium(env), "river": {"catalog": "river_swim"}}.'
+        )
     axes = dict(grid or {})
     if (isinstance(axes.get("mdp"), Mapping) and mdp) or (are_several(mdp) and "mdp" in axes):
         raise InputError("Give the MDPs first or in the grid, but not in both places.")
@@ -60,7 +63,7 @@ def are_several(given: Any) -> bool:
     if not isinstance(given, Mapping):
         return False
     names = [name for name in given if isinstance(name, str) and not name.isdecimal()]
-    return any(isinstance(one, MDP) for one in given.values()) or (
+    return any(isinstance(one, MDP) or hasattr(one, "unwrapped") for one in given.values()) or (
         bool(names)
         and all(isinstance(one, Mapping) for one in given.values())
         and not given.keys() <= MDPSpec.model_fields.keys()

@@ -55,8 +55,11 @@ class Coverer(Algorithm):
 
     @classmethod
     def departures(cls, settings: LearnerSettings) -> list[Departure]:
+        if not settings[KNOWN_TRANSITIONS]:
+            return super().departures(settings)
         # A best response has neither counts nor bonuses.
-        return [] if settings[KNOWN_TRANSITIONS] else super().departures(settings)
+        effect = "The learner is told the transitions, and plays a best response in place of UCBVI."
+        return [Departure(KNOWN_TRANSITIONS.name, effect, keeps_guarantee=True)]
 
     def policy_player(self) -> Phase:
         if self.settings[KNOWN_TRANSITIONS]:

@@ -180,12 +180,12 @@ def test_a_sweep_of_simulations():
         assert row["mean_episodes"] == alone.summary.mean
 
 
-def command(tmp_path, document, *options):
+def command(tmp_path, document, *options, **settings):
     (tmp_path / "request.json").write_text(json.dumps(document))
     return subprocess.Popen(
         [PHISTAR, "sweep", "request.json", *options],
         cwd=tmp_path,
-        env=environment(data_dir=tmp_path / "state", job_workers=1),
+        env=environment(data_dir=tmp_path / "state", job_workers=1, **settings),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -227,14 +227,14 @@ def test_the_command_resumes_after_ctrl_c(tmp_path):
                 return db.execute("SELECT data FROM pieces").fetchone()
         return None
 
-    document = {"request": ENDLESS, "grid": {"time_limit": [0.2, 2]}}
+    document = {"request": ENDLESS, "grid": {"time_limit": [0.2, 6000]}}
     process = command(tmp_path, document, "--json")
     (first,) = wait_for(stored, seconds=120)
     process.send_signal(signal.SIGINT)
     assert process.communicate(timeout=20) == ("", "")
     assert process.returncode == 130
-    process = command(tmp_path, document, "--json")
+    process = command(tmp_path, document, "--json", max_time_limit=1)
     points = json.loads(process.communicate(timeout=120)[0])["points"]
     assert process.returncode == 3  # these simulations ran out of time
     assert points[0]["result"] == json.loads(first)["result"]
-    assert points[1]["result"]["seconds"] >= 2
+    assert points[1]["result"]["seconds"] >= 1

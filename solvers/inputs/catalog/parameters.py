@@ -45,6 +45,10 @@ class Parameter:
             value = unboxed(value)
         if value is None:
             return self.default
+        if self.kind == "numbers" and isinstance(value, list | tuple):
+            for item in value:
+                if not self._in_range(item):
+                    raise InputError(f"{place} must be {self.allowed}, but has {quote(item)}.")
         if not self._accepts(value):
             raise InputError(f"{place} must be {self.allowed}, not {quote(value)}.")
         return int(value) if self.kind == "integer" else value

@@ -53,7 +53,7 @@ def narrow_single_policy(
     mdp, network = question.mdp, question.mdp.network
     limit = np.where(allowed, visits.high, -np.inf)
 
-    def as_policy(log_weights: Floats) -> Floats:
+    def from_logs(log_weights: Floats) -> Floats:
         totals = np.nan_to_num(log_sums(log_weights, network.first_triple[:-1]))
         return np.exp(log_weights - totals[mdp.triple_node])
 
@@ -61,7 +61,7 @@ def narrow_single_policy(
         return is_closed(bracket.lower, bracket.upper, question.tolerance)
 
     room = _room(network, limit)
-    bracket = _achieved(mdp, as_policy(room), visits, allowed)
+    bracket = _achieved(mdp, from_logs(room), visits, allowed)
     if np.diff(mdp.triple_node[allowed]).all():  # there is one optimal policy
         yield Estimate(bracket)
         return
@@ -71,7 +71,7 @@ def narrow_single_policy(
     bracket = Bracket(max(1.0, Bracket.from_logs(least - error, least).lower), bracket.upper)
     yield Estimate(bracket)
     # The behaviour policy, kept to optimal actions.
-    bracket &= Bracket(0.0, _achieved(mdp, as_policy(limit), visits, allowed).upper)
+    bracket &= Bracket(0.0, _achieved(mdp, from_logs(limit), visits, allowed).upper)
     yield Estimate(bracket)
 
     def proved(proof: Proof) -> Bracket:
@@ -91,7 +91,7 @@ def narrow_single_policy(
                     yield Proof("", {})
                     continue
                 weights, prices = found
-                yield Proof(_POLICY, {"values": np.minimum(as_policy(weights)[allowed], 1.0)})
+                yield Proof(_POLICY, {"values": np.minimum(from_logs(weights)[allowed], 1.0)})
                 if prices.max() > -np.inf:
                     yield Proof(_PRICES, {"values": np.exp(prices - prices.max())[allowed]})
                 if closed():

@@ -23,7 +23,7 @@ from phistar.solvers.measures.methods.pedel.branching import close_stage
 from phistar.solvers.measures.methods.pedel.chain import chains, narrow_chain
 from phistar.solvers.measures.methods.pedel.checking import proofs_of, proved_stages
 from phistar.solvers.measures.methods.pedel.enumeration import narrow_first_stages
-from phistar.solvers.measures.methods.pedel.stage import Finding, Problem, Stage
+from phistar.solvers.measures.methods.pedel.stage import DesignProblem, Finding, Stage
 from phistar.solvers.measures.quantities.policy_gaps import counting_note, second_best_gap
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import Bracket
@@ -80,7 +80,7 @@ def pedel(question: Question) -> Plan:
     if not total.one_path:
         begin(
             narrow_first_stages(
-                Problem(question.mdp, question.gaps.scaled, total.budget), tolerance
+                DesignProblem(question.mdp, question.gaps.scaled, total.budget), tolerance
             )
         )
     yield Phase(tuple(tasks), read)
@@ -130,10 +130,10 @@ class _Sum:
         visits = occupancy(mdp.network, question.gaps.optimal_policy)
         self._alone = np.square(np.add.reduceat(visits, mdp.stage_starts)) * (1 - 4 * mdp.rounding)
 
-    def problem(self, shares: Shares) -> Problem:
+    def problem(self, shares: Shares) -> DesignProblem:
         question, (low, high) = self._question, self._question.reach()
         reach, attained = shares.high * np.exp(high), shares.attained * np.exp(low)
-        return Problem(question.mdp, question.gaps.scaled, self.budget, reach, attained)
+        return DesignProblem(question.mdp, question.gaps.scaled, self.budget, reach, attained)
 
     def ends(self, shares: Shares, findings: dict[int, Finding]) -> tuple[Floats, Floats]:
         starts = self._question.mdp.stage_starts

@@ -20,7 +20,7 @@ from phistar.solvers.measures.methods.pedel.relaxation import (
     levels,
     prove_design,
 )
-from phistar.solvers.measures.methods.pedel.stage import Finding, Problem, Stage, evidence
+from phistar.solvers.measures.methods.pedel.stage import DesignProblem, Finding, Stage, evidence
 from phistar.solvers.numerics.arrays import Floats
 
 _MOST_CHAINS, _SHORTEST_CHAIN = 4, 12
@@ -44,7 +44,7 @@ class _Searched(NamedTuple):
 
 
 def chains(
-    problem: Problem, stages: Sequence[int], weights: Floats
+    problem: DesignProblem, stages: Sequence[int], weights: Floats
 ) -> list[list[tuple[int, float]]]:
     """Runs of about equal work, of stages with the effort that their `weights` in the sum merit."""
     if not stages:
@@ -60,7 +60,9 @@ def chains(
     return [planned[begin:end][::-1] for begin, end in pairwise(edges)]
 
 
-def narrow_chain(problem: Problem, chain: list[tuple[int, float]]) -> Iterator[dict[int, Finding]]:
+def narrow_chain(
+    problem: DesignProblem, chain: list[tuple[int, float]]
+) -> Iterator[dict[int, Finding]]:
     """The findings so far, by stage, in one dict that grows."""
     found: dict[int, Finding] = {}
     yield found
@@ -69,7 +71,7 @@ def narrow_chain(problem: Problem, chain: list[tuple[int, float]]) -> Iterator[d
 
 
 def _narrow(
-    problem: Problem, chain: list[tuple[int, float]], found: dict[int, Finding]
+    problem: DesignProblem, chain: list[tuple[int, float]], found: dict[int, Finding]
 ) -> Iterator[None]:
     last: _Searched | None = None
     small = problem.mdp.pass_work(problem.mdp.live_triples) <= _SMALL

@@ -7,7 +7,7 @@ import numpy as np
 
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted, of_kind
 from phistar.solvers.measures.methods.pedel import enumeration, mixes, relaxation, tree
-from phistar.solvers.measures.methods.pedel.stage import Evidence, Finding, Problem, Stage
+from phistar.solvers.measures.methods.pedel.stage import DesignProblem, Evidence, Finding, Stage
 from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 
@@ -25,7 +25,7 @@ def proofs_of(findings: Mapping[int, Finding]) -> list[Proof]:
 
 
 def proved_stages(
-    problem: Problem, proofs: Sequence[Proof], deadline: float
+    problem: DesignProblem, proofs: Sequence[Proof], deadline: float
 ) -> Iterator[tuple[int, Bracket]]:
     count = problem.mdp.stage_starts.size
     by_stage: dict[int, list[Proof]] = defaultdict(list)

@@ -16,8 +16,8 @@ from phistar.solvers.measures.methods.pedel.stage import (
     FAINT,
     LEAST_VISITS,
     MOST_POLICIES,
+    DesignProblem,
     Finding,
-    Problem,
     Stage,
     evidence,
     lower_bound,
@@ -42,7 +42,7 @@ class Listing(NamedTuple):
     own: Floats  # in proportion to its value against itself: the best if no two share a triple
 
 
-def listings(problem: Problem) -> Iterator[Listing]:
+def listings(problem: DesignProblem) -> Iterator[Listing]:
     network = problem.mdp.network
     # One row for each distinct policy so far: its visits to the stage's nodes, and its gap.
     mass, spent = network.start[None, :], np.zeros(1)
@@ -91,7 +91,7 @@ def prove_listed(listing: Listing, proof: Proof) -> Bracket:
     return stage.proven(lower, float((columns @ (1 / design)).max()))
 
 
-def narrow_first_stages(problem: Problem, tolerance: float) -> Iterator[dict[int, Finding]]:
+def narrow_first_stages(problem: DesignProblem, tolerance: float) -> Iterator[dict[int, Finding]]:
     """The findings so far, by stage, in one dict that grows."""
     found: dict[int, Finding] = {}
     yield found

@@ -2,7 +2,7 @@
 
 A policy is the best response to a price on the gap and to rewards: a weak `base` that all share,
 and a few `aims` of its own. The base is irregular, so that actions tie only where they lead to the
-same visits. Each triple also has a `single` column, which holds only what `Problem.attained` says.
+same visits. Each triple also has a `single` column, which holds only what `attained` says.
 """
 
 from collections.abc import Generator

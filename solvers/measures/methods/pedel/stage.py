@@ -50,7 +50,7 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class DesignProblem:
     mdp: MDP
     gaps: Floats
     budget: float  # ε'
@@ -67,7 +67,7 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    problem: Problem
+    problem: DesignProblem
     h: int
 
     @cached_property
