@@ -164,6 +164,20 @@ def test_choices_that_come_after_a_long_corridor_are_found(monkeypatch):
     assert all(value(mdp, name) > 0 for name in NAMES)
 
 
+@pytest.mark.parametrize("horizon", [2, 3, 4])
+@pytest.mark.parametrize("next_state", [[[0, 1], [0, 1]], [[0, 1], [1, 1]], [[0, -1]]])
+def test_certain_transitions_cost_a_reward_free_learner_one_over_epsilon(next_state, horizon):
+    # One row that leaks 4ε to a state worth 1 more, with a gap of 2ε, proves 0.64/ε.
+    mdp = MDP.from_next_state(next_state, horizon=horizon)
+    for epsilon in 0.02, 0.001:
+        assert value(mdp, FREE, epsilon=epsilon) > 0.6 / epsilon
+
+
+def test_rows_that_must_change_almost_wholly_are_found():
+    mdp = MDP.from_next_state([[1, 2], [1, 1], [2, 2]], [[0.99, 0], [1, 1], [0, 0]], horizon=2)
+    assert value(mdp, BPI, epsilon=0.001) > 0.3
+
+
 @pytest.mark.parametrize("scale", [1e-250, 1e-9, 1e9, 1e250])
 def test_the_units_of_reward_do_not_matter(scale):
     arguments = random_mdp(4, states=3, actions=2, horizon=4).arguments()

@@ -54,8 +54,8 @@ class Fitter:
         if not (cost < math.inf and cost * episodes < _HOPELESS):
             return None
         fit = self.scale(land, visits, shift, refined := Balance(*balance), 1.0)
-        # Means can move without limit, so if no scale is enough, the mix is just past its best.
-        if fit is None and land.ground.noise.size:
+        # With means that are free to move or were chosen, the mix is likely just past its best.
+        if fit is None and (land.ground.noise.size or land.high is not None):
             return self.scale(land, visits, shift, refined, 1.5)
         return fit
 

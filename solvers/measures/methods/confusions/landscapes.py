@@ -12,7 +12,8 @@ from phistar.solvers.measures.methods.confusions.shifts import Ground, survey
 from phistar.solvers.numerics.arrays import Bools, Floats, frozen, lengths
 from phistar.solvers.numerics.compiled import kernel
 
-_TIES = 0.6  # the chance that drawn rewards leave all actions optimal
+_TIES = 0.75  # the chance that drawn rewards tie
+_NEAR_TIES = 0.15, 0.7  # and then only within a few ε, if no row is certain and if all are
 
 
 class Landscape(NamedTuple):
@@ -40,6 +41,8 @@ class RewardSeeds:
         self._random, self._network, size = random, network, network.first_triple[-1]
         self._stage, self._uniform = mdp.triple_stage[:size], uniform_policy(mdp)[:size].copy()
         self._state = np.unique(mdp.triple_state[:size], return_inverse=True)[1]
+        certain = np.mean(lengths(network.first_outcome) + (mdp.ending > 0) == 1)
+        self._near_ties = float(np.interp(certain, (0, 1), _NEAR_TIES))
         self._node_state = self._state[network.first_triple[:-1]]
 
     def draw(self, ground: Ground, unit: float, high: Bools | None) -> Landscape:
@@ -49,27 +52,35 @@ class RewardSeeds:
             high = region if random.random() < 0.6 else ~region
         else:
             high = np.where(region & self._region(), random.random() < 0.5, high)
-        rewards = _steep_rewards(self._network, high, random.random() < _TIES)
+        ties, near = random.random() < _TIES, random.random() < self._near_ties
+        gap = unit * (2 + random.lognormal(-1, 1)) if ties and near else 0.0
+        rewards = _steep_rewards(self._network, high, ties, gap)
         return landscape(ground._replace(rewards=rewards / unit), high)
 
     def _region(self) -> Bools:
         """Random states, or the nodes or states that lead most to some state."""
         random, state = self._random, self._node_state
         if random.random() < 0.3:
-            return np.asarray((random.random(state.max() + 1) < 1.3 * random.random())[state])
+            return self._split(random.random(state.max() + 1)[state])
         x = int(random.random() * self._state.size)
         goal = (self._state == self._state[x]) & (self._stage >= random.random() * self._stage[x])
         nearness = policy_values(self._network, goal.astype(np.float64), self._uniform)[0]
         if random.random() < 0.6:
             nearness = np.bincount(state, nearness).astype(np.float64)[state]
-        return np.asarray(nearness >= nearness[int(random.random() * nearness.size)])
+        return self._split(nearness)
+
+    def _split(self, merit: Floats) -> Bools:
+        """At a random node's merit, with some nodes on either side if merits differ."""
+        level = merit[int(self._random.random() * merit.size)]
+        return np.asarray(merit >= level if level > merit.min() else merit > level)
 
 
 @kernel
-def _steep_rewards(network: Network, high: Bools, ties: bool) -> Floats:
+def _steep_rewards(network: Network, high: Bools, ties: bool, gap: float) -> Floats:
     """Rewards in [0, 1] whose V* is as high as it can be at some nodes, and as low at the rest.
 
-    With `ties`, only as high as leaves all of a node's actions optimal.
+    With `ties`, only as high as leaves all of a node's actions optimal, but for up to `gap` on
+    those that lead lower. Certain transitions can change only in their favour, so no tie would do.
     """
     first_node, site, first_triple, first_row, first_outcome, successor, probability, _ = network
     rewards, value = np.empty(first_triple[-1]), np.empty(site.size)
@@ -85,7 +96,8 @@ def _steep_rewards(network: Network, high: Bools, ties: bool) -> Floats:
                 row += 1
             value[node] = most + high[node] * (max(1 + least - most, 0.0) if ties else 1.0)
             for x in range(first_triple[node], first_triple[node + 1]):
-                rewards[x] = min(value[node] - rewards[x], 1.0)
+                loss = gap * (most - rewards[x]) / (most - least) if most > least else 0.0
+                rewards[x] = max(min(value[node] - rewards[x], 1.0) - loss, 0.0)
         for node in range(first_node[h], first_node[h + 1]):
             later[site[node]] = value[node]
     return rewards

@@ -41,7 +41,8 @@ _ROUNDS, _FEWEST_ROUNDS, _CLOSING_ROUNDS = 44, 7, 2
 _SETTLING = 6  # rounds of the game, for an inherited pool
 _GAIN = 0.005  # over the last half of the rounds, to go on
 _MOST_ROWS, _MOST_ENTRIES = 400, 600_000
-_CHILDREN = 0.5
+_CHILDREN, _SAME_REWARDS = 0.5, 0.4  # chances, for a try
+_PATIENCE = 3  # rounds that find nothing, before whole MDPs are pushed to their extremes
 _SMALL_CHANGE = 0.05  # in k
 _TOLERANCE = 0.001
 _MOST_COST = 5e7  # of an iteration of the interior-point method
@@ -64,6 +65,8 @@ def best_confusions(
             best = max(best, proved[0] if proved else 0.0)
         if not (best or window.is_whole):
             depth *= 8
+        elif not best and effort == 1 and window.work <= _BRIEF:
+            effort = 4
         elif exhaustive and (effort == 1 or best > (1 + _GAIN) * before):
             effort, depth = 4 * effort, 2 * depth
         else:
@@ -118,6 +121,7 @@ class Search:
         self._pool: list[Fit] = []
         self._fertility = np.ones(0)  # by confusion of the pool
         self._episodes = 0.0  # that the pool seems to prove
+        self._barren_rounds = 0
         self._node_tries = 0.5 if self._noisy else 1.5  # for each of the others; it follows success
 
     @cached_property
@@ -148,7 +152,7 @@ class Search:
             shortfalls.append((yield from self._round(chain(spread, self._tries_at_nodes(each)))))
             history.append(self._episodes)
             enough = 1 + _GAIN / effort
-            settled = max(history[round_ // 2 :]) <= enough * history[round_ // 2 - 1]
+            settled = 0 < max(history[round_ // 2 :]) <= enough * history[round_ // 2 - 1]
             if round_ >= _FEWEST_ROUNDS and settled and max(shortfalls[-4:]) < enough**10:
                 break
             if round_ * each * work > due and 2 * round_ < rounds:
@@ -171,6 +175,7 @@ class Search:
         yield None
         shortfall = max((1 / (fit.cost * self._episodes + 1e-300) for fit in fits), default=0.0)
         self._cover(fits)
+        self._barren_rounds += not self._pool
         return float(shortfall)
 
     def _cover(self, fits: list[Fit]) -> None:
@@ -209,6 +214,8 @@ class Search:
         land = self._landscape(parent, inherits)
         if parent and inherits:
             return self._child(parent, land, 0.5 * random.random())
+        if inherits and self._barren_rounds >= _PATIENCE and not self._noisy:
+            return self._fitter.scale(land, visits, *self._seeds.extreme(land), leeway=3.0)
         shift, balance = self._seeds.spread(land, self._all_visits(land))
         return self._fitter.fit(land, visits, shift, balance, self._episodes)
 
@@ -246,7 +253,7 @@ class Search:
         window, random = self._window, self._seeds.random
         if not window.hypotheses.reward_free:
             return window.landscape
-        if parent and random.random() < 0.6:
+        if parent and random.random() < _SAME_REWARDS:
             return parent.landscape
         high = parent.landscape.high if parent and (related or random.random() < 0.4) else None
         return self._reward_seeds.draw(window.landscape.ground, window.unit, high)

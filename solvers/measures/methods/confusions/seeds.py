@@ -14,7 +14,7 @@ from phistar.solvers.numerics.compiled import kernel, lean_kernel
 
 _EVEN, _ONE_MOVES = Balance(0.5, 0.5, 0.5), Balance(0.6, 0.95, 0.0)
 _SHARP, _ELSEWHERE = 4, 0.03  # the power of a stage's load in its odds, and what all stages add
-_OPPOSED = np.array([[-1.0], [1.0]])
+_OPPOSED, _SECOND = np.array([[[-1.0], [1.0]], [[0.0], [1.0]]])
 _ONE_SIDED, _AT_ONE_STATE = 0.4, 0.4  # chances
 # For each MDP, the direction in which one action moves, and that of the node's others.
 _PATTERNS = (
@@ -88,6 +88,13 @@ class Seeds:
                     y = x if side else self._rival(land, x)
                     shift[side, y] = own * (rise if own > 0 else fall)[y]
             yield shift, _EVEN if _PATTERNS[pattern][0][0] else _ONE_MOVES
+
+    def extreme(self, land: Landscape) -> tuple[Floats, Balance]:
+        """Some rows rise and all others fall, as far as they can once the later ones have."""
+        random, size = self.random, 2 * (land.terrain[1:].max() - land.ground.advantage.min())
+        chance = random.uniform(0.2, 0.6) + random.random() * (land.ground.advantage < 0) / 2
+        shift = np.where(random.random(chance.size) < chance, size, -size)
+        return (_OPPOSED * shift, _EVEN) if random.random() < 0.5 else (_SECOND * shift, _ONE_MOVES)
 
     def like(
         self, triples: Ints, shift: Floats, then: Floats, visits: Floats, spread: float

@@ -13,7 +13,7 @@ from phistar.solvers.measures.methods.confusions.shifts import Ground
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.compiled import kernel
 
-_MOST_OF_ROOM = 0.98
+_MOST_OF_ROOM = 0.999
 _STEEPEST = 0.999
 _ACCURACY = 1e-4
 
