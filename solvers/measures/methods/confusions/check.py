@@ -47,7 +47,7 @@ class Change(NamedTuple):
 
     @property
     def triples(self) -> Ints:
-        return np.append(self.rows.triple, self.means.triple)
+        return np.concatenate((self.rows.triple, self.means.triple))
 
 
 class Confusion(NamedTuple):
@@ -143,7 +143,9 @@ def covering_row(hypotheses: Hypotheses, confusion: Confusion) -> tuple[Ints, Fl
             f"A confusion's conflict is {found.conflict:.6g} after rounding, which is not above ε, "
             "so its two MDPs may share an ε-optimal policy."
         )
-    triples = np.union1d(changes[0].triples, changes[1].triples)
+    changed = np.zeros(found.divergence.shape[1], np.bool_)
+    changed[changes[0].triples] = changed[changes[1].triples] = True
+    triples = changed.nonzero()[0]
     with np.errstate(over="ignore"):
         k = np.array(_shares(order, hypotheses.delta)) @ (
             found.divergence[:, triples] + _LEAST_DIVERGENCE
@@ -192,7 +194,11 @@ def _check_change(hypotheses: Hypotheses, change: Change) -> None:
     if not triple.size:
         return
     after = mdp.triple_stage[triple] + 1
-    if after.max() == mdp.horizon or (np.diff(triple) < 0).any() or not (probability >= 0).all():
+    if (
+        after.max() == mdp.horizon
+        or (triple[1:] < triple[:-1]).any()
+        or not (probability >= 0).all()
+    ):
         raise Refuted("A changed row must be of a stage before the last, and never negative.")
     totals = np.bincount(triple, probability)[triple]
     if not ((totals > 0) & (totals < np.inf)).all():

@@ -24,6 +24,7 @@ from phistar.solvers.numerics.compiled import kernel
 _MOST_STEPS, _STEP_WORK = 8, 1e7  # of shaping: one try must stay short
 _MOST_SCALINGS = 8
 _CLOSE = 0.002  # in conflict or in scale
+_LEAST_LEEWAY = 1.15
 _ALIKE = 0.04  # in log k
 _HOPELESS = 1.4  # estimated cost, over what would be covered
 
@@ -130,14 +131,15 @@ def _least_scale(
             rows = tilted_rows(ground, shift[0], scale), tilted_rows(ground, shift[1], scale)
         first, second = Variant(rewards[0], rows[0]), Variant(rewards[1], rows[1])
         found = contrast(ground.network, ground.ending, first, second, mix, rounding, 0.0)
+        before = mix
         for factor in leeway, 1 / leeway:
             other = factor * mix / (factor * mix + 1 - mix)
-            if leeway > 1:
+            if leeway > _LEAST_LEEWAY:
                 rival = contrast(ground.network, ground.ending, first, second, other, rounding, 0.0)
                 if rival.conflict > found.conflict:
                     found, mix = rival, other
                     break
-        leeway **= 0.7
+        leeway **= 0.4 if mix == before else 0.7
         if found.conflict > 1:
             enough = scale, mix, rows, found.divergence
         elif not enough[0] and low and not found.conflict > 1.03 * short:

@@ -34,7 +34,7 @@ from phistar.solvers.numerics.columns import Columns, times
 _WORK = 100_000  # entries in a pass over the first window
 _EARLY = 0.125  # of a long window, searched first
 _EARLY_TRIES, _LATE_TRIES = 1.5, 0.3  # as shares of the usual number
-_FEWEST_TRIES, _MOST_TRIES = 30, 1100
+_FEWEST_TRIES, _MOST_TRIES = 48, 1100
 # Past this many entries in a pass, the tries get fewer by a power of their number.
 _FULL_WORK, _THRIFT = 3000, 0.6
 _ROUNDS, _FEWEST_ROUNDS, _CLOSING_ROUNDS = 44, 7, 2
@@ -143,7 +143,7 @@ class Search:
         work, effort = self._window.work, self._effort
         triples = self._game.visits.size
         most = _MOST_TRIES * min(_FULL_WORK / work, 1.0) ** _THRIFT
-        tries = share * effort * min(_FEWEST_TRIES + triples**2 / 4, most)
+        tries = share * effort * min(max(_FEWEST_TRIES, triples**2 / 3), most)
         each = max(math.ceil(tries / _ROUNDS), 4)
         rounds, due, history = max(round(tries / each), 2), _QUIET_WORK, []
         shortfalls = []

@@ -36,7 +36,7 @@ def tilted_rows(ground: Ground, shift: Floats, scale: float) -> Rows:
     value, z = np.empty(site.size + 1), np.empty(first_row.size + 1)
     value[ENDS] = 0.0
     at, best, worst = room, ENDS, ENDS
-    for h in range(first_node.size - 2, -1, -1):
+    for h in range(first_node.size - 2 if room else -1, -1, -1):
         for node in range(np.int64(first_node[h + 1]) - 1, np.int64(first_node[h]) - 1, -1):
             begin, top = np.int64(first_triple[node]), -np.inf
             for x in range(np.int64(first_triple[node + 1]) - 1, begin - 1, -1):
