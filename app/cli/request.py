@@ -84,12 +84,6 @@ def read_value(text: str) -> Any:
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
-def _read_decimal(text: str) -> Any:
-    if "," in text:
-        raise argparse.ArgumentTypeError(f"{text} must be one number, with a point and no comma.")
-    return read_value(text)
-
-
 def _add_flags(group: Any, model: type["BaseModel"], prefix: str, skipped: set[str]) -> None:
     from phistar.app.schema.base import takes_list
 
@@ -101,7 +95,7 @@ def _add_flags(group: Any, model: type["BaseModel"], prefix: str, skipped: set[s
         if takes_list(field.annotation):
             how["type"] = lambda text: read_value(text if text.startswith("[") else f"{text},")
         elif field.annotation is float:
-            how["type"] = _read_decimal
+            how["type"] = lambda text: text if "," in text else read_value(text)  # it is no list
         elif field.annotation is bool or name in ("normalize", "terminal_step"):
             how = {"action": argparse.BooleanOptionalAction}
         with suppress(argparse.ArgumentError):  # the command has this flag already

@@ -37,6 +37,6 @@ def _field_message(fault: ErrorDetails) -> str:
     if fault["type"] in ("model_type", "dict_type"):
         rule = "be a JSON object"
     elif fault["type"] in ("float_type", "int_type") and isinstance(fault["input"], str):
-        rule += ", not text in quotes"
+        rule += ", with a point and no comma" if "," in fault["input"] else ", not text in quotes"
     joint = ":" if rule == fault["msg"] else ", but must"
     return f"{place or 'The request'} is {quote(fault['input'])}{joint} {rule}."

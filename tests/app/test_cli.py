@@ -45,7 +45,7 @@ def test_the_table_from_standard_input_with_a_byte_order_mark(run):
     [
         (["analyze"], b"", "--catalog"),
         (["analyze", "-"], b"\x89PNG" + b"[" * 99, "PNG"),
-        (["analyze", EXAMPLE, "--epsilon", "0,1"], b"", "epsilon is a list"),
+        (["analyze", EXAMPLE, "--epsilon", "0,1"], b"", "a point and no comma"),
         (["analyze", "absent.json"], b"", "Cannot read absent.json"),
         (["analyze", "-"], b'{"mdp": {"horizon": NaN}}', "no NaN"),
         (["analyze", "-"], b'{"mdp": {"horizon": 1}}', "exactly one of"),

@@ -74,10 +74,10 @@ def _narrow(
     problem: DesignProblem, chain: list[tuple[int, float]], found: dict[int, Finding]
 ) -> Iterator[None]:
     last: _Searched | None = None
-    small = problem.mdp.pass_work(problem.mdp.live_triples) <= _SMALL
+    care = _SMALL_EASE if problem.mdp.pass_work(problem.mdp.live_triples) <= _SMALL else 1.0
     for h, effort in chain:
         stage, thorough = Stage(problem, h), effort >= _LEAST_EFFORT
-        ease = (_SMALL_EASE if small else 1) / max(effort, _LEAST_EFFORT)
+        ease = 1 / max(effort, _LEAST_EFFORT)
         if not stage.counted.any():
             continue
         table = yield from levels(stage, thorough)
@@ -91,13 +91,13 @@ def _narrow(
                 last = None
 
         designing = Designing(stage, table, last.designing if last else None)
-        designed = yield from designing.play(_DESIGN_SLACK * ease)
+        designed = yield from designing.play(_DESIGN_SLACK * ease * care)
         # A design is the larger proof, so one more must be worth its size.
         if designed.bracket.upper * (1 + _DESIGN_SLACK * ease) < shared.bracket.upper:
             found[h] &= designed
         climbing = Climbing(stage, last.climbing if last else None)
         cost = problem.mdp.pass_work(stage.triples.stop) / _TINY
-        progress = _CLIMBING_PROGRESS * max(ease, min(cost, 1 / _LEAST_EFFORT))
+        progress = _CLIMBING_PROGRESS * max(ease * care, min(cost, 1 / _LEAST_EFFORT))
         wanted = found[h].bracket.upper / _WIDE if cost <= 1 else 0.0
         if climbing.broad and cost <= 2:  # such policies climb slowly
             wanted = math.inf
