@@ -26,7 +26,7 @@ from phistar.solvers.numerics.arrays import Floats
 _MOST_CHAINS, _SHORTEST_CHAIN = 4, 12
 _CHEAP = 100_000  # entries in a pass, up to which a stage of average weight gets full effort
 _TINY = 20_000  # entries in a pass; costlier climbs must gain more to go on
-_SMALL, _SMALL_EASE = 15_000, 0.35  # entries in a whole pass, where time is cheap; and their slack
+_SMALL, _SMALL_EASE = 300_000, 0.35  # entries in H passes, up to which slacks shrink by this
 _WIDE = 2.0  # a tiny stage that is wider than this is given longer
 _LEAST_EFFORT = 0.25  # for climbs and charges; the slacks below are divided by at least this
 _DESIGN_SLACK = 0.03
@@ -74,7 +74,8 @@ def _narrow(
     problem: DesignProblem, chain: list[tuple[int, float]], found: dict[int, Finding]
 ) -> Iterator[None]:
     last: _Searched | None = None
-    care = _SMALL_EASE if problem.mdp.pass_work(problem.mdp.live_triples) <= _SMALL else 1.0
+    mdp = problem.mdp
+    care = _SMALL_EASE if mdp.horizon * mdp.pass_work(mdp.live_triples) <= _SMALL else 1.0
     for h, effort in chain:
         stage, thorough = Stage(problem, h), effort >= _LEAST_EFFORT
         ease = 1 / max(effort, _LEAST_EFFORT)
@@ -96,7 +97,7 @@ def _narrow(
         if designed.bracket.upper * (1 + _DESIGN_SLACK * ease) < shared.bracket.upper:
             found[h] &= designed
         climbing = Climbing(stage, last.climbing if last else None)
-        cost = problem.mdp.pass_work(stage.triples.stop) / _TINY
+        cost = mdp.pass_work(stage.triples.stop) / _TINY
         progress = _CLIMBING_PROGRESS * max(ease * care, min(cost, 1 / _LEAST_EFFORT))
         wanted = found[h].bracket.upper / _WIDE if cost <= 1 else 0.0
         if climbing.broad and cost <= 2:  # such policies climb slowly
