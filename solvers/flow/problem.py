@@ -9,7 +9,7 @@ import numpy as np
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, frozen_network, up_to_stage
-from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen, lengths
+from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen, lengths, offsets
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import kernel, lean_kernel
 
@@ -152,8 +152,8 @@ def _in_units_of(network: Network, exponent: Ints) -> Network:
 def _restricted_network(network: Network, kept: Ints, most: int) -> Network:
     """Of these nodes, which have `most` outcomes."""
     first_node = kept.searchsorted(network.first_node).astype(np.uint32)
-    site, first_triple = network.site.take(kept), np.zeros(kept.size + 1, np.uint32)
-    np.add.accumulate(lengths(network.first_row).take(site), out=first_triple[1:])
+    site = network.site.take(kept)
+    first_triple = offsets(lengths(network.first_row).take(site))
     first_outcome, successor = np.zeros(first_triple[-1] + 1, np.uint32), np.empty(most, np.uint32)
     probability, latest = np.empty(most), np.zeros(network.first_row.size, np.uint32)
     outcomes = _copy_kept(network, first_node, site, latest, first_outcome, successor, probability)

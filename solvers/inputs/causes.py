@@ -78,7 +78,7 @@ def with_penalty_warning(table: Table, rewards: Floats) -> Table:
 
 
 def _sums_over(table: Table, axis: str, terminal: Bools) -> Floats:
-    """Of the rows with this axis and s' swapped. None, if that would be no table."""
+    """Of the rows with this axis and s' swapped. Empty, if that would be no table."""
     if (table.next_state == ENDS).any():
         return np.empty(0)
     state = table.by_outcome(table.state)

@@ -20,8 +20,7 @@ _OTHERWISE = 1e-3  # what it pays at its other stages, relative to those
 class CollectingPolicies:
     def __init__(self, mdp: MDP, pooled: bool) -> None:
         self._planner = EpisodePlanner(mdp)
-        first = mdp.network.first_triple[:-1]
-        self._nodes = mdp.triple_stage[first], mdp.triple_state[first]
+        self._nodes = mdp.node_stage, mdp.node_state
         self._elsewhere = dense_policy(mdp, np.zeros(mdp.live_triples))
         reach = to_dense(mdp, mdp.reachability.values[mdp.triple_node])
         self._rarity = 1 / np.maximum(reach.max(axis=0) if pooled else reach, _RAREST)

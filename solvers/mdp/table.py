@@ -57,9 +57,7 @@ class Table:
 
     def __post_init__(self) -> None:
         for name, array in vars(self).items():
-            if isinstance(array, np.ndarray) and (
-                array.flags.writeable or not array.flags.c_contiguous
-            ):
+            if isinstance(array, np.ndarray):
                 vars(self)[name] = frozen(array, array.dtype.type)
 
     def with_rows(self, row: Ints, stage: Ints | None = None) -> Self:

@@ -8,7 +8,7 @@ from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.network import Network, frozen_network
 from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table, run_starts
-from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen, lengths
+from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen, lengths, offsets
 from phistar.solvers.numerics.compiled import lean_kernel
 
 _NO_DEAD_END = -1
@@ -90,20 +90,14 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
     network = Network(
         first_node=first_node,
         site=site_of_group.astype(np.uint32).take(node_group),
-        first_triple=_offsets(actions.take(node_group)),
-        first_row=_offsets(actions[is_live]),
+        first_triple=offsets(actions.take(node_group)),
+        first_row=offsets(actions[is_live]),
         first_outcome=kept_outcome,
         successor=successor[:kept],
         probability=probability[:kept],
         start=table.start_mass.copy(),
     )
     return Unrolled(frozen_network(network), table_row, ending)
-
-
-def _offsets(counts: Ints) -> Indices:
-    offsets = np.zeros(counts.size + 1, np.uint32)
-    offsets[1:] = counts.cumsum()
-    return offsets
 
 
 def _check_row_sums(table: Table, table_row: Ints, total: Floats) -> None:

@@ -1,5 +1,6 @@
 """Array types shared by all solvers."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -29,6 +30,13 @@ def frozen(values: NDArray[Any], dtype: type[_Scalar]) -> NDArray[_Scalar]:
 def lengths(first: NDArray[_Integer]) -> NDArray[_Integer]:
     """Of the runs between these offsets. `np.diff` takes three times as long on a few."""
     return first[1:] - first[:-1]
+
+
+def offsets(counts: Sequence[int] | Ints | Indices) -> Indices:
+    """Where runs of these lengths begin, and where the last ends."""
+    first = np.zeros(len(counts) + 1, np.uint32)
+    np.add.accumulate(counts, out=first[1:])
+    return first
 
 
 def aligned_zeros(size: int, dtype: type[_Scalar]) -> NDArray[_Scalar]:

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from phistar.solvers.numerics.arrays import Floats, Indices, Ints
+from phistar.solvers.numerics.arrays import Floats, Indices, Ints, offsets
 from phistar.solvers.numerics.columns import Columns
 
 
 def compressed(sizes: Sequence[int] | Ints, row: Ints | Indices, value: Floats) -> Columns:
     """From each column's length, with the exact types that kernels are compiled for."""
-    first = np.zeros(len(sizes) + 1, np.uint32)
-    np.add.accumulate(sizes, out=first[1:])
-    return Columns(first, np.asarray(row, np.uint32), np.asarray(value, np.float64))
+    return Columns(offsets(sizes), np.asarray(row, np.uint32), np.asarray(value, np.float64))
 
 
 def stacked(rows: Sequence[tuple[Ints, Floats]]) -> Columns:

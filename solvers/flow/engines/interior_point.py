@@ -13,11 +13,7 @@ from phistar.solvers.numerics.ahead import compile_ahead
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.cholesky.analysis import Elimination
 from phistar.solvers.numerics.cholesky.numeric import factor, factor_from, new_store, solve
-from phistar.solvers.numerics.columns import (
-    Columns,
-    add_product,
-    write_transposed_product,
-)
+from phistar.solvers.numerics.columns import Columns, add_product, write_transposed_product
 from phistar.solvers.numerics.compiled import lean_kernel
 
 _MOST_ITERATIONS = 200
@@ -67,6 +63,7 @@ def central_path(
     """
     store, weight = new_store(plan), np.empty(point.x.size)
     direction, trial = (Point(*map(np.empty_like, point)) for _ in range(2))
+    # Not `transposed_times`, which the first flow would have to compile.
     priced = np.add.reduceat(columns.value * point.y.take(columns.row), columns.first[:-1])
     rhs = Point(np.empty_like(point.x), b, -priced - point.z)
     rhs.z[-1] += 1

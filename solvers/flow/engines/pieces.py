@@ -58,9 +58,10 @@ def _pieces(network: Network, nodes: Bools) -> list[Bools]:
     _join_linked(network, root)
     root = root.take(network.site)
     share = np.bincount(root[nodes], minlength=network.first_row.size) / nodes.sum()
+    if share.max() >= _LOPSIDED:
+        return []
     group = (most * (share.cumsum() - share / 2)).astype(np.int64)
-    pieces = [nodes & (group == own).take(root) for own in np.unique(group[share > 0])]
-    return pieces if share.max() < _LOPSIDED else []
+    return [nodes & (group == own).take(root) for own in np.unique(group[share > 0])]
 
 
 @lean_kernel

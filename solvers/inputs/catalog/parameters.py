@@ -45,13 +45,14 @@ class Parameter:
             value = unboxed(value)
         if value is None:
             return self.default
-        if self.kind == "numbers" and isinstance(value, list | tuple):
-            for item in value:
-                if not self._in_range(item):
-                    raise InputError(f"{place} must be {self.allowed}, but has {quote(item)}.")
         if not self._accepts(value):
-            raise InputError(f"{place} must be {self.allowed}, not {quote(value)}.")
+            raise InputError(f"{place} must be {self.allowed}, {self._fault(value)}.")
         return int(value) if self.kind == "integer" else value
+
+    def _fault(self, value: Any) -> str:
+        items = value if self.kind == "numbers" and isinstance(value, list | tuple) else ()
+        faults = (f"but has {quote(item)}" for item in items if not self._in_range(item))
+        return next(faults, f"not {quote(value)}")
 
     def _accepts(self, value: Any) -> bool:
         is_list = isinstance(value, list | tuple) and len(value) > 0

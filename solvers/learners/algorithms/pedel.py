@@ -80,7 +80,7 @@ class Pedel(Algorithm):
     @classmethod
     def stands_beside(cls, mdp: MDP) -> tuple[str, ...]:
         """A list that leaves out any choice of actions tells of the true support."""
-        choices = np.log(np.diff(mdp.network.first_triple)).sum()
+        choices = np.log(mdp.node_actions).sum()
         complete = math.isclose(math.log(len(list_policies(mdp))), choices, abs_tol=1e-9)
         return (*BEST_POLICY.lower_bounds, *cls.bounds) if complete else cls.bounds
 

@@ -76,7 +76,7 @@ class Ingredients:
     def _refine_visits(self) -> Iterator[float]:
         """Site by site. With stationary dynamics, one recursion serves a state at every stage."""
         mdp, network = self._mdp, self._mdp.network
-        stage = mdp.triple_stage[network.first_triple[:-1]]
+        stage = mdp.node_stage
         with np.errstate(over="ignore"):
             share = np.bincount(network.site, node_totals(network, self._terms(self.gap)))
         total, work = self.total(), 0.0

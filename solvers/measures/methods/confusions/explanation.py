@@ -100,7 +100,7 @@ def _largest_gain(mdp: MDP, x: int, rows: Rows) -> tuple[str, float, float]:
         ]
     )
     most = _first_largest(after - before)
-    state = mdp.triple_state[network.first_triple[nodes[most]]] if nodes[most] != ENDS else None
+    state = mdp.node_state[nodes[most]] if nodes[most] != ENDS else None
     outcome = "ending" if state is None else mdp.table.name_state(state)
     return f"the chance of {outcome} goes", before[most], after[most]
 

@@ -7,7 +7,7 @@ import numpy as np
 from phistar.solvers.mdp.dynamic import optimal_values, policy_values, row_mean
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network
-from phistar.solvers.mdp.policies import uniform_policy
+from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.measures.methods.confusions.shifts import Ground, survey
 from phistar.solvers.numerics.arrays import Bools, Floats, frozen, lengths
 from phistar.solvers.numerics.compiled import kernel
@@ -39,7 +39,7 @@ class RewardSeeds:
     def __init__(self, mdp: MDP, network: Network, random: np.random.Generator) -> None:
         """For the first stages of `mdp`, which `network` holds."""
         self._random, self._network, size = random, network, network.first_triple[-1]
-        self._stage, self._uniform = mdp.triple_stage[:size], uniform_policy(mdp)[:size].copy()
+        self._stage, self._uniform = mdp.triple_stage[:size], as_policy(network, np.ones(size))
         self._state = np.unique(mdp.triple_state[:size], return_inverse=True)[1]
         certain = np.mean(lengths(network.first_outcome) + (mdp.ending > 0) == 1)
         self._near_ties = float(np.interp(certain, (0, 1), _NEAR_TIES))

@@ -28,7 +28,7 @@ from phistar.solvers.measures.methods.confusions.fitting import Fit, Fitter
 from phistar.solvers.measures.methods.confusions.landscapes import Landscape, RewardSeeds
 from phistar.solvers.measures.methods.confusions.seeds import Seeds
 from phistar.solvers.measures.methods.confusions.window import Window
-from phistar.solvers.numerics.arrays import Floats
+from phistar.solvers.numerics.arrays import Floats, lengths
 from phistar.solvers.numerics.columns import Columns, times
 
 _WORK = 100_000  # entries in a pass over the first window
@@ -202,7 +202,7 @@ class Search:
         if len(self._pool) <= most and rows.row.size <= _MOST_ENTRIES * room:
             return
         order = (-game.weights).argsort(kind="stable")[:most]
-        entries = (rows.first[1:] - rows.first[:-1])[order].cumsum()
+        entries = lengths(rows.first)[order].cumsum()
         kept = order[: 1 + entries.searchsorted(_MOST_ENTRIES * room)]
         self._pool = [self._pool[j] for j in kept.tolist()]
         game.weights, self._fertility = game.weights[kept], self._fertility[kept]

@@ -16,7 +16,7 @@ _SIDES = "first", "second"
 
 
 def as_proofs(mdp: MDP, confusions: Sequence[Confusion]) -> list[Proof]:
-    node_state = np.append(mdp.triple_state[mdp.network.first_triple[:-1]], ENDS)
+    node_state = np.append(mdp.node_state, ENDS)
 
     def named(triple: Ints, *more: Floats | Ints) -> Floats:
         places = mdp.triple_stage, mdp.triple_state, mdp.triple_action

@@ -14,7 +14,7 @@ from phistar.solvers.mdp.network import Network, up_to_stage
 from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.mdp.responses import Responses, respond
 from phistar.solvers.measures.evaluation.proofs import Proof
-from phistar.solvers.numerics.arrays import Bools, Floats, Ints
+from phistar.solvers.numerics.arrays import Bools, Floats
 from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 from phistar.solvers.numerics.machine import ROUNDOFF
 
@@ -57,12 +57,6 @@ class DesignProblem:
     # By triple; enumeration needs neither.
     reach: Floats = field(default_factory=lambda: np.zeros(0))  # U
     attained: Floats = field(default_factory=lambda: np.zeros(0))  # at most one policy's q
-
-    @cached_property
-    def places(self) -> Ints:
-        """Each triple's (stage, state, action), as one rising number."""
-        mdp = self.mdp
-        return (mdp.triple_stage * mdp.states + mdp.triple_state) * mdp.actions + mdp.triple_action
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +150,7 @@ class Stage:
     def _moved(
         self, other: "Stage", known: slice, values: Floats, wanted: slice, missing: Floats | float
     ) -> Floats:
-        mdp, places = self.problem.mdp, self.problem.places
+        mdp, places = self.problem.mdp, self.problem.mdp.triple_cell
         sought = places[wanted] + (other.h - self.h) * mdp.states * mdp.actions
         at = np.minimum(np.searchsorted(places[known], sought), values.shape[-1] - 1)
         return np.where(places[known][at] == sought, values[..., at], missing)
