@@ -5,8 +5,9 @@ import numpy as np
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.reading import LAYOUTS
 from phistar.solvers.inputs.words import axis_names
-from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table, row_sums
+from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table
 from phistar.solvers.numerics.arrays import Bools, Floats
+from phistar.solvers.numerics.columns import run_totals
 
 TYPED_SLACK = 0.02  # how far from 1 a row of probabilities typed to two digits may sum
 _PENALTY_RATIO = 1000
@@ -32,14 +33,14 @@ def check_index_base(table: Table) -> Table:
 
 def check_sums(table: Table, terminal: Bools, layout: str | None, discounted: bool) -> None:
     """Names a cause that puts all rows off. `layout` is None where the form has no axes."""
-    sums = row_sums(table.first_outcome, table.probability)
+    sums = run_totals(table.first_outcome, table.probability)
     used = np.isfinite(sums) & (sums > 0) & ~terminal[table.state]
     off = np.abs(sums[used] - 1).max(initial=0)
     if off <= ROW_SUM_SLACK:
         return
     # A discount is often left off the rows that absorb.
     staying = table.next_state == table.by_outcome(table.state)
-    used &= row_sums(table.first_outcome, np.where(staying, table.probability, 0.0)) != 1
+    used &= run_totals(table.first_outcome, np.where(staying, table.probability, 0.0)) != 1
     common = common_sum(sums[used])
     slack = max(ROW_SUM_SLACK, min(off / 20, TYPED_SLACK))
     for swapped in ("s", "a") if layout and table.states == table.actions else "s":

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -77,9 +78,10 @@ class Description:
     notes: Any = None
 
     @classmethod
-    def field_names(cls) -> list[str]:
+    @cache
+    def field_names(cls) -> tuple[str, ...]:
         companions = [form.companion for form in FORMS.values() if form.companion]
-        return [*FORMS, *companions, *(field.name for field in fields(cls)[3:])]
+        return *FORMS, *companions, *(field.name for field in fields(cls)[3:])
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
@@ -136,7 +138,9 @@ class Description:
             table = _ended_after(table, terminal) if self.terminal_step else _ended(table, terminal)
         if self.terminal_rewards is not None:
             table = with_terminal_rewards(table, self.terminal_rewards)
-        return table if self.discount is None else _discounted(table, self.discount)
+        return (
+            table if self.discount in (None, table.discount) else _discounted(table, self.discount)
+        )
 
     def _dynamics(self, limits: Limits, time_limit: float) -> Table:
         form, horizon, base = FORMS[self.form], self.horizon, int(self.index_base or 0)

@@ -22,8 +22,18 @@ def find_dust(first: Ints, probability: Floats, zero_below: float | None = None)
     if zero_below is not None:
         return size <= zero_below
     dust = size <= DUST
-    if not ((size <= _MOST_DUST) & ~dust).any():
-        return dust
+    small = np.flatnonzero((size <= _MOST_DUST) & ~dust)
+    if small.size:
+        doubtful = np.zeros(first.size - 1, np.bool_)
+        doubtful[first.searchsorted(small, side="right") - 1] = True
+        theirs = doubtful.repeat(lengths(first))
+        own_first = np.append(0, lengths(first)[doubtful].cumsum())
+        dust[theirs] |= _residues(own_first, probability[theirs])
+    return dust
+
+
+def _residues(first: Ints, probability: Floats) -> Bools:
+    size = np.abs(probability)
 
     def in_row(flags: Bools) -> Bools:
         return np.repeat(row_sums(first, flags.astype(np.float64)) > 0, lengths(first))
@@ -37,11 +47,11 @@ def find_dust(first: Ints, probability: Floats, zero_below: float | None = None)
         double = np.abs(size.astype(np.float32) - size) > written
         rounded = np.abs(size - np.round(size / _COARSE) * _COARSE) > _SINGLE_DUST
     isolated = in_row(rounded & ~tiny) & ~in_row(~tiny & (size < _ISOLATED))
-    suspect = tiny & ~dust & (isolated | (probability < 0))
+    suspect = tiny & (size > DUST) & (isolated | (probability < 0))
     residue = ~in_row(double & ~tiny) & in_row(~tiny) & ~double
     residue |= (size <= terms * 2.0**-53) & ~double
     residue[suspect] |= _printed_residues(size[suspect])
-    return dust | (suspect & residue)
+    return np.asarray(suspect & residue)
 
 
 def _printed_residues(size: Floats) -> Bools:

@@ -8,7 +8,6 @@ import struct
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from functools import reduce
-from itertools import chain, compress, starmap
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -22,6 +21,7 @@ from phistar.solvers.numerics.arrays import Bools, Floats, Ints
 _SEQUENCES = (list, tuple, range)
 _PLAIN = {int, float}
 _MOST_AXES = 6
+_PACKED = 8000  # numbers at a time, which stay in the processor's cache
 
 
 class Tensor(NamedTuple):
@@ -110,18 +110,16 @@ def as_indices(
 ) -> Ints:
     """From `base` to from 0. With `ends`, −1 stays. `axis` ends the place, for a column of rows."""
     array = np.asarray(array, order="C")
-    if base <= array.min(initial=base) and array.max(initial=base) < count + base:
-        indices = array.astype(np.int64)
-        if (indices == array).all():
-            return np.asarray(indices - base) if base else indices
-    ending = (array == ENDS) & ends
-    good = is_index(array, count + base, base) | ending
+    good = is_index(array, count + base, base)
+    if ends:
+        good |= array == ENDS
     if not good.all():
         rule = f"must be a whole number from {base} to {count - 1 + base:,}{', or -1' * ends}."
         if array.flat[np.argmin(good)] == (0 if base else count):
             rule += f" If indices start at {1 - base}, set index_base to {1 - base}."
         require(good, array, name, rule, axis)
-    return np.asarray(array.astype(np.int64) - base * ~ending)
+    indices = array.astype(np.int64)
+    return np.asarray(indices - base * (indices != ENDS)) if base else indices
 
 
 def require(good: Bools, array: Floats, name: str, rule: str, axis: str = "") -> None:
@@ -180,15 +178,21 @@ def _packed(rows: list[Any], shape: list[int]) -> Tensor | None:
     """Rows of plain numbers, which is what large JSON holds, at the speed of np.array."""
     if not rows[0] or type(rows[0][0]) not in _PLAIN:
         return None
-    try:
-        packed = b"".join(starmap(struct.Struct(f"{shape[-1]}d").pack, rows))
-    except (struct.error, OverflowError):
-        return None
-    matrix = np.frombuffer(packed).reshape(len(rows), -1)
-    # struct refuses strings and null, but takes true for 1 and false for 0.
-    suspects = compress(rows, ((matrix == 0) | (matrix == 1)).any(axis=1).tolist())
-    kinds = set(map(type, chain.from_iterable(suspects)))
-    return Tensor(tuple(shape), matrix) if kinds <= _PLAIN else None
+    matrix, at_once = np.empty((len(rows), shape[-1])), 1 + _PACKED // shape[-1]
+    for first in range(0, len(rows), at_once):
+        numbers: list[Any] = reduce(operator.iadd, rows[first : first + at_once], [])
+        block = matrix[first : first + at_once].reshape(-1)
+        try:
+            block[:] = np.frombuffer(struct.Struct(f"{block.size}d").pack(*numbers))
+        except (struct.error, OverflowError):
+            return None
+        # struct refuses strings and null, but takes true for 1 and false for 0.
+        suspects = ((block == 0) | (block == 1)).nonzero()[0]
+        if suspects.size < block.size / 3:
+            numbers = [numbers[place] for place in suspects.tolist()]
+        if not set(map(type, numbers)) <= _PLAIN:
+            return None
+    return Tensor(tuple(shape), matrix)
 
 
 def _stacked(level: list[Any], shape: list[int], flags: bool) -> Tensor | None:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.numerics.arrays import Floats, Indices, frozen
-from phistar.solvers.numerics.compiled import lean_kernel
+from phistar.solvers.numerics.arrays import Floats, Indices, frozen, lengths
+from phistar.solvers.numerics.columns import run_totals
 
 
 class Network(NamedTuple):
@@ -46,15 +46,9 @@ def up_to_stage(network: Network, last: int) -> Network:
 
 def node_totals(network: Network, by_triple: Floats) -> Floats:
     assert by_triple.shape == (network.first_triple[-1],)
-    totals = np.empty(network.site.size)
-    _add_up(network.first_triple, frozen(by_triple, np.float64), totals)
-    return totals
+    return run_totals(network.first_triple, by_triple)
 
 
-@lean_kernel
-def _add_up(first: Indices, values: Floats, totals: Floats) -> None:
-    for i in range(totals.size):
-        total = 0.0
-        for k in range(first[i], first[i + 1]):
-            total += values[k]
-        totals[i] = total
+def on_triples(network: Network, by_node: Floats) -> Floats:
+    """Each node's number, for each of its triples."""
+    return by_node.repeat(lengths(network.first_triple))

@@ -111,6 +111,15 @@ class Table:
     def by_outcome(self, by_row: NDArray[_Scalar]) -> NDArray[_Scalar]:
         return np.repeat(by_row, lengths(self.first_outcome), axis=-1)
 
+    def available(self) -> Bools:
+        """`[h][s][a]`, with one stage if it is stationary: which have a row."""
+        shape = 1 if self.stage is None else self.horizon, self.states, self.actions
+        if self.state.size == math.prod(shape):
+            return np.ones(shape, np.bool_)
+        available = np.zeros(shape, np.bool_)
+        available[0 if self.stage is None else self.stage, self.state, self.action] = True
+        return available
+
     def shares(self) -> Floats:
         """`probability`, with each row rescaled to sum to 1."""
         return self.probability / self.by_outcome(row_sums(self.first_outcome, self.probability))
@@ -166,7 +175,10 @@ def _taken(rewards: Floats | None, index: Ints | Bools, stage: Ints | None) -> F
 
 
 def row_sums(first: Ints, values: Floats) -> Floats:
-    """Over the last axis, between the offsets `first`; 0 for an empty row."""
+    """Over the last axis, between the offsets `first`; 0 for an empty row.
+
+    Slower than `run_totals`, but in one order on every processor, which fingerprints need.
+    """
     filled = np.flatnonzero(lengths(first))
     sums = np.zeros((*values.shape[:-1], first.size - 1))
     with np.errstate(over="ignore", invalid="ignore"):  # such sums are refused later
@@ -180,4 +192,4 @@ def run_starts(*keys: Ints) -> Ints:
     begins[0] = begins[-1] = True
     for key in keys:
         begins[1:-1] |= key[1:] != key[:-1]
-    return np.flatnonzero(begins)
+    return begins.nonzero()[0]

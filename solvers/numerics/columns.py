@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phistar.solvers.numerics.arrays import Floats, Indices
+from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 _LONG_ROW = 8
@@ -99,3 +99,19 @@ def _group(keys: Indices, first: Indices, places: Indices) -> None:
     for place in range(keys.size):
         places[first[keys[place] + 1]] = place
         first[keys[place] + 1] += 1
+
+
+def run_totals(first: Indices | Ints, values: Floats) -> Floats:
+    """The sums between these offsets, each in any order."""
+    totals = np.empty(first.size - 1)
+    _add_up(frozen(first, np.uint32), frozen(values, np.float64), totals)
+    return totals
+
+
+@lean_kernel
+def _add_up(first: Indices, values: Floats, totals: Floats) -> None:
+    for i in range(totals.size):
+        total = 0.0
+        for k in range(first[i], first[i + 1]):
+            total += values[k]
+        totals[i] = total

@@ -15,6 +15,7 @@ from phistar.solvers.errors import LimitError
 from phistar.solvers.inputs.catalog import entry
 from phistar.solvers.inputs.description import Description
 from phistar.solvers.inputs.sparse_form import sparse_fields
+from phistar.solvers.inputs.values import read_array
 from tests.inputs.support import value, via_json
 from tests.support.requests import TWO_STATES, answer
 
@@ -247,3 +248,12 @@ def test_so_is_an_mdp_whose_first_pass_would():
     with pytest.raises(LimitError, match="first bracket"):
         spec.build(time_limit=1)
     assert spec.build(time_limit=60).horizon == 20_000
+
+
+@pytest.mark.parametrize("usual", [0.0, 0.25])
+def test_a_truth_value_is_found_anywhere_in_a_long_list(usual):
+    rows = [[usual] * 4 for _ in range(5000)]
+    assert np.array_equal(read_array(rows, "rewards"), rows)
+    rows[4321][2] = True
+    with pytest.raises(InputError, match=r"rewards\[4321\]\[2\] is true"):
+        read_array(rows, "rewards")
