@@ -1,9 +1,10 @@
 """Deterministic transitions make φ* an ordinary minimum flow, found by a few maximum flows.
 
 With each triple carrying its demand, a node has a deficit or a surplus. Deficits are pulled towards
-surpluses by highest-label push-relabel. Those that cannot move lie in a cut: a set of nodes that
-holds its own ancestors. The demand that leaves the cut, over its start mass, is a lower bound and
-the next number of episodes to try (Dinkelbach's iteration). The deficits carry over.
+surpluses by push-relabel, first in first out. Those that cannot move lie in a cut: a set of nodes
+that holds its own ancestors. The demand that leaves the cut, over its start mass, is a lower bound
+and the next number of episodes to try (Dinkelbach's iteration). The deficits carry over, and never
+leave the cut.
 """
 
 from collections.abc import Iterator
@@ -13,10 +14,12 @@ import numpy as np
 
 from phistar.solvers.flow.problem import FlowProblem, Proposal
 from phistar.solvers.mdp.network import Network
-from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints
-from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.numerics.arrays import Bools, Floats, Indices
+from phistar.solvers.numerics.compiled import kernel, lean_kernel
 
 _MARGIN = 1 + 2.0**-44  # keeps a tight cut from falling short by rounding
+_STALE = 0.25  # relabellings for each node, after which measuring again is quicker
+_STUCK = -1
 
 
 class _Graph(NamedTuple):
@@ -34,19 +37,24 @@ def network_flow(problem: FlowProblem) -> Iterator[Proposal]:
     *arcs, deficit = _link(network, demand)
     graph = _Graph(*arcs)
     nodes, starts = deficit.size, network.start.size
-    extra, label = np.zeros(demand.size), np.empty(nodes, np.int64)
+    extra, label = np.zeros(demand.size), np.zeros(nodes, np.uint32)
     # The first cut is the best run of whole stages.
     crossing = np.cumsum(np.add.reduceat(deficit, network.first_node[:-1]))
-    cut = np.arange(nodes) < network.first_node[1 + np.argmax(crossing)]
-    episodes = 0.0
-    while cut.any():
-        prices, leaving = _price_cut(network, demand, cut)
-        raised = max(episodes, leaving / float(network.start @ cut[:starts])) * _MARGIN
+    unsettled, queue = np.arange(nodes, dtype=np.uint32), np.empty(nodes + 1, np.uint32)
+    stuck = unsettled[: network.first_node[1 + np.argmax(crossing)]]
+    episodes, prices = 0.0, np.zeros(demand.size)
+    while stuck.size:
+        inside = np.zeros(nodes, np.bool_)
+        inside.put(stuck, True)
+        prices.fill(0)
+        leaving = _price_cut(network, demand, stuck, inside, prices)
+        raised = max(episodes, leaving / float(network.start @ inside[:starts])) * _MARGIN
         deficit[:starts] -= (raised - episodes) * network.start
         episodes = raised
-        while _pull(graph, deficit, extra, label):
+        while (moved := _pull(graph, unsettled, deficit, extra, label, queue)) > 0:
             yield Proposal()
-        cut = (label == nodes) & (deficit.max() > 0)
+        unsettled = unsettled[label.take(unsettled) == nodes]
+        stuck = unsettled if moved == _STUCK else unsettled[:0]
     yield Proposal(demand + extra, prices)
 
 
@@ -84,92 +92,86 @@ def _link(network: Network, demand: Floats) -> tuple[Indices, Indices, Indices, 
     return first, first_in, other_end, arc_triple, deficit
 
 
-@kernel
-def _price_cut(network: Network, demand: Floats, cut: Bools) -> tuple[Floats, float]:
-    """A price of 1 on the triples that leave the cut, and their demand."""
-    prices = np.zeros(demand.size)
+@lean_kernel
+def _price_cut(
+    network: Network, demand: Floats, cut: Indices, inside: Bools, prices: Floats
+) -> float:
+    """A price of 1 on the triples that leave the cut. Returns their demand."""
     leaving = 0.0
-    for node in range(cut.size):
-        if cut[node]:
-            for triple in range(network.first_triple[node], network.first_triple[node + 1]):
-                outcome = network.first_outcome[triple]
-                ends = outcome == network.first_outcome[triple + 1]
-                if ends or not cut[network.successor[outcome]]:
-                    prices[triple] = 1.0
-                    leaving += demand[triple]
-    return prices, leaving
+    for node in cut:
+        for triple in range(network.first_triple[node], network.first_triple[node + 1]):
+            outcome = network.first_outcome[triple]
+            ends = outcome == network.first_outcome[triple + 1]
+            if ends or not inside[network.successor[outcome]]:
+                prices[triple] = 1.0
+                leaving += demand[triple]
+    return leaving
 
 
-@kernel
-def _measure_distances(graph: _Graph, deficit: Floats, extra: Floats, label: Ints) -> None:
+@lean_kernel
+def _measure_distances(
+    graph: _Graph, among: Indices, deficit: Floats, extra: Floats, label: Indices, queue: Indices
+) -> None:
     """label = the fewest steps in which a deficit could reach a surplus, or the number of nodes."""
     nodes = label.size
-    queue = np.empty(nodes, np.uint32)
     queued = done = 0
-    for node in range(nodes):
-        label[node] = 0 if deficit[node] < 0 else nodes
-        if deficit[node] < 0:
-            queue[queued] = node
-            queued += 1
-    while done < queued:
+    for node in among:
+        label[node], queue[queued] = 0 if deficit[node] < 0 else nodes, node
+        queued += deficit[node] < 0
+    while done < queued < among.size:
         node = queue[done]
+        further = label[node] + 1
         done += 1
         for arc in range(graph.first[node], graph.first[node + 1]):
             other = graph.other_end[arc]
             if label[other] == nodes and (
                 arc < graph.first_in[node] or extra[graph.triple[arc]] > 0
             ):
-                label[other] = label[node] + 1
-                queue[queued] = other
+                label[other], queue[queued] = further, other
                 queued += 1
 
 
-@kernel
-def _pull(graph: _Graph, deficit: Floats, extra: Floats, label: Ints) -> bool:
-    """Renew the labels, and move deficits until they are stale. False if none could move."""
-    _measure_distances(graph, deficit, extra, label)
-    nodes = label.size
-    top_of, next_active = np.full(nodes + 1, -1, np.int64), np.empty(nodes, np.int64)
-    population = np.zeros(nodes + 1, np.int64)
-    highest = -1
-    for node in range(nodes):
-        population[label[node]] += 1
-        if deficit[node] > 0 and label[node] < nodes:
-            next_active[node], top_of[label[node]] = top_of[label[node]], node
-            highest = max(highest, label[node])
-    any_active = highest >= 0
-    relabels = 0
-    while highest >= 0 and relabels <= nodes:
-        node = top_of[highest]
-        if node < 0:
-            highest -= 1
-            continue
-        top_of[highest] = next_active[node]
-        nearest = nodes
-        for arc in range(graph.first[node], graph.first[node + 1]):
-            other, triple = graph.other_end[arc], graph.triple[arc]
-            inward = arc >= graph.first_in[node]
-            if not (inward or extra[triple] > 0):
-                continue
-            if label[other] != highest - 1:
-                nearest = min(nearest, label[other])
-                continue
-            amount = deficit[node] if inward else min(deficit[node], extra[triple])
-            extra[triple] += amount if inward else -amount
-            was_idle = deficit[other] <= 0
-            deficit[node] -= amount
-            deficit[other] += amount
-            if was_idle and deficit[other] > 0:
-                next_active[other], top_of[highest - 1] = top_of[highest - 1], other
-            if deficit[node] == 0:
-                break
-        if deficit[node] > 0:
-            relabels += 1
-            population[highest] -= 1
-            # Nothing passes an empty level.
-            label[node] = min(nearest + 1, nodes) if population[highest] else nodes
-            population[label[node]] += 1
-            if label[node] < nodes:
-                highest = label[node]
-                next_active[node], top_of[highest] = top_of[highest], node
-    return any_active
+@lean_kernel
+def _pull(
+    graph: _Graph, among: Indices, deficit: Floats, extra: Floats, label: Indices, queue: Indices
+) -> int:
+    """Renew the labels, and move deficits until those are stale. No deficit can leave `among`.
+
+    Returns how many deficits could move, or `_STUCK` if there are some and none could.
+    """
+    nodes, short = label.size, False
+    for node in among:
+        short |= deficit[node] > 0
+    if not short:
+        return 0
+    _measure_distances(graph, among, deficit, extra, label, queue)
+    head = tail = relabels = 0
+    for i in range(among.size - 1, -1, -1):
+        node = queue[tail] = among[i]
+        tail += (deficit[node] > 0) & (label[node] < nodes)
+    free = tail
+    while head != tail and relabels <= _STALE * among.size:
+        node, head = queue[head], head + 1 if head < nodes else 0
+        left, own = deficit[node], int(np.int64(label[node]))
+        while left > 0 and own < nodes:
+            nearest = nodes
+            for arc in range(graph.first[node], graph.first[node + 1]):
+                other, triple = graph.other_end[arc], graph.triple[arc]
+                inward = arc >= graph.first_in[node]
+                if not (inward or extra[triple] > 0):
+                    continue
+                if label[other] != own - 1:
+                    nearest = min(nearest, label[other])
+                    continue
+                amount = left if inward else min(left, extra[triple])
+                extra[triple] += amount if inward else -amount
+                if deficit[other] <= 0 < deficit[other] + amount:
+                    queue[tail], tail = other, tail + 1 if tail < nodes else 0
+                deficit[other] += amount
+                left -= amount
+                if left == 0:
+                    break
+            if left > 0:
+                own, relabels = min(nearest + 1, nodes), relabels + 1
+        deficit[node], label[node] = left, own
+    return free if free else _STUCK
