@@ -8,7 +8,7 @@ import numpy as np
 
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.mdp.network import Network, frozen_network, up_to_stage
+from phistar.solvers.mdp.network import Network, frozen_network, on_triples, up_to_stage
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen, lengths, offsets
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import kernel, lean_kernel
@@ -77,7 +77,7 @@ def pose(mdp: MDP, target: Target) -> FlowProblem:
     if not target.proportional:
         return FlowProblem(network, *as_demand(weights), rounding)
     reach, rounding = mdp.reachability, 2 * rounding
-    demand = as_demand(weights, reach.mantissa[:nodes].repeat(mdp.node_actions[:nodes]))
+    demand = as_demand(weights, on_triples(network, reach.mantissa[:nodes]))
     if rescaled := bool(reach.exponent.any()):
         network = _in_units_of(network, reach.exponent[:nodes])
         rounding *= 1000 - int(reach.exponent.min())  # W went through logarithms

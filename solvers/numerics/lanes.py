@@ -80,6 +80,28 @@ def _add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
     return total(total, total, total), emit
 
 
+def _added_up(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        [left] = arguments
+        while half := left.type.count // 2:
+            places = ir.VectorType(ir.IntType(32), half)
+            low, high = (places(list(range(first, first + half))) for first in (0, half))
+            left = builder.fadd(*(builder.shuffle_vector(left, left, own) for own in (low, high)))
+        return builder.extract_element(left, ir.IntType(32)(0))
+
+    return types.float64(lanes), emit
+
+
+def _quick_max(_: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        flags = "nnan", "nsz"
+        return builder.select(
+            builder.fcmp_ordered(">", *arguments, flags=flags), *arguments, flags=flags
+        )
+
+    return types.float64(types.float64, types.float64), emit
+
+
 def _exceeds(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(builder.fcmp_ordered(">", *arguments), ir.IntType(LANES))
@@ -101,5 +123,8 @@ store: Callable[..., None] = intrinsic(_store)  # (array, i, lanes)
 add_scaled: Callable[..., Any] = intrinsic(_add_scaled)  # (total, factor, lanes)
 larger: Callable[..., Any] = intrinsic(_larger)
 add_product: Callable[..., Any] = intrinsic(_add_product)  # (total, lanes, lanes)
+added_up: Callable[..., float] = intrinsic(_added_up)
+# Of two floats. Unlike with `max`, a loop of them vectorises; but a NaN gives any result.
+quick_max: Callable[[float, float], float] = intrinsic(_quick_max)
 exceeds: Callable[..., Any] = intrinsic(_exceeds)  # (left, right): a mask, with a bit for each lane
 either: Callable[..., Any] = intrinsic(_either)  # (mask, where it is set, elsewhere)

@@ -9,13 +9,12 @@ masses that it receives. That restricts the flow, but often not its value.
 
 import math
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from phistar.solvers.flow.covering.rows import compressed
-from phistar.solvers.flow.engines.interior_point import Point, central_path
+from phistar.solvers.flow.engines.interior_point import MOST_ITERATIONS, Point, central_path
 from phistar.solvers.flow.problem import FlowProblem, Proposal, part_of
 from phistar.solvers.mdp.network import Network, node_totals, up_to_stage
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints
@@ -25,7 +24,7 @@ from phistar.solvers.numerics.columns import Columns
 _LARGEST_STORE = 150_000_000  # numbers of 8 bytes
 _CHEAP = 2e7  # in the elimination's cost units
 _MOST_SITES = 10_000  # to order by
-_MOST_STEPS = 200
+_FOLDED_ITERATIONS = 100
 _MARGIN = 0.05
 
 
@@ -77,9 +76,11 @@ def interior_proposals(
     yield Proposal()
     if not (plan := _elimination(columns, kept, near, most_cost)):
         return
-    point = Point(x, np.zeros(rhs.size), 1 / (x.size * x))
-    path = central_path(columns, rhs, plan, point, tolerance)
-    for worth_showing in islice(path, _MOST_STEPS if fold else None):
+    point, costs = Point(x, 1 / (x.size * x)), np.eye(1, x.size, x.size - 1)[0]
+    path = central_path(
+        columns, rhs, plan, point, costs, tolerance, _FOLDED_ITERATIONS if fold else MOST_ITERATIONS
+    )
+    for worth_showing in path:
         yield Proposal(x[stand_in], point.z[triples:-1]) if worth_showing else Proposal()
     yield Proposal(x[stand_in], point.z[triples:-1])
 

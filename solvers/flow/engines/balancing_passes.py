@@ -10,6 +10,7 @@ from phistar.solvers.mdp.network import Network
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices
 from phistar.solvers.numerics.columns import row_mean
 from phistar.solvers.numerics.compiled import lean_kernel
+from phistar.solvers.numerics.lanes import quick_max
 
 _LEAST_WEIGHT = 1e-5  # from which a forgotten node can come back in a few steps
 _LARGEST_GAIN, _LARGEST_SHORTAGE = 1e4, 3.0
@@ -55,10 +56,9 @@ def average(demand: Floats, flow: Floats, mean_flow: Floats, rate: float) -> tup
     latest = mean = 0.0
     for triple in range(flow.size):
         mean_flow[triple] += rate * (flow[triple] - mean_flow[triple])
-        if demand[triple] > latest * flow[triple]:
-            latest = demand[triple] / flow[triple]
-        if demand[triple] > mean * mean_flow[triple]:
-            mean = demand[triple] / mean_flow[triple]
+        wanted = demand[triple] > 0
+        latest = quick_max(latest, demand[triple] / flow[triple] if wanted else 0.0)
+        mean = quick_max(mean, demand[triple] / mean_flow[triple] if wanted else 0.0)
     return latest, mean
 
 
@@ -73,20 +73,22 @@ def reweigh(
     _, need, _, _, _, _, prices, arrival, weight, share, _ = state
     worst = heaviest = SMALLEST
     for node in range(share.size):
-        worst = max(worst, share[node])
+        worst = quick_max(worst, share[node])
     for node in range(share.size):
-        shortage = share[node] / (episodes if sharpness else worst)
-        for _ in range(sharpness):
-            shortage = min(shortage * shortage, _LARGEST_SHORTAGE)
-        share[node] = shortage
-        weight[node] *= np.sqrt(np.sqrt(shortage))
-        heaviest = max(heaviest, weight[node])
+        share[node] /= episodes if sharpness else worst
+    for _ in range(sharpness):
+        for node in range(share.size):
+            share[node] = min(share[node] * share[node], _LARGEST_SHORTAGE)
+    for node in range(share.size):
+        weight[node] *= np.sqrt(np.sqrt(share[node]))
+        heaviest = quick_max(heaviest, weight[node])
     needed, total = 0.0, SMALLEST
     for node in range(share.size):
         weight[node] = max(weight[node] / heaviest, _LEAST_WEIGHT)
         share[node] *= weight[node]  # the latest shortage counts extra, which damps oscillation
+        needed, total = needed + share[node] / arrival[node] * need[node], total + share[node]
+    for node in range(share.size):
         own = share[node] / arrival[node]
-        needed, total = needed + own * need[node], total + share[node]
         for triple in range(first_triple[node], first_triple[node + 1]):
             prices[triple] = own
     return needed / total, total

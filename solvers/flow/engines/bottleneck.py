@@ -14,7 +14,7 @@ from phistar.solvers.flow.certificate import FlowBracket
 from phistar.solvers.flow.engines.balancing import Balancer
 from phistar.solvers.flow.engines.factoring import solve_alone
 from phistar.solvers.flow.problem import FlowProblem, Part, Proposal, heaviest_ahead, part_of
-from phistar.solvers.numerics.arrays import Bools
+from phistar.solvers.numerics.arrays import Bools, lengths
 
 _FREE_CORE, _LARGEST_CORE = 0.06, 0.2  # of the nodes
 _ATTEMPT = 100  # nodes, that the set-up of one costs as much as
@@ -23,7 +23,8 @@ _ALL_CORES = 0.5  # of the nodes, summed over the attempts
 # The heaviest node left out of a core, over the heaviest of all.
 _CLEARLY_LIGHTER, _HARDLY_LIGHTER = 0.7, 0.9
 _LOOK_EVERY = 2  # steps; a core that may yet do is given three times as long
-_SHORT_SEARCH, _LONG_SEARCH, _MOST_STEPS = 6, 14, 64
+_SHORT_SEARCH, _LONG_SEARCH, _MOST_STEPS = 4, 10, 64
+_LEAST_COVERING = 22  # steps with a pinned core
 
 
 def solve_bottleneck(
@@ -32,9 +33,12 @@ def solve_bottleneck(
     """Gives up once no small core stands out, or several have proved too small."""
     core = np.zeros(problem.network.site.size, np.bool_)
     guide, episodes, spent = balancer, 0.0, 0.0
+    # The wider a stage, the more steps it costs to solve the whole instead.
+    covering = max(_LEAST_COVERING, int(lengths(problem.network.first_node).max()) // 3)
     for _ in range(_MOST_STEPS):
         yield guide.step()
-        if guide.covered:
+        covering -= guide is not balancer
+        if guide.covered or not covering:
             return
         refuted = guide.lower > episodes
         if guide.steps % (_LOOK_EVERY if refuted else 3 * _LOOK_EVERY):
@@ -45,7 +49,7 @@ def solve_bottleneck(
             if refuted and (episodes or (guide.settled and guide.steps >= patience)):
                 return
             continue
-        core, spent = grown, spent + grown.mean() + _ATTEMPT / grown.size
+        core, spent = grown, spent + _share(grown) + _ATTEMPT / grown.size
         part = part_of(problem, core) if spent <= _ALL_CORES else None
         solved = part and (yield from _solve_core(part, tolerance / 2))
         if not (part and solved and solved.closed(tolerance / 2)):
@@ -62,10 +66,14 @@ def _grown_core(problem: FlowProblem, guide: Balancer, core: Bools) -> tuple[Boo
     ahead = heaviest_ahead(problem.network, guide.state.share)
     ahead /= ahead.max()
     ahead[core] = np.inf
-    free = min(min(_FREE_CORE, _FREE_NODES / core.size) + core.mean(), _LARGEST_CORE)
+    free = min(min(_FREE_CORE, _FREE_NODES / core.size) + _share(core), _LARGEST_CORE)
     ranks = [int((1 - share) * ahead.size) for share in (_LARGEST_CORE, free)]
-    left_out, left_out_for_free = np.partition(ahead, ranks)[ranks]
-    return ahead > min(np.sqrt(left_out), left_out_for_free), float(left_out)
+    left_out, left_out_for_free = np.partition(ahead, ranks).take(ranks).tolist()
+    return ahead > min(left_out**0.5, left_out_for_free), left_out
+
+
+def _share(nodes: Bools) -> float:
+    return np.count_nonzero(nodes) / nodes.size
 
 
 def _solve_core(part: Part, tolerance: float) -> Generator[Proposal, None, FlowBracket | None]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phistar.solvers.flow.problem import FlowProblem, Proposal
-from phistar.solvers.mdp.network import Network
+from phistar.solvers.mdp.network import Network, on_triples
 from phistar.solvers.numerics.arrays import Floats, frozen
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import lean_kernel
@@ -30,7 +30,7 @@ class Program(NamedTuple):
 
 def scaled_program(problem: FlowProblem, reach: Floats) -> Program:
     """For a problem whose nodes are its sites. `reach` is W, or a good policy's visits, by node."""
-    by_triple = np.repeat(reach, np.diff(problem.network.first_triple))
+    by_triple = on_triples(problem.network, reach)
     demand = problem.demand / by_triple
     unit = float(demand.max())
     demand /= unit

@@ -16,7 +16,7 @@ from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 # Costs are rough nanoseconds for one factorisation and its few solves.
 _FLOP, _ENTRY, _FRONT, _UPDATE_ENTRY, _PAIR = 0.02, 2.3, 400.0, 0.8, 0.8
-WORTH_HALVING = 8e5
+WORTH_HALVING = 2e5
 _SCALARS = 16  # the store begins with LAPACK's constants and the tile of zeros
 
 
@@ -121,7 +121,7 @@ def plan_fronts(columns: Columns, tree: Tree) -> Elimination:
     )
     order = tree.order[grouped(front_of, fronts)[1]]
     _list_rows(plan, tree.rows, order, home, above, first_row[:-1].copy(), first_row[:-1] + pivots)
-    scratch, room = _lay_out(plan, columns.first, above, share, *np.zeros((2, 6), np.int64))
+    scratch, room = lay_out(plan, columns.first, above, share, *np.zeros((2, 6), np.int64))
     size = scratch + room * (2 if plan.first_scheduled[TOP] else 1)
     return plan._replace(scratch=scratch, scratch_size=room, size=size)
 
@@ -253,7 +253,7 @@ def _list_rows(
 
 
 @lean_kernel
-def _lay_out(
+def lay_out(
     plan: Elimination, first: Indices, stack: Ints, share: Ints, height: Ints, peak: Ints
 ) -> tuple[int, int]:
     """Updates live on two stacks for each share, by the parity of depth, so none is ever moved.

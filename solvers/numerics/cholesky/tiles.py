@@ -9,10 +9,10 @@ import numpy as np
 
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
-from phistar.solvers.numerics.lanes import TILE, add_product, add_scaled, load_tile, store
+from phistar.solvers.numerics.lanes import TILE, add_product, add_scaled, added_up, load_tile, store
 
 ZEROS = 4  # the array holds a tile of zeros here
-SPARE = 48  # entries after a vector that a solve may use
+SPARE = 12  # entries after a vector that a solve may use
 _WIDTH = 4
 _u = np.uint64  # indices of this type need no check for being negative
 
@@ -36,8 +36,8 @@ def eliminate(
         for j in range(min(_WIDTH, pivots - first)):
             column = corner + j * stride
             pivot = data[_u(column + j)]
-            for k in range(j):
-                pivot -= data[_u(corner + k * stride + j)] ** 2
+            for k in range(corner + j, column, stride):
+                pivot -= data[_u(k)] * data[_u(k)]
             if not pivot > 0:
                 return False
             scale = 1 / np.sqrt(pivot)
@@ -79,41 +79,54 @@ def solve_forward(data: Floats, panel: int, pivots: int, rows: int, vector: int)
     """Substitute through a factored panel, in the `rows` entries at `vector`."""
     stride, _ = padded(rows, pivots)
     for first in range(0, pivots, _WIDTH):
-        corner, x = panel + first * stride + first, vector + first
-        width = min(_WIDTH, pivots - first)
-        for j in range(width):
-            solved = data[_u(x + j)] = data[_u(x + j)] * data[_u(corner + j * stride + j)]
-            for i in range(j + 1, _WIDTH):
-                data[_u(x + i)] -= solved * data[_u(corner + j * stride + i)]
-        a, b = -data[_u(x)], -data[_u(x + 1)] * (width > 1)
-        c, d = -data[_u(x + 2)] * (width > 2), -data[_u(x + 3)] * (width > 3)
+        one, x = panel + first * stride + first, vector + first
+        two, three, four = one + stride, one + 2 * stride, one + 3 * stride
+        width = pivots - first
+        a = data[_u(x)] * data[_u(one)]
+        b = data[_u(x + 1)] - a * data[_u(one + 1)]
+        c = data[_u(x + 2)] - a * data[_u(one + 2)]
+        d = data[_u(x + 3)] - a * data[_u(one + 3)]
+        if width > 1:
+            b *= data[_u(two + 1)]
+            c, d = c - b * data[_u(two + 2)], d - b * data[_u(two + 3)]
+        if width > 2:
+            c *= data[_u(three + 2)]
+            d -= c * data[_u(three + 3)]
+        if width > 3:
+            d *= data[_u(four + 3)]
+        data[_u(x)], data[_u(x + 1)], data[_u(x + 2)], data[_u(x + 3)] = a, b, c, d
+        b, c, d = -b if width > 1 else 0.0, -c if width > 2 else 0.0, -d if width > 3 else 0.0
         for i in range(_WIDTH, rows - first, TILE):
-            total = add_scaled(load_tile(data, x + i), a, load_tile(data, corner + i))
-            total = add_scaled(total, b, load_tile(data, corner + stride + i))
-            total = add_scaled(total, c, load_tile(data, corner + 2 * stride + i))
-            store(data, x + i, add_scaled(total, d, load_tile(data, corner + 3 * stride + i)))
+            total = add_scaled(load_tile(data, x + i), -a, load_tile(data, one + i))
+            total = add_scaled(total, b, load_tile(data, two + i))
+            total = add_scaled(total, c, load_tile(data, three + i))
+            store(data, x + i, add_scaled(total, d, load_tile(data, four + i)))
 
 
 @lean_kernel
 def solve_backward(data: Floats, panel: int, pivots: int, rows: int, vector: int) -> None:
     """The same for the panel's transpose. The vector is padded with zeros, like a column."""
     stride, _ = padded(rows, pivots)
-    sums = vector + stride
     for first in range((pivots - 1) // _WIDTH * _WIDTH, -1, -_WIDTH):
-        corner, x = panel + first * stride + first, vector + first
-        a = b = c = d = load_tile(data, ZEROS)
-        for i in range(_WIDTH, rows - first, TILE):
+        one, x = panel + first * stride + first, vector + first
+        two, three, four = one + stride, one + 2 * stride, one + 3 * stride
+        width = pivots - first
+        p = q = r = s = load_tile(data, ZEROS)
+        # From the far end, so that what was solved last is needed last.
+        for i in range(_WIDTH + (rows - first - _WIDTH - 1) // TILE * TILE, 0, -TILE):
             known = load_tile(data, x + i)
-            a = add_product(a, known, load_tile(data, corner + i))
-            b = add_product(b, known, load_tile(data, corner + stride + i))
-            c = add_product(c, known, load_tile(data, corner + 2 * stride + i))
-            d = add_product(d, known, load_tile(data, corner + 3 * stride + i))
-        for j, tile in enumerate((a, b, c, d)):
-            store(data, sums + j * TILE, tile)
-        for j in range(min(_WIDTH, pivots - first) - 1, -1, -1):
-            left = data[_u(x + j)]
-            for i in range(TILE):
-                left -= data[_u(sums + j * TILE + i)]
-            for i in range(j + 1, _WIDTH):
-                left -= data[_u(x + i)] * data[_u(corner + j * stride + i)]
-            data[_u(x + j)] = left * data[_u(corner + j * stride + j)]
+            p = add_product(p, known, load_tile(data, one + i))
+            q = add_product(q, known, load_tile(data, two + i))
+            r = add_product(r, known, load_tile(data, three + i))
+            s = add_product(s, known, load_tile(data, four + i))
+        a, b, c, d = data[_u(x)], data[_u(x + 1)], data[_u(x + 2)], data[_u(x + 3)]
+        if width > 3:
+            d = (d - added_up(s)) * data[_u(four + 3)]
+        if width > 2:
+            c = (c - added_up(r) - d * data[_u(three + 3)]) * data[_u(three + 2)]
+        if width > 1:
+            b -= added_up(q) + d * data[_u(two + 3)] + c * data[_u(two + 2)]
+            b *= data[_u(two + 1)]
+        a -= added_up(p) + d * data[_u(one + 3)] + c * data[_u(one + 2)] + b * data[_u(one + 1)]
+        a *= data[_u(one)]
+        data[_u(x)], data[_u(x + 1)], data[_u(x + 2)], data[_u(x + 3)] = a, b, c, d
