@@ -66,8 +66,7 @@ def read_target(mdp: MDP, spec: Any, counts: Floats | None = None) -> tuple[Targ
     target = Target(live, proportional)
     if asked.ndim < 3:
         return target, None
-    unmet = asked > (0.0 if counts is None else counts)
-    unmet.put(mdp.triple_cell, False)
+    unmet = (asked > (0.0 if counts is None else counts)) & ~mdp.live_cells
     if not unmet.any():
         return target, None
     return target, Triple(*map(int, np.unravel_index(np.argmax(unmet), unmet.shape)))

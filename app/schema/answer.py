@@ -235,7 +235,7 @@ class Settings(Answer):
     def of(cls, options: "AnalyzeOptions", *, arrays: bool = True) -> Self:
         given = {name: getattr(options, name) for name in cls.model_fields}
         given["target"] = "uniform" if options.target is None else options.target
-        long = [name for name, value in given.items() if np.ndim(value) and not arrays]
+        long = [name for name, value in given.items() if not arrays and np.ndim(value)]
         return cls.model_validate(given | dict.fromkeys(long, "array"))
 
 

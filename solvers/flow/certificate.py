@@ -9,7 +9,7 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,7 +21,8 @@ from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.numerics.arrays import Floats, frozen
 from phistar.solvers.numerics.bracket import is_closed
 from phistar.solvers.numerics.columns import times, transposed_times
-from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.numerics.compiled import lean_kernel
+from phistar.solvers.numerics.lanes import quick_max
 from phistar.solvers.numerics.machine import ROUNDOFF
 
 _UNDERFLOW = 1e-310  # more than all the products of one pass can lose or gain by underflow
@@ -39,6 +40,14 @@ class FlowBracket:
 
     def closed(self, tolerance: float) -> bool:
         return is_closed(self.lower, self.upper, tolerance)
+
+    def __and__(self, other: "FlowBracket") -> "FlowBracket":
+        """The better of each end, with its proof."""
+        low = other if other.lower > self.lower else self
+        high = other if other.upper < self.upper else self
+        return replace(
+            self, lower=low.lower, upper=high.upper, policy=high.policy, prices=low.prices
+        )
 
 
 def upper_bound(mdp: MDP, target: Target, policy: Floats) -> float:
@@ -101,7 +110,8 @@ def certify_policy(problem: FlowProblem, weights: Floats) -> tuple[float, Floats
 
 
 def certify_prices(problem: FlowProblem, proposed: Floats) -> tuple[float, Floats]:
-    prices, paid, priced = _payable(problem.demand, frozen(proposed, np.float64))
+    prices = np.empty(problem.demand.size)
+    paid, priced = _payable(problem.demand, frozen(proposed, np.float64), prices)
     triples = int(problem.network.first_triple[-1])
     reward = prices if problem.rows is None else times(problem.rows, prices, triples)
     values, _ = optimal_values(problem.network, reward)
@@ -109,7 +119,8 @@ def certify_prices(problem: FlowProblem, proposed: Floats) -> tuple[float, Float
     slack = problem.rounding + ROUNDOFF * (priced + 4)
     lower = _times_power_of_two(min(paid / most, sys.float_info.max), problem.exponent)
     lower = math.nextafter(min(lower, sys.float_info.max) * (1 - slack), 0.0)
-    return (lower if lower > 0 else 0.0), prices * (1 / _LARGEST_PRICE)
+    prices *= 1 / _LARGEST_PRICE
+    return (lower if lower > 0 else 0.0), prices
 
 
 def _times_power_of_two(number: float, exponent: int) -> float:
@@ -119,30 +130,31 @@ def _times_power_of_two(number: float, exponent: int) -> float:
         return math.inf
 
 
-@kernel
+@lean_kernel
 def _largest_ratio(demand: Floats, visits: Floats) -> float:
+    """A NaN among the visits counts as none, before it can reach `quick_max`."""
     worst = 0.0
     for triple in range(demand.size):
-        if demand[triple] > 0:
-            if not visits[triple] > 2 * _UNDERFLOW:
-                return np.inf
-            worst = max(worst, (demand[triple] + _UNDERFLOW) / (visits[triple] - _UNDERFLOW))
+        ratio = (demand[triple] + _UNDERFLOW) / (visits[triple] - _UNDERFLOW)
+        ratio = ratio if visits[triple] > 2 * _UNDERFLOW else np.inf
+        worst = quick_max(worst, ratio if demand[triple] > 0 else 0.0)
     return worst
 
 
-@kernel
-def _payable(demand: Floats, proposed: Floats) -> tuple[Floats, float, int]:
-    """The finite positive prices on triples with a demand, at a standard size, with Σ λ·c and
-    their number."""
-    prices = np.zeros(demand.size)
+@lean_kernel
+def _payable(demand: Floats, proposed: Floats, prices: Floats) -> tuple[float, int]:
+    """Write the finite positive prices on triples with a demand, at a standard size.
+
+    Returns Σ λ·c and their number.
+    """
     largest, paid, priced = 0.0, 0.0, 0
     for triple in range(demand.size):
-        if demand[triple] > 0 and 0 < proposed[triple] < np.inf:
-            prices[triple] = proposed[triple]
-            largest, priced = max(largest, proposed[triple]), priced + 1
+        usable = (demand[triple] > 0) & (proposed[triple] > 0) & (proposed[triple] < np.inf)
+        prices[triple] = proposed[triple] if usable else 0.0
+        largest, priced = quick_max(largest, prices[triple]), priced + usable
     for triple in range(demand.size if largest else 0):
         prices[triple] /= largest
     for triple in range(demand.size):
         prices[triple] *= _LARGEST_PRICE
         paid += prices[triple] * max(demand[triple] - _UNDERFLOW, 0.0)
-    return prices, paid, priced
+    return paid, priced

@@ -30,10 +30,12 @@ def narrow_flow(
     tolerance: float = 1e-6,
     solver: Solver = "auto",
     deadline: float = math.inf,
+    opening: bool = True,
 ) -> Iterator[FlowBracket]:
-    """A cheap bracket on φ*, then the best so far after each short step of work.
+    """An opening bracket on φ*, then the best so far after each short step of work.
 
-    Ends when it is closed, at `deadline` on `clock`, or when no engine is left.
+    Ends when it is closed, at `deadline` on `clock`, or when no engine is left. The opening is by
+    uniform play, or without `opening` is [0, ∞], which spares two passes.
     """
     if not target.wants_any:
         yield _unsolved(mdp, 0.0)
@@ -48,7 +50,7 @@ def narrow_flow(
     if solver == "auto" and not mdp.deterministic:
         compile_interior_point()
     engines = proposals(mdp, problem, solver, tolerance, deadline)
-    for bracket in _brackets(mdp, problem, engines, tolerance):
+    for bracket in _brackets(mdp, problem, engines, tolerance, opening):
         yield bracket
         too_rare = math.ldexp(bracket.lower * SMALLEST, -problem.exponent) > 1  # for any engine
         if too_rare or clock.now() > deadline:
@@ -72,7 +74,7 @@ def narrow_between(mdp: MDP, low: Target, high: Target) -> Iterator[FlowBracket]
     """Brackets that hold φ* of every target between two, by balancing alone. It may never end."""
     problem = pose(mdp, high)
     latest, steps = None, iter(Balancer(problem, _ROUGH).step, None)
-    for bracket in _brackets(mdp, problem, steps, _ROUGH):
+    for bracket in _brackets(mdp, problem, steps, _ROUGH, opening=True):
         if bracket is not latest:
             latest, both = bracket, replace(bracket, lower=lower_bound(mdp, low, bracket.prices))
         yield both
@@ -83,17 +85,18 @@ def _unsolved(mdp: MDP, upper: float) -> FlowBracket:
 
 
 def _brackets(
-    mdp: MDP, problem: FlowProblem, engines: Iterator[Proposal], tolerance: float
+    mdp: MDP, problem: FlowProblem, engines: Iterator[Proposal], tolerance: float, opening: bool
 ) -> Iterator[FlowBracket]:
-    """From uniform play on, with the stages that the problem leaves out put back."""
-    uniform, size = uniform_policy(mdp), problem.demand.size
-    first = Proposal(uniform[:size], problem.demand, "uniform play")
+    """With the stages that the problem leaves out put back."""
+    size = problem.demand.size
+    first = Proposal(np.ones(size), problem.demand, "uniform play") if opening else Proposal()
     latest = None
     for bracket in certified(problem, chain([first], engines), tolerance):
         if bracket is not latest:
             latest = whole = bracket
             if size < mdp.live_triples:
-                policy = np.concatenate((bracket.policy, uniform[size:]))
+                policy = uniform_policy(mdp)
+                policy[:size] = bracket.policy
                 prices = np.pad(bracket.prices, (0, mdp.live_triples - size))
                 whole = replace(bracket, policy=policy, prices=prices)
         yield whole

@@ -4,20 +4,19 @@ import numpy as np
 
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.rewards import counted_rewards
-from phistar.solvers.mdp.table import run_starts
-from phistar.solvers.numerics.arrays import Floats, lengths
+from phistar.solvers.numerics.arrays import Floats
 
 
 def on_live_triples(mdp: MDP, array: Floats) -> Floats:
     if array.ndim == 3:
-        return array.take(mdp.triple_cell)
+        return array[mdp.live_cells]
     return array[mdp.triple_state, mdp.triple_action]
 
 
 def to_dense(mdp: MDP, by_triple: Floats) -> Floats:
     """`[h][s][a]`, and 0 where a triple is not live."""
     dense = np.zeros((mdp.horizon, mdp.states, mdp.actions))
-    dense.reshape(-1)[mdp.triple_cell] = by_triple
+    dense[mdp.live_cells] = by_triple
     return dense
 
 
@@ -44,13 +43,11 @@ def dense_rewards(mdp: MDP, stages: int | None = None) -> Floats:
 
 def dense_policy(mdp: MDP, by_triple: Floats) -> Floats:
     """`[h][s][a]`, and uniform over the available actions where a state is not live."""
-    table = mdp.table
-    stage = 0 if table.stage is None else table.stage
-    keys = (table.state,) if table.stage is None else (table.stage, table.state)
-    actions = lengths(run_starts(*keys))
-    dense = np.zeros((mdp.horizon, mdp.states, mdp.actions))
-    dense[stage, table.state, table.action] = (1 / actions).repeat(actions)
-    if table.stage is None:
-        dense[1:] = dense[0]
-    dense.reshape(-1)[mdp.triple_cell] = by_triple
+    available = mdp.table.available()
+    dense = np.empty((mdp.horizon, mdp.states, mdp.actions))
+    if available.all():
+        dense.fill(1 / mdp.actions)
+    else:
+        dense[:] = available / np.maximum(available.sum(axis=2, keepdims=True), 1)
+    dense[mdp.live_cells] = by_triple
     return dense

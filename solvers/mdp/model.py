@@ -89,7 +89,7 @@ class MDP:
 
     @cached_property
     def node_state(self) -> Ints:
-        by_site = self.table.state[self.table_row[self.network.first_row[:-1]]]
+        by_site = self.table.state.take(self.table_row.take(self.network.first_row[:-1]))
         return frozen(by_site.take(self.network.site), np.int64)
 
     @cached_property
@@ -123,6 +123,17 @@ class MDP:
         )
         cell += self.triple_action
         return frozen(cell, np.int64)
+
+    @cached_property
+    def live_cells(self) -> Bools:
+        """`[h][s][a]`: which are live triples. They come in the order of the triples."""
+        # One item holds the flags of a state's actions, so that a node is one copy.
+        available = self.table.available().reshape(-1).view(f"V{self.actions}")
+        live = np.zeros((self.horizon, self.states, self.actions), np.bool_)
+        node = self.node_stage * self.states + self.node_state
+        own = self.node_state if self.table.stage is None else node
+        live.reshape(-1).view(available.dtype)[node] = available.take(own)
+        return frozen(live, np.bool_)
 
     @cached_property
     def rewards(self) -> Floats | None:

@@ -5,7 +5,7 @@ import numpy as np
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, node_totals
 from phistar.solvers.numerics.arrays import Floats, Indices, frozen
-from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.numerics.compiled import lean_kernel
 
 
 def uniform_policy(mdp: MDP) -> Floats:
@@ -14,7 +14,9 @@ def uniform_policy(mdp: MDP) -> Floats:
 
 def as_policy(network: Network, weights: Floats) -> Floats:
     """Rows as distributions. Negative weights count as 0, and an unusable row becomes uniform."""
-    return _normalized(network.first_triple, frozen(weights, np.float64))
+    policy = np.empty(weights.size)
+    _normalize(network.first_triple, frozen(weights, np.float64), policy)
+    return policy
 
 
 def node_shares(mdp: MDP, weights: Floats) -> Floats:
@@ -23,9 +25,8 @@ def node_shares(mdp: MDP, weights: Floats) -> Floats:
     return weights / np.where(totals > 0, totals, 1.0)[mdp.triple_node]
 
 
-@kernel
-def _normalized(first_triple: Indices, weights: Floats) -> Floats:
-    policy = np.empty(weights.size)
+@lean_kernel
+def _normalize(first_triple: Indices, weights: Floats, policy: Floats) -> None:
     for node in range(first_triple.size - 1):
         first, last = first_triple[node], first_triple[node + 1]
         total = 0.0
@@ -34,4 +35,3 @@ def _normalized(first_triple: Indices, weights: Floats) -> Floats:
             total += policy[triple]
         for triple in range(first, last):
             policy[triple] = policy[triple] / total if 0 < total < np.inf else 1 / (last - first)
-    return policy

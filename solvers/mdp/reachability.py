@@ -7,6 +7,7 @@ early if M_k stops changing.
 """
 
 import threading
+from functools import partial
 
 import numpy as np
 
@@ -15,8 +16,11 @@ from phistar.solvers.mdp.sites import Sites, describe_sites, list_sources, write
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
 from phistar.solvers.numerics.lanes import LANES, add_scaled, larger, load, store
+from phistar.solvers.numerics.spare_core import both
 
 _SLICE = 10_000_000  # outcomes read by one call of `advance`: some tens of milliseconds
+_WORTH_SHARING = 2e7  # nodes times stored outcomes
+_AT_ONCE = 4096  # goals, whose blocks two cores take by turns
 _FAINT_EXPONENT = -600  # below 2^-600, W is held as mantissa · 2^exponent
 
 
@@ -60,8 +64,7 @@ class Reachability:
     def _do_slice(self) -> None:
         if self._sites is None:
             self._sites = describe_sites(self._network)
-        done = _recur(self._network, self._sites, self._pending, self._in_logs, self._mantissa)
-        self._pending = self._pending[done:]
+        self._pending = self._left_of(self._pending, self._sites)
         if self._pending.size:
             return
         if self._in_logs:
@@ -74,6 +77,20 @@ class Reachability:
             self._pending = np.unique(faint).astype(np.int64)
             self._redone: Bools = np.isin(self._network.site, self._pending)
             self._in_logs = True
+
+    def _left_of(self, goals: Ints, sites: Sites) -> Ints:
+        """Work on the goals for a while, and return those that are not done."""
+
+        def left(own: Ints) -> Ints:
+            return own[_recur(self._network, sites, own, self._in_logs, self._mantissa) :]
+
+        work = self._network.site.size * self._network.successor.size
+        if goals.size <= LANES or work < _WORTH_SHARING:
+            return left(goals)
+        near, far = np.split(goals, [_AT_ONCE])
+        odd = np.arange(near.size) & LANES > 0
+        rest = both(partial(left, near[~odd]), partial(left, near[odd]))
+        return np.concatenate((np.sort(np.concatenate(rest)), far))
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from decimal import Context, localcontext
@@ -26,12 +27,13 @@ from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.blas import one_blas_thread
 from phistar.solvers.numerics.bracket import Bracket
 from phistar.solvers.numerics.machine import cores
+from phistar.solvers.numerics.spare_core import lending
 
 DEFAULT_QUANTITIES = tuple(name for name, declared in QUANTITIES.items() if declared.default)
 
 _DEFAULTS = Inputs()
 _TINY = 500  # entries in a pass, up to which threads would only fight for the interpreter
-_QUICK = 0.02  # seconds of work that are done at once, and with no thread
+_QUICK = 0.02  # seconds of work that are done at once, in turn
 _LARGE = 200_000  # live triples, from which even cheap brackets must watch the clock
 _GRACE = 0.5  # seconds that they may run over
 _OVERRUN = 1.5  # seconds after the deadline, by which any step must have ended
@@ -68,10 +70,20 @@ def investigate(
     threads: int | None,
     progress: Callable[[list[Finding]], None] | None = None,
 ) -> list[Finding]:
+    mdp = question.mdp
+    count = 1 if mdp.pass_work(mdp.live_triples) <= _TINY else threads or cores()
     try:
-        with localcontext(Context()), _blas_threads(question.mdp, names, threads):
+        with (
+            localcontext(Context()),
+            _blas_threads(mdp, names, threads),
+            ThreadPoolExecutor(count, "phistar") as pool,
+            lending(pool if count > 1 else None),  # to this thread, which works only when alone
+        ):
             rows = [_Row(QUANTITIES[name], question) for name in names]
-            return _run(question, rows, progress, threads)
+            tracks = [row.track for row in rows if row.track]
+            return _run(
+                question, rows, Scheduler(mdp, tracks, question.deadline, pool, count), progress
+            )
     finally:
         question.workspace.tidy()
 
@@ -134,14 +146,12 @@ class _Row:
 def _run(
     question: Question,
     rows: Sequence[_Row],
+    scheduler: Scheduler,
     progress: Callable[[list[Finding]], None] | None,
-    threads: int | None,
 ) -> list[Finding]:
-    tracks = [row.track for row in rows if row.track]
-    scheduler = Scheduler(question.mdp, tracks, question.deadline)
     if question.mdp.live_triples < _LARGE and question.inputs.solver == "auto":
         scheduler.run_here(min(clock.now() + _QUICK, question.deadline))
-    if all(track.finished for track in tracks):
+    if all(row.track.finished for row in rows if row.track):
         return _snapshot(question, rows)
     due = 0.0
 
@@ -156,8 +166,7 @@ def _run(
     # The last reading of the brackets must fit within the limit too.
     reading = sum(row.reading_seconds for row in rows if not row.final)
     until = min(question.deadline, last_start(question.mdp, question.deadline) - reading)
-    tiny = question.mdp.pass_work(question.mdp.live_triples) <= _TINY
-    scheduler.run(until, 1 if tiny else threads, report)
+    scheduler.run(until, report)
     return _snapshot(question, rows)
 
 

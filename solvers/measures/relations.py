@@ -19,9 +19,9 @@ def tightened(mdp: MDP, brackets: Mapping[str, Bracket]) -> dict[str, Bracket]:
     """Narrowed along the known inequalities. A bracket that has a certificate keeps to it."""
     result = dict(brackets)
     # From the smallest quantity up, so that lower ends travel along a chain.
-    for small in _ASCENDING:
+    for small in filter(result.__contains__, _ASCENDING):
         for large, power in QUANTITIES[small].at_most.items():
-            if small in result and large in result:
+            if large in result:
                 scale = Bracket.of(mdp.horizon**power)
                 if not QUANTITIES[small].demand:
                     result[small] &= Bracket(0.0, (result[large] * scale).upper)

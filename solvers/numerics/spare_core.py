@@ -26,4 +26,6 @@ def both(first: Callable[[], _Result], second: Callable[[], _Result]) -> tuple[_
     if (idle := _LENT.get()) is None or not blas_has_one_thread():
         return first(), second()
     pending = idle.submit(second)
-    return first(), pending.result()
+    with lending(None):
+        own = first()
+    return own, second() if pending.cancel() else pending.result()

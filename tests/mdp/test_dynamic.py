@@ -1,8 +1,13 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
 from phistar import MDP
+from phistar.solvers.mdp import reachability
 from phistar.solvers.mdp.dynamic import occupancy, optimal_values, policy_values, start_value
+from phistar.solvers.numerics.blas import one_blas_thread
+from phistar.solvers.numerics.spare_core import lending
 from tests.support.random_mdps import random_mdp
 
 
@@ -31,3 +36,20 @@ def test_reachability_below_the_smallest_float_keeps_its_digits():
     reach = MDP.from_arrays(transitions, horizon=states).reachability
     digits = np.log10(reach.mantissa[-1]) + reach.exponent[-1] * np.log10(2)
     assert digits == pytest.approx(-12 * (states - 1), abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_reachability_is_right_where_two_cores_take_blocks_by_turns(monkeypatch, seed):
+    monkeypatch.setattr(reachability, "_WORTH_SHARING", 0)
+    monkeypatch.setattr(reachability, "_AT_ONCE", 96)
+    dense = random_mdp(seed, states=150, horizon=5)
+    with ThreadPoolExecutor(1) as pool, lending(pool), one_blas_thread():
+        found = dense.build().reachability.values
+    assert found == pytest.approx(dense.reachability()[dense.live().any(axis=2)], rel=1e-12, abs=0)
+    assert np.array_equal(found, dense.build().reachability.values)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_live_cells_are_those_of_the_support_graph(seed):
+    dense = random_mdp(seed)
+    assert np.array_equal(dense.build().live_cells, dense.live())

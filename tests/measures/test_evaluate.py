@@ -1,12 +1,14 @@
 """Sharing, scheduling, the time limit and what is said of several quantities together."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count, pairwise
 
 import numpy as np
 import pytest
 
+from phistar import MDP
 from phistar.solvers.flow.target import Target
 from phistar.solvers.measures.evaluate import evaluate
 from phistar.solvers.measures.evaluation import question as problem
@@ -127,7 +129,8 @@ def test_an_endless_quantity_starves_no_other_and_its_own_tasks_take_turns(monke
     tracks = [
         Track(iter([Phase(tasks, lambda: Estimate(UNKNOWN))])) for tasks in (endless, [short])
     ]
-    Scheduler(random_mdp(1).build(), tracks, 1.5).run(1.5, 1, lambda: None)
+    with ThreadPoolExecutor(1) as pool:
+        Scheduler(random_mdp(1).build(), tracks, 1.5, pool, 1).run(1.5, lambda: None)
     assert short.done
     assert all(task.latest > 0 for task in endless)
 
@@ -184,3 +187,40 @@ def test_the_reading_of_the_least_policy_gap_is_noted_where_it_matters():
     for epsilon, noted in (0.1, True), (0.4, False):
         for found in measures(mdp, ["min_policy_gap", "pedel"], epsilon=epsilon).values():
             assert ("count as one" in (found.note or "")) == noted
+
+
+def test_targets_that_differ_at_one_triple_share_no_flow():
+    mdp = catalogued("frozen_lake", 12)
+    workspace, uppers = Workspace(mdp), set()
+    for triple in range(1, 9):
+        weights = np.ones(mdp.live_triples)
+        weights[triple] = 1e6 * triple
+        found = evaluate(mdp, ["coverage"], Inputs(target=Target(weights)), workspace=workspace)
+        assert found.measures["coverage"].lower >= weights[triple]
+        uppers.add(found.measures["coverage"].upper)
+    assert len(uppers) == 8
+
+
+@pytest.mark.parametrize("quick_pass", [0, math.inf])
+def test_with_no_time_a_flow_still_has_the_bracket_of_uniform_play(monkeypatch, quick_pass):
+    monkeypatch.setattr(problem, "_QUICK_PASS", quick_pass)
+    dense = random_mdp(3, states=20, horizon=10)
+    mdp = dense.build()
+    found = evaluate(mdp, ["coverage"], time_limit=0).measures["coverage"]
+    uniform = evaluate(mdp, ["behavior_coverage"]).measures["behavior_coverage"]
+    assert found.status == "bounded" and found.lower > 0
+    assert found.upper == pytest.approx(uniform.upper, rel=1e-9)
+
+
+def test_pieces_and_halves_give_the_same_flow_on_one_core_and_two():
+    rng, size = np.random.default_rng(0), 40
+    transitions = np.zeros((3 * size, 2, 3 * size))
+    for states in np.arange(3 * size).reshape(3, size):
+        transitions[np.ix_(states, [0, 1], states)] = rng.dirichlet(np.full(size, 0.1), (size, 2))
+    found = [
+        evaluate(mdp, ["concentrability"], threads=threads, **PATIENT).measures["concentrability"]
+        for threads in (1, 2)
+        for mdp in [MDP.from_arrays(transitions, horizon=16, initial="uniform")]
+    ]
+    assert found[0].status == "optimal"
+    assert np.array_equal(found[0].policy, found[1].policy)

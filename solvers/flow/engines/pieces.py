@@ -1,10 +1,11 @@
 """Solving apart the pieces of an MDP that no episode passes between, such as Taxi's destinations.
 
-φ* is the largest of theirs. So only the piece that needs the most episodes is ever advanced, and
-the others stop as soon as they need fewer, which is long before they are solved.
+φ* is the largest of theirs. So only the two that seem to need the most episodes are advanced, and
+a piece stops as soon as it needs fewer than another, which is long before it is solved.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from phistar.solvers.mdp.network import Network
 from phistar.solvers.numerics.arrays import Bools, Indices
 from phistar.solvers.numerics.bracket import is_closed
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
+from phistar.solvers.numerics.spare_core import both
 
 _MOST_PIECES, _LEAST_NODES = 8, 500
 _LOPSIDED = 0.8  # of the nodes, in the largest piece
@@ -32,8 +34,14 @@ def solve_in_pieces(problem: FlowProblem, nodes: Bools, tolerance: float) -> Ite
     parts = [part for own in _pieces(problem.network, nodes) if (part := part_of(problem, own))]
     solving = [solve_alone(part, tolerance / 2, _WATCHED, 1 / len(parts)) for part in parts]
     brackets, shown = [next(steps) for steps in solving], 1.0
-    while parts:
-        worst = max(range(len(parts)), key=lambda i: brackets[i].upper)
+
+    def advance(piece: int) -> bool:
+        better = next(solving[piece], None)
+        brackets[piece] = better or brackets[piece]
+        return better is not None
+
+    while len(parts) > 1:
+        worst, second = sorted(range(len(parts)), key=lambda i: -brackets[i].upper)[:2]
         hardest = max(range(len(parts)), key=lambda i: brackets[i].lower)
         lower, upper = brackets[hardest].lower, brackets[worst].upper
         if is_closed(lower, upper, tolerance / 2) or upper - lower < _WORTH_SHOWING * shown * lower:
@@ -44,9 +52,12 @@ def solve_in_pieces(problem: FlowProblem, nodes: Bools, tolerance: float) -> Ite
             yield Proposal(policy, prices)
         else:
             yield Proposal()
-        if (better := next(solving[worst], None)) is None:
+        if is_closed(lower, max(lower, brackets[second].upper), tolerance / 2):
+            advanced = advance(worst)
+        else:
+            advanced = both(partial(advance, worst), partial(advance, second))[0]
+        if not advanced:
             return
-        brackets[worst] = better
 
 
 def _pieces(network: Network, nodes: Bools) -> list[Bools]:

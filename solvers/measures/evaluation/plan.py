@@ -157,18 +157,18 @@ def flow_plan(demand: Callable[[Question], DemandPlan]) -> Callable[[Question], 
 
 def solving(question: Question, demand: Demand, kind: str = FLOW) -> Phase:
     """Where the question brings proofs, those of this kind stand in for the solver."""
-    flow, scale = question.flow(demand.target, kind)
+    flow = question.flow(demand.target, kind)
 
     def read() -> Estimate:
-        found = flow.latest
+        found = flow.read()
         return Estimate(
-            Bracket(found.lower, found.upper) * scale * demand.factor,
+            Bracket(found.lower, found.upper) * flow.scale * demand.factor,
             certificate=Certificate(demand.target, demand.factor, found.policy, found.prices),
             proofs=lambda: [Proof(kind, {"policy": found.policy, "prices": found.prices})],
             policy=found.policy,
         )
 
-    return Phase((flow,), read)
+    return Phase((flow.task,), read)
 
 
 def as_part(part: Quantity, question: Question) -> Plan:

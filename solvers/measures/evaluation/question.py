@@ -1,12 +1,11 @@
 """One evaluation's MDP and inputs, and the work that many quantities need."""
 
-import hashlib
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from phistar.solvers.mdp.policies import uniform_policy
 from phistar.solvers.mdp.reach_sketch import ReachSketch, worth_sketching
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
-from phistar.solvers.measures.evaluation.workspace import Task, Workspace
+from phistar.solvers.measures.evaluation.workspace import ByValue, Task, Workspace
 from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import ONE, Bracket
@@ -32,6 +31,13 @@ _Result = TypeVar("_Result")
 
 _SOLVERS_SHARE = 0.75  # of the tolerance; the rest is for the targets' error and rounding
 _EXTREME = 1e200
+_QUICK_PASS = 2e6  # entries
+
+
+class Flow(NamedTuple):
+    task: Task[FlowBracket]
+    read: Callable[[], FlowBracket]
+    scale: Bracket  # times what is read, it holds φ* of the target
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,8 +130,8 @@ class Question:
         weights = LogRange.around(log(target.weights))
         return weights if target.proportional else weights.over(self.reach())
 
-    def flow(self, target: Target, kind: str = FLOW) -> tuple[Task[FlowBracket], Bracket]:
-        """A task whose bracket, times the scale, holds φ*(target). Equal problems share one."""
+    def flow(self, target: Target, kind: str = FLOW) -> Flow:
+        """Equal problems share their task."""
         weights, scale = target.weights, ONE
         top = float(weights.max())
         if top not in (0, 1) and ((weights == top) | (weights == 0)).all():
@@ -136,12 +142,22 @@ class Question:
         if self.proofs is not None:
             # Without a proof, what holds before any solver has run.
             proved = (proved_flow(mdp, posed, posed, proof) for proof in of_kind(self.proofs, kind))
-            return Task(iter([next(proved, None) or next(narrow_flow(mdp, posed))])), scale
+            found = next(proved, None) or next(narrow_flow(mdp, posed))
+            return Flow(Task(iter([found])), lambda: found, scale)
+        key = proportional, *self.key(weights)
+        # Most flows close, and need no opening. A quick one can wait until the time is up.
+        eager = mdp.pass_work(mdp.live_triples) > _QUICK_PASS
         task = self.workspace.shared(
-            ("flow", proportional, *self.key(weights)),
-            lambda: Task(self.narrow(posed), factorises=True),
+            ("flow", *key), lambda: Task(self.narrow(posed, opening=eager), factorises=True)
         )
-        return task, scale
+
+        def read() -> FlowBracket:
+            if (found := task.latest).closed(self.tolerance) or eager:
+                return found
+            opening = self.workspace.shared(("opening", *key), lambda: next(self.narrow(posed)))
+            return opening & found
+
+        return Flow(task, read, scale)
 
     def task(self, key: Hashable, steps: Iterator[_Result]) -> Task[_Result]:
         """Shared by its key, unless it checks this question's own proofs."""
@@ -149,16 +165,19 @@ class Question:
             return Task(steps)
         return self.workspace.shared(key, lambda: Task(steps))
 
-    def narrow(self, target: Target) -> Iterator[FlowBracket]:
-        solver = self.inputs.solver
+    def narrow(self, target: Target, opening: bool = True) -> Iterator[FlowBracket]:
         return narrow_flow(
-            self.mdp, target, tolerance=self.tolerance, solver=solver, deadline=self.deadline
+            self.mdp,
+            target,
+            tolerance=self.tolerance,
+            solver=self.inputs.solver,
+            deadline=self.deadline,
+            opening=opening,
         )
 
-    def key(self, values: Floats) -> tuple[bytes, float, str]:
+    def key(self, values: Floats) -> tuple[Hashable, ...]:
         """Identifies the solution of a problem with these data."""
-        digest = hashlib.sha256(np.ascontiguousarray(values).data).digest()
-        return digest, self.tolerance, self.inputs.solver
+        return ByValue(values), self.tolerance, self.inputs.solver
 
 
 def proved_flow(mdp: MDP, low: Target, high: Target, proof: Proof) -> FlowBracket:

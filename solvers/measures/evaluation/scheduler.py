@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,6 @@ from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.plan import Estimate, Phase, Plan
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.numerics import clock
-from phistar.solvers.numerics.machine import cores
-from phistar.solvers.numerics.spare_core import lending
 
 _SLICE = 0.05  # seconds that a task runs before another has its turn
 _FACTORISATION_BYTES = 2**29  # for all that are alive at once, beyond one a thread
@@ -43,7 +41,10 @@ class Track:
 
 
 class Scheduler:
-    def __init__(self, mdp: MDP, tracks: Sequence[Track], deadline: float) -> None:
+    def __init__(
+        self, mdp: MDP, tracks: Sequence[Track], deadline: float, pool: Executor, threads: int
+    ) -> None:
+        self._pool, self._threads = pool, threads
         self._mdp = mdp
         self._tracks = tracks
         self._deadline = deadline
@@ -59,32 +60,26 @@ class Scheduler:
                 self._note(task)
                 track.advance()
 
-    def run(self, until: float, threads: int | None, report: Callable[[], None]) -> None:
+    def run(self, until: float, report: Callable[[], None]) -> None:
         """Until all is done or the time comes. `report` is called between slices."""
-        threads = threads or cores()
+        pool, threads = self._pool, self._threads
         room = max(threads, _FACTORISATION_BYTES // _factorisation_bytes(self._mdp))
         running: dict[Future[float], tuple[Track, Task[Any]]] = {}
-        with (
-            ThreadPoolExecutor(threads, "phistar") as pool,
-            lending(pool if threads > 1 else None),  # to this thread, which works only when alone
-        ):
-            while True:
-                for track in self._tracks:
-                    if clock.now() < until:
-                        track.advance()
-                turns = self._turns({task for _, task in running.values()}, threads, room, until)
-                # Alone, it is spared a thread's cold cache and fresh memory.
-                submit = pool.submit if running or turns[1:] else _here
-                running |= {
-                    submit(self._slice, task, until): (track, task) for track, task in turns
-                }
-                if not running:
-                    return
-                for future in wait(running, 4 * _SLICE, FIRST_COMPLETED).done:
-                    track, task = running.pop(future)
-                    track.seconds += future.result()
-                    self._note(task)
-                report()
+        while True:
+            for track in self._tracks:
+                if clock.now() < until:
+                    track.advance()
+            turns = self._turns({task for _, task in running.values()}, threads, room, until)
+            # Alone, it is spared a thread's cold cache and fresh memory.
+            submit = pool.submit if running or turns[1:] else _here
+            running |= {submit(self._slice, task, until): (track, task) for track, task in turns}
+            if not running:
+                return
+            for future in wait(running, 4 * _SLICE, FIRST_COMPLETED).done:
+                track, task = running.pop(future)
+                track.seconds += future.result()
+                self._note(task)
+            report()
 
     def _turns(
         self, busy: set[Task[Any]], threads: int, room: int, until: float

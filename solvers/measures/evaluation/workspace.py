@@ -3,13 +3,17 @@
 from collections.abc import Callable, Hashable, Iterator
 from typing import Generic, TypeVar, cast
 
+import numpy as np
+
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.numerics import clock
+from phistar.solvers.numerics.arrays import Floats
 
 _Result = TypeVar("_Result")
 
 _KEPT_TRIPLES = 2_000_000  # results are kept for this many triples' worth of evaluations
 _KEPT_EVALUATIONS = 64
+_HASHED = 61  # entries of an array
 
 
 class Task(Generic[_Result]):
@@ -36,6 +40,20 @@ class Task(Generic[_Result]):
                 return
         # One that ends after the deadline may have ended because of it.
         self.done = clock.now() < deadline
+
+
+class ByValue:
+    """An array that no one changes, as a key. Hashing all of it would cost as much as a pass."""
+
+    def __init__(self, values: Floats) -> None:
+        self._values = values
+        self._hash = hash(values[:: 1 + values.size // _HASHED].tobytes())
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ByValue) and np.array_equal(self._values, other._values)
 
 
 class Workspace:
