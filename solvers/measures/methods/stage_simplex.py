@@ -58,6 +58,7 @@ def _simplex(
         columns[i, i], columns[rows + i, i], inverse[i, i] = -1.0, 1.0, 1.0
         amounts[i], basis[i] = needed[i], rows + i
     duals, best_prices = np.ones(rows), np.zeros(rows)
+    arrivals, taken = np.empty(network.site.size), np.empty(network.site.size, np.uint32)
     known, lower, pull = 2 * rows, 0.0, 0.0
     for _ in range(20 * passes):
         entering, gain = _best_column(columns, known, duals)
@@ -75,7 +76,9 @@ def _simplex(
             prices[i] = seeds[seed + i] if seed < seeds.size else np.floor(_UNITS * price + 0.5)
             paid += prices[i] * needed[i]
             spent += amounts[i] if basis[i] >= rows else 0.0
-        most, _ = best_policy(network, reach, prices, greedy, columns[known])
+        most = best_policy(network, reach, prices, greedy, arrivals, taken)
+        for i in range(rows):
+            columns[known, i] = arrivals[arrivals.size - rows + i] / reach[i]
         known += 1
         pull = 0.0  # unless the new column enters
         if paid > lower * most:

@@ -94,7 +94,7 @@ def _narrow(
         designing = Designing(stage, table, last.designing if last else None)
         designed = yield from designing.play(_DESIGN_SLACK * ease * care)
         # A design is the larger proof, so one more must be worth its size.
-        if designed.bracket.upper * (1 + _DESIGN_SLACK * ease) < shared.bracket.upper:
+        if designed.bracket.upper * (1 + _DESIGN_SLACK * ease * care) < shared.bracket.upper:
             found[h] &= designed
         climbing = Climbing(stage, last.climbing if last else None)
         cost = mdp.pass_work(stage.triples.stop) / _TINY

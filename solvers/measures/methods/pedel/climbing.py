@@ -15,6 +15,7 @@ from phistar.solvers.measures.methods.pedel.mixes import BLOCK, KIND, aimed, str
 from phistar.solvers.measures.methods.pedel.stage import MOST_POLICIES, Stage, lower_bound
 from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Tuned
 from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.numerics.compiled import kernel
 
 _AIMS = 20  # of a policy, unless it must spread over more nodes
 _BROAD = 3  # then, aims for each triple that optimal play spreads over
@@ -142,8 +143,8 @@ class Climbing:
             weights = self._weights * (values / (values @ self._weights + 1e-300)) ** pace
             weights[:size] += 1e-6 / size
             self._weights = weights = weights / weights.sum()
-            spread = np.bincount(triples.ravel(), (weights[size:, None] * squares).ravel(), size)
-            self._mix = mix = weights[:size] * self._singles + spread
+            self._mix = mix = weights[:size] * self._singles
+            _add_columns(triples, squares, weights[size:], mix)
             design.cover(mix)
             self._value = float(mix @ design.inverse) + 1e-300
             prices = mix * design.inverse * design.inverse / self._value
@@ -152,8 +153,9 @@ class Climbing:
 
     def _values(self) -> Floats:
         inverse, pool = self.design.inverse, self.pool
-        pooled = np.einsum("ij,ij->i", pool.squares, inverse[pool.triples])
-        return np.append(self._singles * inverse, pooled)
+        return np.concatenate(
+            (self._singles * inverse, _worth(pool.triples, pool.squares, inverse))
+        )
 
     def _thin(self, dropped: float, most: int = MOST_POLICIES) -> None:
         """The lightest policies go, with at most this share of the pool's weight."""
@@ -247,3 +249,21 @@ class Climbing:
             affordable * (rewards - prices[:, None] * stage.gaps[stage.triples][rivals])
         ).argmax(axis=0)
         return np.choose(best, rivals), strength(np.choose(best, rewards))
+
+
+@kernel
+def _add_columns(triples: Ints, squares: Floats, weights: Floats, mix: Floats) -> None:
+    for policy in range(weights.size):
+        for k in range(triples.shape[1]):
+            mix[np.uint64(triples[policy, k])] += weights[policy] * squares[policy, k]
+
+
+@kernel
+def _worth(triples: Ints, squares: Floats, inverse: Floats) -> Floats:
+    worth = np.empty(triples.shape[0])
+    for policy in range(worth.size):
+        total = 0.0
+        for k in range(triples.shape[1]):
+            total += squares[policy, k] * inverse[np.uint64(triples[policy, k])]
+        worth[policy] = total
+    return worth

@@ -73,22 +73,24 @@ def _reweigh(
     steps: Floats,
     policy: Floats,
 ) -> None:
-    """`steps` carry the sign of the last change."""
+    """`steps` carry the sign of the last change. `gain` is overwritten."""
     for node in range(first_triple.size - 1):
-        begin, end = first_triple[node], first_triple[node + 1]
-        longest = shortest * (_LONGEST if begin < first_of_last_stage else 1.0)
-        total = 0.0
-        for triple in range(begin, end):
+        for triple in range(first_triple[node], first_triple[node + 1]):
             pro = gain[triple] + costly * node_cost[node]
             con = node_gain[node] + costly * cost[triple]
-            lead = (pro - con) / (pro + con + 1e-300)
-            step = abs(steps[triple]) * (_GROWTH if lead * steps[triple] > 0 else 0.5)
-            step = min(max(step, shortest), longest)
-            steps[triple] = step if lead > 0 else -step
-            change = min(max(step * lead, -_STEEPEST), _STEEPEST)
-            policy[triple] *= (1 + change) / (1 - change)
+            gain[triple] = (pro - con) / (pro + con + 1e-300)
+    # Apart from the nodes, so that it runs on vector units.
+    for triple in range(policy.size):
+        lead, longest = gain[triple], shortest * (_LONGEST if triple < first_of_last_stage else 1.0)
+        step = abs(steps[triple]) * (_GROWTH if lead * steps[triple] > 0 else 0.5)
+        step = min(max(step, shortest), longest)
+        steps[triple] = step if lead > 0 else -step
+        change = min(max(step * lead, -_STEEPEST), _STEEPEST)
+        policy[triple] *= (1 + change) / (1 - change)
+    for node in range(first_triple.size - 1):
+        begin, end, total = first_triple[node], first_triple[node + 1], 0.0
+        for triple in range(begin, end):
             total += policy[triple]
-        share = (1 - least_chance) / total
-        least = least_chance / (end - begin)
+        share, least = (1 - least_chance) / total, least_chance / (end - begin)
         for triple in range(begin, end):
             policy[triple] = policy[triple] * share + least
