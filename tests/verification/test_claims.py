@@ -178,3 +178,25 @@ def test_the_command_exits_with_0_only_if_all_holds(result, tmp_path, capsys):
     result["quantities"]["coverage"]["unit"] = "episodes"
     code, report = run("--json")
     assert (code, json.loads(report)["summary"]) == (1, "NOT VERIFIED. Failed: coverage.")
+
+
+@pytest.mark.parametrize(
+    ("include", "factor", "passes"),
+    [([], 1 + 1e-5, True), ([], 1.01, False), (["certificates"], 1 + 1e-5, False)],
+)
+def test_shares_without_prices_may_differ_as_two_solves_do(include, factor, passes):
+    mdp = {"catalog": "frozen_lake", "horizon": 20}
+    request = {"mdp": mdp, "quantities": ["coverage"], "include": include}
+    result = answer(request)
+    result["quantities"]["coverage"]["bottlenecks"][0]["share"] *= factor
+    assert check(request, result).passed == passes
+
+
+@pytest.mark.parametrize(("factor", "passes"), [(1 + 1e-10, True), (1 + 1e-7, False)])
+def test_a_searched_bound_without_a_proof_is_confirmed_to_nine_digits(factor, passes):
+    request = {"mdp": {"catalog": "river_swim", "horizon": 6}, "quantities": ["bpi_lower_bound"]}
+    result = answer(request)
+    found = result["quantities"]["bpi_lower_bound"]
+    found["value"] = found["lower"] = factor * found["lower"]
+    assert found["lower"] > 0
+    assert check(request, result).passed == passes

@@ -15,7 +15,7 @@ from phistar.app.core.analysis_inputs import read_inputs, with_arrays
 from phistar.app.core.answer_arrays import LEFT_OUT, check_room
 from phistar.app.core.verification import first_release
 from phistar.app.core.verification.brackets import BracketChecker
-from phistar.app.core.verification.fields import difference
+from phistar.app.core.verification.fields import difference, same_bottlenecks
 from phistar.app.schema.analyze import AnalyzeOptions
 from phistar.app.schema.answer import Analysis, MDPSummary, Settings
 from phistar.app.schema.parsing import validated
@@ -133,8 +133,11 @@ def _amended(mdp: MDP, check: Check, result: Analysis, again: Analysis) -> Check
     """Once a quantity's bracket, policy and proofs stand, its other fields must follow."""
     if check.verdict == "FAILED":
         return check
+    claim, true = result[check.subject], again[check.subject]
     checked = dict.fromkeys(("policy", "prices", "proofs", "confusions"))
-    fault = difference(result[check.subject].model_copy(update=checked), again[check.subject], mdp)
+    if claim.prices is None and same_bottlenecks(claim.bottlenecks or [], true.bottlenecks or []):
+        checked["bottlenecks"] = None
+    fault = difference(claim.model_copy(update=checked), true, mdp)
     return _failed(check.subject, fault) if fault else check
 
 

@@ -110,7 +110,8 @@ class Claim:
             return False
         fine = is_closed(min(known.lower, known.upper), known.upper, 2 * FINE)
         settled = self.solved_again and fine and self._meets(part)
-        return settled or contains(self.ends[part], known, self.slack)
+        searched_again = self.solved_again and self.declared.searched
+        return settled or contains(self.ends[part], known, self.slack + searched_again * 2 * FINE)
 
     def _meets(self, part: str) -> bool:
         known = self.known.get(part)

@@ -1,16 +1,17 @@
 """Where a claimed part of an answer differs from the true one."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from phistar.app.schema.answer import Answer
+from phistar.app.schema.answer import Answer, Bottleneck
 from phistar.solvers.mdp.dynamic import optimal_values
 from phistar.solvers.mdp.model import MDP
 
 _SLACK = 1e-11  # relative; another machine may round its sums in another order
 _UNDERFLOW = 1e-300
+_SOLVED_SHARES = 1e-3
 
 
 def slack(mdp: MDP) -> float:
@@ -45,6 +46,22 @@ def difference(claimed: object, true: object, mdp: MDP, path: str = "") -> str |
             return None
         return f"Its {path} is {claimed!r:.200}, and should be {true!r:.200}."
     return next(filter(None, (difference(a, b, mdp, place) for a, b, place in parts)), None)
+
+
+def same_bottlenecks(claimed: Sequence[Bottleneck], solved_again: Sequence[Bottleneck]) -> bool:
+    """As far as two solves agree. Their prices are less exact than their values."""
+
+    def place(bottleneck: Bottleneck) -> Bottleneck:
+        return bottleneck.model_copy(update={"share": 0.0})
+
+    def near(one: Bottleneck, other: Bottleneck) -> bool:
+        return math.isclose(one.share, other.share, rel_tol=_SOLVED_SHARES)
+
+    return (
+        len(claimed) == len(solved_again) > 0
+        and all(map(near, claimed, solved_again))
+        and all(any(place(a) == place(b) and near(a, b) for a in claimed) for b in solved_again)
+    )
 
 
 def _floor(mdp: MDP, path: str) -> float:
