@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from phistar.solvers.learners.records import HUGE, NONE, Record, Records
+from phistar.solvers.mdp.policies import uniform_over
 from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.compiled import inlined
 
@@ -69,7 +70,7 @@ class Learner(NamedTuple):
     def uniform_policy(self) -> Floats:
         """[h][s][a]."""
         available = self.cells["available"]
-        return np.asarray(available / np.maximum(available.sum(axis=2, keepdims=True), 1))
+        return uniform_over(available)
 
     def random(self) -> np.random.Generator:
         """For draws outside the episode loop, from the run's seed."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.mdp.policies import uniform_over
 from phistar.solvers.mdp.rewards import counted_rewards
 from phistar.solvers.numerics.arrays import Floats
 
@@ -48,6 +49,6 @@ def dense_policy(mdp: MDP, by_triple: Floats) -> Floats:
     if available.all():
         dense.fill(1 / mdp.actions)
     else:
-        dense[:] = available / np.maximum(available.sum(axis=2, keepdims=True), 1)
+        dense[:] = uniform_over(available)
     dense[mdp.live_cells] = by_triple
     return dense

@@ -162,11 +162,15 @@ class MDP:
         sites[network.site[: network.first_node[-2]]] = True
         return np.repeat(sites, lengths(network.first_row))
 
+    @property
+    def certain_rows(self) -> Bools:
+        """By row of the network: whether it has one outcome, which may be the end."""
+        return np.asarray(lengths(self.network.first_outcome) + (self.ending > 0) == 1)
+
     @cached_property
     def deterministic(self) -> bool:
         """Whether every live transition before the last stage is certain, whatever the start."""
-        outcomes = lengths(self.network.first_outcome) + (self.ending > 0)
-        return bool((outcomes[self._followed_rows] == 1).all())
+        return bool(self.certain_rows[self._followed_rows].all())
 
     @cached_property
     def single_start(self) -> bool:

@@ -4,12 +4,17 @@ import numpy as np
 
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, node_totals
-from phistar.solvers.numerics.arrays import Floats, Indices, frozen
+from phistar.solvers.numerics.arrays import Bools, Floats, Indices, frozen
 from phistar.solvers.numerics.compiled import lean_kernel
 
 
 def uniform_policy(mdp: MDP) -> Floats:
     return (1 / mdp.node_actions).repeat(mdp.node_actions)
+
+
+def uniform_over(available: Bools) -> Floats:
+    """`[h][s][a]`, and 0 where a state has no action."""
+    return np.asarray(available / np.maximum(available.sum(axis=2, keepdims=True), 1))
 
 
 def as_policy(network: Network, weights: Floats) -> Floats:

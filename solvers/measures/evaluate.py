@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from decimal import Context, localcontext
@@ -80,10 +80,7 @@ def investigate(
             lending(pool if count > 1 else None),  # to this thread, which works only when alone
         ):
             rows = [_Row(QUANTITIES[name], question) for name in names]
-            tracks = [row.track for row in rows if row.track]
-            return _run(
-                question, rows, Scheduler(mdp, tracks, question.deadline, pool, count), progress
-            )
+            return _run(question, rows, progress, pool, count)
     finally:
         question.workspace.tidy()
 
@@ -146,12 +143,15 @@ class _Row:
 def _run(
     question: Question,
     rows: Sequence[_Row],
-    scheduler: Scheduler,
     progress: Callable[[list[Finding]], None] | None,
+    pool: Executor,
+    threads: int,
 ) -> list[Finding]:
+    tracks = [row.track for row in rows if row.track]
+    scheduler = Scheduler(question.mdp, tracks, question.deadline, pool, threads)
     if question.mdp.live_triples < _LARGE and question.inputs.solver == "auto":
         scheduler.run_here(min(clock.now() + _QUICK, question.deadline))
-    if all(row.track.finished for row in rows if row.track):
+    if all(track.finished for track in tracks):
         return _snapshot(question, rows)
     due = 0.0
 

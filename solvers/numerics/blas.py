@@ -15,15 +15,10 @@ def one_blas_thread() -> Iterator[None]:
     if not _HELD.acquire(blocking=False):
         yield
         return
-    before = []
     try:
-        for library in _libraries():
-            before.append((library, library.get_num_threads()))
-            library.set_num_threads(1)
-        yield
+        with _controller().limit(limits=1, user_api="blas"):
+            yield
     finally:
-        for library, threads in before:
-            library.set_num_threads(threads)
         _HELD.release()
 
 
@@ -32,7 +27,7 @@ def blas_has_one_thread() -> bool:
 
 
 @cache
-def _libraries() -> Any:
+def _controller() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController()

@@ -49,7 +49,7 @@ def solve_bottleneck(
             if refuted and (episodes or (guide.settled and guide.steps >= patience)):
                 return
             continue
-        core, spent = grown, spent + _share(grown) + _ATTEMPT / grown.size
+        core, spent = grown, spent + grown.mean() + _ATTEMPT / grown.size
         part = part_of(problem, core) if spent <= _ALL_CORES else None
         solved = part and (yield from _solve_core(part, tolerance / 2))
         if not (part and solved and solved.closed(tolerance / 2)):
@@ -66,14 +66,10 @@ def _grown_core(problem: FlowProblem, guide: Balancer, core: Bools) -> tuple[Boo
     ahead = heaviest_ahead(problem.network, guide.state.share)
     ahead /= ahead.max()
     ahead[core] = np.inf
-    free = min(min(_FREE_CORE, _FREE_NODES / core.size) + _share(core), _LARGEST_CORE)
+    free = min(min(_FREE_CORE, _FREE_NODES / core.size) + core.mean(), _LARGEST_CORE)
     ranks = [int((1 - share) * ahead.size) for share in (_LARGEST_CORE, free)]
     left_out, left_out_for_free = np.partition(ahead, ranks).take(ranks).tolist()
     return ahead > min(left_out**0.5, left_out_for_free), left_out
-
-
-def _share(nodes: Bools) -> float:
-    return np.count_nonzero(nodes) / nodes.size
 
 
 def _solve_core(part: Part, tolerance: float) -> Generator[Proposal, None, FlowBracket | None]:

@@ -83,8 +83,9 @@ def central_path(
     direction, trial = Point(*spare[:2]), Point(*spare[2:])
     system = System(b, reduced - point.z, products, weight, np.empty(b.size))
     # Correctors save iterations, and pay where a factorisation costs several solves.
-    correctors = min(_MOST_CORRECTORS, 1 + int(plan.cost / _solve_cost(columns, plan) / 1.5))
-    cost = plan.cost + _solve_cost(columns, plan)
+    solve_cost = _solve_cost(columns, plan)
+    correctors = min(_MOST_CORRECTORS, 1 + int(plan.cost / solve_cost / 1.5))
+    cost = plan.cost + solve_cost
     slow, stretch = cost > _SLOW_ITERATION, 1 + int(_SLOW_ITERATION / cost)
     shift, shown = _FIRST_SHIFT, 1.0
     for iteration in range(1, most + 1):
@@ -149,7 +150,7 @@ def _iterate(
     predicted = 0.0
     for j in range(x.size):
         predicted += (x[j] + primal * direction.x[j]) * (z[j] + dual * direction.z[j])
-    share = predicted / products
+    share = predicted / products  # its power is written out, as `**` is one more to compile
     centre = share * share * share * share * share * products / x.size
     for j in range(x.size):
         system.products[j] += centre - direction.x[j] * direction.z[j]

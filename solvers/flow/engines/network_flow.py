@@ -19,7 +19,6 @@ from phistar.solvers.numerics.compiled import kernel, lean_kernel
 
 _MARGIN = 1 + 2.0**-44  # keeps a tight cut from falling short by rounding
 _STALE = 0.25  # relabellings for each node, after which measuring again is quicker
-_STUCK = -1
 
 
 class _Graph(NamedTuple):
@@ -51,10 +50,10 @@ def network_flow(problem: FlowProblem) -> Iterator[Proposal]:
         raised = max(episodes, leaving / float(network.start @ inside[:starts])) * _MARGIN
         deficit[:starts] -= (raised - episodes) * network.start
         episodes = raised
-        while (moved := _pull(graph, unsettled, deficit, extra, label, queue)) > 0:
+        while _pull(graph, unsettled, deficit, extra, label, queue):
             yield Proposal()
         unsettled = unsettled[label.take(unsettled) == nodes]
-        stuck = unsettled if moved == _STUCK else unsettled[:0]
+        stuck = unsettled if (deficit.take(unsettled) > 0).any() else unsettled[:0]
     yield Proposal(demand + extra, prices)
 
 
@@ -134,22 +133,22 @@ def _measure_distances(
 @lean_kernel
 def _pull(
     graph: _Graph, among: Indices, deficit: Floats, extra: Floats, label: Indices, queue: Indices
-) -> int:
+) -> bool:
     """Renew the labels, and move deficits until those are stale. No deficit can leave `among`.
 
-    Returns how many deficits could move, or `_STUCK` if there are some and none could.
+    False if none could move.
     """
     nodes, short = label.size, False
     for node in among:
         short |= deficit[node] > 0
     if not short:
-        return 0
+        return False
     _measure_distances(graph, among, deficit, extra, label, queue)
     head = tail = relabels = 0
     for i in range(among.size - 1, -1, -1):
         node = queue[tail] = among[i]
         tail += (deficit[node] > 0) & (label[node] < nodes)
-    free = tail
+    any_free = tail > 0
     while head != tail and relabels <= _STALE * among.size:
         node, head = queue[head], head + 1 if head < nodes else 0
         left, own = deficit[node], int(np.int64(label[node]))
@@ -174,4 +173,4 @@ def _pull(
             if left > 0:
                 own, relabels = min(nearest + 1, nodes), relabels + 1
         deficit[node], label[node] = left, own
-    return free if free else _STUCK
+    return any_free

@@ -1,8 +1,9 @@
 """What a caller chooses, beside the MDP. The values are taken to be valid."""
 
-from bisect import bisect_right
 from dataclasses import dataclass
 from typing import NamedTuple, Self
+
+import numpy as np
 
 from phistar.solvers.flow.solve import Solver
 from phistar.solvers.flow.target import Target
@@ -17,12 +18,12 @@ class Triple(NamedTuple):
 
     @classmethod
     def live(cls, mdp: MDP, index: int) -> Self:
-        network, table = mdp.network, mdp.table
-        node = bisect_right(network.first_triple.data, index) - 1
+        network = mdp.network
+        node = network.first_triple.searchsorted(np.uint32(index), side="right") - 1
+        # By its row, as `triple_action` would be made for all triples.
         first_row = network.first_row.item(network.site.item(node))
         row = mdp.table_row.item(first_row + index - network.first_triple.item(node))
-        stage = bisect_right(network.first_node.data, node) - 1
-        return cls(stage, table.state.item(row), table.action.item(row))
+        return cls(mdp.node_stage.item(node), mdp.node_state.item(node), mdp.table.action.item(row))
 
     def name(self, mdp: MDP) -> str:
         table = mdp.table

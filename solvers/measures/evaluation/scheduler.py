@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -126,14 +127,15 @@ def _here(function: Callable[..., float], /, *arguments: Any) -> Future[float]:
 def follow(plan: Plan, deadline: float, on_the_way: Callable[[Estimate], None] | None) -> Estimate:
     """Run a plan here, to its end or the deadline, and tell what each phase ends with."""
     for phase in plan:
+        read = cache(phase.read)
         for task in phase.tasks:
             if not task.done and clock.now() < deadline:
                 task.run(deadline, deadline)
         if not all(task.done for task in phase.tasks):
             break
         if on_the_way:
-            on_the_way(phase.read())
-    return phase.read()
+            on_the_way(read())
+    return read()
 
 
 def _factorisation_bytes(mdp: MDP) -> int:

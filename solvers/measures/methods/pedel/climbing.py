@@ -253,6 +253,7 @@ class Climbing:
 
 @kernel
 def _add_columns(triples: Ints, squares: Floats, weights: Floats, mix: Floats) -> None:
+    """`Columns` would need each policy's triples in order, and they go by worth."""
     for policy in range(weights.size):
         for k in range(triples.shape[1]):
             mix[np.uint64(triples[policy, k])] += weights[policy] * squares[policy, k]
