@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import Any, cast, get_args, get_type_hints
+from typing import Annotated, Any, cast, get_args, get_origin, get_type_hints
 
 import numba
 import numpy as np
@@ -26,13 +26,16 @@ def compile_ahead(*functions: Callable[..., Any]) -> None:
 
 
 def annotated(kernel: Kernel) -> tuple[Any, ...]:
-    hints = get_type_hints(kernel.py_func)
+    hints = get_type_hints(kernel.py_func, include_extras=True)
     return tuple(numba.typeof(_example(hints[name])) for name in hints if name != "return")
 
 
 def _example(hint: Any) -> Any:
     if hasattr(hint, "_fields"):
-        return hint(*map(_example, get_type_hints(hint).values()))
+        return hint(*map(_example, get_type_hints(hint, include_extras=True).values()))
+    if get_origin(hint) is Annotated:  # one record, or an array of them
+        kind, records = get_args(hint)[0], np.zeros(1, get_args(hint)[1])
+        return records[0] if kind is Any else records
     if get_args(hint):  # NDArray[scalar], however this NumPy spells it
         scalar = get_args(hint)[-1]
         return np.empty(0, (get_args(scalar) or [scalar])[0])

@@ -23,35 +23,38 @@ class Columns(NamedTuple):
 
 def times(columns: Columns, x: Floats, rows: int) -> Floats:
     product = np.zeros(rows)
-    add_product(columns, x, 1.0, product)
+    add_product(columns, 0, x.size, x, product)
     return product
 
 
 def transposed_times(columns: Columns, y: Floats) -> Floats:
     product = np.empty(columns.first.size - 1)
-    write_transposed_product(columns, y, product)
+    write_transposed_product(columns, 0, product.size, y, product)
     return product
 
 
 @lean_kernel
-def add_product(columns: Columns, x: Floats, factor: float, into: Floats) -> None:
+def add_product(columns: Columns, begin: int, end: int, x: Floats, into: Floats) -> None:
+    """Of the columns from `begin` to `end`."""
     first, row, value = columns
-    for j in range(x.size):
-        if first[j] < first[j + 1]:
-            second: Any = np.uint32(first[j] + 1)  # unsigned indices need no check
-            into[row[first[j]]] += value[first[j]] * factor * x[j]
-            row_spread(row, value, second, first[j + 1], factor * x[j], into)
+    for j in range(np.uint64(begin), np.uint64(end)):  # unsigned indices need no check
+        at, last = first[j], first[j + np.uint64(1)]
+        if at < last:
+            second: Any = np.uint32(at + 1)
+            into[row[at]] += value[at] * x[j]
+            row_spread(row, value, second, last, x[j], into)
 
 
 @lean_kernel
-def write_transposed_product(columns: Columns, y: Floats, into: Floats) -> None:
+def write_transposed_product(
+    columns: Columns, begin: int, end: int, y: Floats, into: Floats
+) -> None:
     first, row, value = columns
-    for j in range(into.size):
-        into[j] = 0.0
-        if first[j] < first[j + 1]:
-            second: Any = np.uint32(first[j] + 1)
-            others = row_mean(row, value, second, first[j + 1], y)
-            into[j] = value[first[j]] * y[row[first[j]]] + others
+    for j in range(np.uint64(begin), np.uint64(end)):
+        at, last, into[j] = first[j], first[j + np.uint64(1)], 0.0
+        if at < last:
+            second: Any = np.uint32(at + 1)
+            into[j] = value[at] * y[row[at]] + row_mean(row, value, second, last, y)
 
 
 @inlined

@@ -5,14 +5,22 @@ import pytest
 from scipy.sparse import csc_array
 
 from phistar import MDP
+from phistar.solvers.flow.engines import central_path
 from phistar.solvers.flow.engines.program import scaled_program
 from phistar.solvers.flow.problem import part_of, pose
+from phistar.solvers.flow.solve import minimum_flow
 from phistar.solvers.flow.target import Target
 from phistar.solvers.numerics.blas import one_blas_thread
-from phistar.solvers.numerics.cholesky import analysis, numeric, ordering
-from phistar.solvers.numerics.cholesky.analysis import eliminate_in, plan_fronts
-from phistar.solvers.numerics.cholesky.numeric import factor, new_store, solve
+from phistar.solvers.numerics.cholesky import halves, ordering
+from phistar.solvers.numerics.cholesky.analysis import plan_fronts
+from phistar.solvers.numerics.cholesky.numeric import (
+    factor_front,
+    new_factor,
+    solve_backward,
+    solve_forward,
+)
 from phistar.solvers.numerics.cholesky.ordering import best_elimination
+from phistar.solvers.numerics.cholesky.tree import eliminate_in
 from phistar.solvers.numerics.spare_core import lending
 
 
@@ -24,13 +32,21 @@ def columns_of(name, horizon, **parameters):
     return columns, mdp.network.first_node, whole.site
 
 
+def factored(columns, plan, weight):
+    factor, weight = new_factor(plan, columns), weight[plan.pattern.column]
+    fronts = range(factor.fronts.size - 1)
+    return factor if all(factor_front(factor, own, 0, weight, 0.0) for own in fronts) else None
+
+
 def assert_solves(columns, plan):
     rng = np.random.default_rng(0)
     matrix = csc_array((columns.value, columns.row, columns.first))
     weight, rhs = 10 ** rng.uniform(-2, 2, matrix.shape[1]), rng.normal(size=matrix.shape[0])
-    store, solution = new_store(plan), rhs.copy()
-    assert all(factor(plan, columns, weight, 0.0, store))
-    solve(plan, store, solution)
+    factor = factored(columns, plan, weight)
+    factor.store[plan.pattern.pivot_slot] = rhs
+    for solve in solve_forward, solve_backward:
+        solve(factor.fronts, 0, factor.fronts.size - 1, factor.in_parent, factor.store)
+    solution = factor.store[plan.pattern.pivot_slot]
     assert matrix @ (weight * (matrix.T @ solution)) == pytest.approx(rhs, abs=1e-7)
 
 
@@ -59,34 +75,59 @@ def test_a_long_chain_is_dissected_into_a_much_smaller_factor():
     assert_solves(columns, plan)
 
 
-@pytest.mark.parametrize(
-    ("name", "horizon", "parameters"),
-    [
-        ("tree", 6, {"depth": 6}),
-        ("gridworld", 24, {"size": 9}),
-        ("double_chain", 90, {"length": 61}),
-        ("garnet", 14, {"states": 90}),
-    ],
-)
-def test_two_halves_give_the_same_factor_on_one_core_or_two(monkeypatch, name, horizon, parameters):
-    for module in analysis, ordering:
+def test_a_matrix_that_is_not_positive_is_reported():
+    columns, first_node, site = columns_of("river_swim", 5)
+    plan = best_elimination(columns, first_node, site)
+    assert factored(columns, plan, -np.ones(columns.first.size - 1)) is None
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_fronts_that_are_large_or_dense_go_to_lapack(sign):
+    columns, first_node, site = columns_of("garnet", 4, states=330, branching=200)
+    plan = best_elimination(columns, first_node, site)
+    assert plan.layout.fronts["rows"].max() > 300 and plan.layout.fronts["dense_span"].any()
+    if sign > 0:
+        assert_solves(columns, plan)
+    else:
+        assert factored(columns, plan, -np.ones(columns.first.size - 1)) is None
+
+
+HALVED = [
+    ("tree", 6, {"depth": 6}),
+    ("gridworld", 24, {"size": 9}),
+    ("double_chain", 90, {"length": 61}),
+    ("garnet", 14, {"states": 90}),
+]
+
+
+@pytest.fixture
+def always_halved(monkeypatch):
+    for module in halves, ordering:
         monkeypatch.setattr(module, "WORTH_HALVING", 0)
-    monkeypatch.setattr(numeric, "_SLICE", 1e5)
+
+
+@pytest.mark.parametrize(("name", "horizon", "parameters"), HALVED)
+def test_halves_solve_the_normal_equations(always_halved, name, horizon, parameters):
     columns, first_node, site = columns_of(name, horizon, **parameters)
     plan = best_elimination(columns, first_node, site)
-    assert np.diff(plan.first_scheduled).min() > 0
-    weight, stores = np.ones(columns.first.size - 1), [new_store(plan), new_store(plan)]
-    assert all(factor(plan, columns, weight, 0.0, stores[0]))
-    with ThreadPoolExecutor(1) as pool, lending(pool), one_blas_thread():
-        assert all(factor(plan, columns, weight, 0.0, stores[1]))
-        assert not all(factor(plan, columns, -weight, 0.0, new_store(plan)))
-        assert_solves(columns, plan)
-    assert np.array_equal(*stores)
+    assert np.diff(plan.layout.first_front).min() > 0
+    assert_solves(columns, plan)
     shuffled = np.random.default_rng(1).permutation(first_node[-1]).astype(np.uint32)
     assert_solves(columns, plan_fronts(columns, eliminate_in(columns, shuffled, 10**9)))
 
 
-def test_a_matrix_that_is_not_positive_is_reported():
-    columns, first_node, site = columns_of("river_swim", 5)
-    plan = best_elimination(columns, first_node, site)
-    assert not all(factor(plan, columns, -np.ones(columns.first.size - 1), 0.0, new_store(plan)))
+@pytest.mark.parametrize(("name", "horizon", "parameters"), HALVED[1:])
+@pytest.mark.parametrize("stretch", [1, 1e9])
+def test_one_core_or_two_give_the_same_digits(
+    always_halved, monkeypatch, stretch, name, horizon, parameters
+):
+    mdp = MDP.from_catalog(name, parameters, horizon=horizon)
+    target = Target(np.ones(mdp.live_triples), proportional=True)
+    monkeypatch.setattr(central_path, "_STRETCH", stretch)
+    with ThreadPoolExecutor(1) as pool, one_blas_thread():
+        alone = minimum_flow(mdp, target)
+        with lending(pool):
+            helped = minimum_flow(mdp, target)
+    assert alone.closed(1e-6) and alone.engine == "interior point"
+    assert np.array_equal(alone.policy, helped.policy)
+    assert np.array_equal(alone.prices, helped.prices)

@@ -31,7 +31,7 @@ def test_the_clock_stands_still_while_a_kernel_is_compiled_or_loaded(monkeypatch
 def test_what_is_compiled_ahead_is_what_the_solver_calls():
     mdp = MDP.from_catalog("river_swim", horizon=8)
     minimum_flow(mdp, Target(np.ones(mdp.live_triples)))
-    for ahead in interior_point.factor_from, interior_point._iterate, interior_point.lay_out:
+    for ahead in [interior_point.take_turn]:
         assert annotated(ahead) in ahead.signatures and len(ahead.signatures) == 1
 
 

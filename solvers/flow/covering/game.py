@@ -67,7 +67,7 @@ class Game:
 def _stand_ins(rows: Columns, anchor: Floats) -> tuple[Floats, Floats]:
     """The entries of each row's m, and its 1/(k·η₀)² over the largest."""
     entries, covered = np.empty(rows.value.size), np.empty(rows.first.size - 1)
-    write_transposed_product(rows, anchor, covered)
+    write_transposed_product(rows, 0, covered.size, anchor, covered)
     least = np.inf
     for j in range(covered.size):
         covered[j] = max(covered[j], _LEAST_VISITS)

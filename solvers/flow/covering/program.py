@@ -14,11 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from phistar.solvers.flow.covering.rows import compressed
-from phistar.solvers.flow.engines.interior_point import MOST_ITERATIONS, Point, central_path
+from phistar.solvers.flow.engines.central_path import MOST_ITERATIONS, central_path
+from phistar.solvers.flow.engines.newton import Point
 from phistar.solvers.flow.problem import FlowProblem, Proposal, part_of
 from phistar.solvers.mdp.network import Network, node_totals, up_to_stage
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints
-from phistar.solvers.numerics.cholesky.analysis import Elimination, eliminate_in, plan_fronts
+from phistar.solvers.numerics.cholesky.analysis import Elimination, plan_fronts
+from phistar.solvers.numerics.cholesky.tree import eliminate_in
 from phistar.solvers.numerics.columns import Columns
 
 _LARGEST_STORE = 150_000_000  # numbers of 8 bytes
@@ -82,7 +84,6 @@ def interior_proposals(
     )
     for worth_showing in path:
         yield Proposal(x[stand_in], point.z[triples:-1]) if worth_showing else Proposal()
-    yield Proposal(x[stand_in], point.z[triples:-1])
 
 
 def _program(

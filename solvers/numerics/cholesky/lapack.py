@@ -4,70 +4,68 @@ They are bound as named symbols, since numba cannot cache code that holds a func
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import llvmlite.binding
-import numpy as np
+from llvmlite import ir
 from numba import types
-from numba.extending import get_cython_function_address
+from numba.core import cgutils
+from numba.extending import get_cython_function_address, intrinsic
 
-from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.compiled import lean_kernel
 
 _LOWER, _RIGHT, _PLAIN, _TRANSPOSED = ord("L"), ord("R"), ord("N"), ord("T")
 
 
-def _bind(module: str, name: str, arguments: int) -> Callable[..., None]:
+def _bind(module: str, name: str, *blocks: int) -> Callable[..., int]:
+    """Its form is routine(store, (arguments)), where those at the places `blocks` are offsets.
+
+    It returns its last argument, as the routine has left that.
+    """
     symbol = f"phistar_{name}"
     llvmlite.binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.{module}", name))
-    routine: Callable[..., None] = types.ExternalFunction(
-        symbol, types.void(*[types.uintp] * arguments)
-    )
+
+    # Fortran takes every argument by address. The first bytes of a cell are the character or 32-bit
+    # integer on the little-endian machines that numba supports.
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        store = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        cells = [
+            builder.gep(store, [value])
+            if at in blocks
+            else cgutils.alloca_once_value(builder, value)
+            for at, value in enumerate(cgutils.unpack_tuple(builder, arguments[1]))
+        ]
+        kind = ir.FunctionType(ir.VoidType(), [cell.type for cell in cells])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), cells)
+        return builder.load(cells[-1])
+
+    routine: Callable[..., int] = intrinsic(lambda _, store, own: (types.int64(store, own), emit))
     return routine
 
 
-_potrf = _bind("cython_lapack", "dpotrf", 5)
-_trsm = _bind("cython_blas", "dtrsm", 11)
-_syrk = _bind("cython_blas", "dsyrk", 10)
-
-# Fortran takes every argument by address. `cells` is scratch space that holds them; the first bytes
-# of a cell are the character or 32-bit integer on the little-endian machines that numba supports.
-CELLS = 9
+_potrf = _bind("cython_lapack", "dpotrf", 2)
+_trsm = _bind("cython_blas", "dtrsm", 7, 9)
+_syrk = _bind("cython_blas", "dsyrk", 5, 8)
 
 
 @lean_kernel
 def eliminate(
-    store: Floats,
-    panel: int,
-    stride: int,
-    update: int,
-    update_stride: int,
-    pivots: int,
-    rest: int,
-    cells: Ints,
+    store: Floats, panel: int, stride: int, update: int, update_stride: int, pivots: int, rest: int
 ) -> bool:
     """As `tiles.eliminate`, and faster for a large front."""
-    cells[0], cells[1], cells[2], cells[3], cells[4] = pivots, rest, stride, update_stride, 0
-    cells[5], cells[6], cells[7], cells[8] = _LOWER, _RIGHT, _PLAIN, _TRANSPOSED
-    at = np.int64(cells.ctypes.data)
-    k, u, m, info, lower, plain = at, at + 8, at + 16, at + 32, at + 40, at + 56
-    one = np.int64(store.ctypes.data)
-    top = one + 8 * panel
-    _potrf(lower, k, top, m, info)
-    if rest and not cells[4]:
-        below = top + 8 * pivots
-        _trsm(at + 48, lower, at + 64, plain, u, k, one, top, m, below, m)
-        _syrk(lower, plain, u, k, one + 8, below, m, one, one + 8 * update, at + 24)
-    return not cells[4]
+    if _potrf(store, (_LOWER, pivots, panel, stride, 0)):
+        return False
+    below = panel + pivots
+    _trsm(
+        store,
+        (_RIGHT, _LOWER, _TRANSPOSED, _PLAIN, rest, pivots, 1.0, panel, stride, below, stride),
+    )
+    _syrk(store, (_LOWER, _PLAIN, rest, pivots, -1.0, below, stride, 1.0, update, update_stride))
+    return True
 
 
 @lean_kernel
-def outer_product(store: Floats, block: int, into: int, rows: int, count: int, cells: Ints) -> None:
+def outer_product(store: Floats, block: int, into: int, rows: int, count: int) -> None:
     """The lower triangle of B·Bᵀ, for a rows × count block B."""
-    cells[0], cells[1], cells[2], cells[3] = rows, count, _LOWER, _PLAIN
-    at = np.int64(cells.ctypes.data)
-    one = np.int64(store.ctypes.data)
-    _syrk(at + 16, at + 24, at, at + 8, one, one + 8 * block, at, one + 16, one + 8 * into, at)
-
-
-# `store` begins with the scalars that the routines need.
-CONSTANTS = (1.0, -1.0, 0.0)
+    _syrk(store, (_LOWER, _PLAIN, rows, count, 1.0, block, rows, 0.0, into, rows))

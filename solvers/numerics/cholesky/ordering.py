@@ -7,13 +7,9 @@ Dissection wins on chains and on wide stages whose transitions are local.
 import numpy as np
 
 from phistar.solvers.numerics.arrays import Indices, Ints
-from phistar.solvers.numerics.cholesky.analysis import (
-    WORTH_HALVING,
-    Elimination,
-    Rows,
-    eliminate_in,
-    plan_fronts,
-)
+from phistar.solvers.numerics.cholesky.analysis import Elimination, plan_fronts
+from phistar.solvers.numerics.cholesky.halves import WORTH_HALVING
+from phistar.solvers.numerics.cholesky.tree import Rows, eliminate_in
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
 

@@ -11,8 +11,7 @@ from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
 from phistar.solvers.numerics.lanes import TILE, add_product, add_scaled, added_up, load_tile, store
 
-ZEROS = 4  # the array holds a tile of zeros here
-SPARE = 12  # entries after a vector that a solve may use
+ZEROS = 0  # the array holds a tile of zeros here
 _WIDTH = 4
 _u = np.uint64  # indices of this type need no check for being negative
 

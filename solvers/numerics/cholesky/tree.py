@@ -1,0 +1,193 @@
+"""The elimination tree of an order, what factoring by it would cost, and its dense fronts.
+
+Rows join a front while the zeros that this stores cost less than another front would.
+"""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phistar.solvers.numerics.arrays import Floats, Indices, Ints, lengths
+from phistar.solvers.numerics.columns import Columns, grouped
+from phistar.solvers.numerics.compiled import inlined, lean_kernel
+
+# Costs are rough nanoseconds for one factorisation and its few solves.
+FLOP, _ENTRY, _FRONT, _UPDATE_ENTRY = 0.02, 2.3, 400.0, 0.8
+_BRANCH = 0.1  # of the cost
+
+_FIELDS = (
+    "pivots",
+    "rows",  # its pivots, then the rest, in elimination order
+    "parent",  # -1 at a root
+    "first_child",  # -1 ends a list of children
+    "next_sibling",
+    "first_column",  # of those that it assembles
+    "first_slot",  # this and the next two are offsets into the store
+    "panel",
+    "update",
+    "dense_from",  # the first slot to assemble by BLAS, and how many
+    "dense_span",
+    "stack",  # this and the next two serve only while the plan is made
+    "free_slot",
+    "latest_row",
+)
+_FRONT_TYPE = np.dtype([(name, np.int64) for name in _FIELDS])
+Fronts = Annotated[NDArray[np.void], _FRONT_TYPE]  # children first, and one more at the end
+
+
+class Rows(NamedTuple):
+    """The entries of A, row by row."""
+
+    first: Indices
+    entry: Indices
+    column: Indices
+
+
+class Tree(NamedTuple):
+    """By position in the order."""
+
+    rows: Rows
+    order: Indices
+    leading: Indices  # by column: its earliest position
+    parent: Ints  # -1 at a root
+    below: Ints  # entries of the factor under each pivot
+    cost: float  # inf if the factor has too many entries
+
+
+def rows_of(columns: Columns, count: int) -> Rows:
+    column = np.arange(columns.first.size - 1, dtype=np.uint32).repeat(lengths(columns.first))
+    first, entry = grouped(columns.row, count)
+    return Rows(first, entry, column.take(entry))
+
+
+def eliminate_in(
+    columns: Columns, order: Indices, most_entries: int, rows: Rows | None = None
+) -> Tree:
+    """No column may be empty."""
+    rows = rows or rows_of(columns, order.size)
+    leading, tree = np.empty(columns.first.size - 1, np.uint32), np.zeros((2, order.size), np.int64)
+    parent, below = tree[0], tree[1]
+    cost = _grow_tree(rows, order, most_entries, leading, parent, below, order.copy())
+    return Tree(rows, order, leading, parent, below, cost)
+
+
+def fronts_of(tree: Tree) -> tuple[Fronts, Indices]:
+    """In postorder, with their sizes and parents; and each pivot's front."""
+    parent, counts = tree.parent, np.zeros((2, tree.parent.size), np.int64)
+    pivots, subtree = counts[0], counts[1]
+    exact, work = np.zeros(parent.size), np.zeros(parent.size)
+    count = _merge(parent, tree.below, _BRANCH * tree.cost, pivots, subtree, exact, work)
+    fronts, front_of = np.zeros(count + 1, _FRONT_TYPE), np.empty(parent.size, np.uint32)
+    _number(parent, tree.below, pivots, subtree, fronts, front_of)
+    return fronts, front_of
+
+
+def front_costs(fronts: Fronts) -> Floats:
+    pivots, rows = fronts["pivots"][:-1], fronts["rows"][:-1]
+    return np.asarray(_FRONT + pivots * np.square(_ENTRY / FLOP / 2 + rows - pivots / 2) * FLOP)
+
+
+@inlined
+def _pivot_cost(below: float) -> float:
+    return (FLOP * below + _ENTRY) * below
+
+
+@inlined
+def overhead(rest: float) -> float:
+    return _FRONT + (_UPDATE_ENTRY * rest / 2 + 10) * rest
+
+
+@lean_kernel
+def _grow_tree(
+    rows: Rows,
+    order: Indices,
+    most_entries: int,
+    leading: Indices,
+    parent: Ints,
+    below: Ints,
+    visited_by: Indices,
+) -> float:
+    entries, cost = 0, 0.0
+    for column in range(leading.size):
+        leading[column] = order.size
+    for i in range(order.size):
+        # Row i of the factor is the union of the tree's paths from its columns' leading rows.
+        visited_by[i], parent[i] = i, -1
+        for k in range(rows.first[order[i]], rows.first[order[i] + 1]):
+            column = rows.column[k]
+            if leading[column] > i:
+                leading[column] = i
+            j = np.uint64(leading[column])
+            while visited_by[j] != i:
+                visited_by[j] = i
+                below[j] += 1
+                entries += 1
+                if parent[j] < 0:
+                    parent[j] = i
+                j = np.uint64(parent[j])
+        if entries > most_entries:
+            return np.inf
+    for i in range(order.size):
+        cost += _pivot_cost(float(below[i]))
+    return cost
+
+
+@lean_kernel
+def _merge(
+    parent: Ints,
+    below: Ints,
+    branch: float,
+    pivots: Ints,
+    subtree: Ints,
+    exact: Floats,
+    work: Floats,
+) -> int:
+    """A front's last pivot gets their number, and that of the fronts in its subtree.
+
+    Two branches that each cost `branch` stay apart from their fork, as two cores can take them.
+    Returns the number of fronts.
+    """
+    count = 0
+    for j in range(parent.size):
+        exact[j] = _pivot_cost(float(below[j]))
+        work[j] += exact[j]
+        if parent[j] >= 0:
+            work[parent[j]] += work[j]
+    for j in range(parent.size):
+        pivots[j] += 1
+        subtree[j] += 1
+        up = parent[j]
+        if up >= 0:
+            k, u = pivots[j] + pivots[up] + 1, float(below[up])
+            stored = k * (_pivot_cost(u + (k - 1) / 2) + FLOP * (k * k - 1) / 12)
+            forks = min(work[j], work[up] - work[j]) > branch
+            if stored - exact[j] - exact[up] <= overhead(below[j]) and not forks:
+                pivots[j], pivots[up] = 0, k - 1
+                exact[up] += exact[j]
+            subtree[up] += subtree[j] - (pivots[j] == 0)
+        count += pivots[j] > 0
+    return count
+
+
+@lean_kernel
+def _number(
+    parent: Ints, below: Ints, pivots: Ints, subtree: Ints, fronts: Fronts, front_of: Indices
+) -> None:
+    """From the last. Meanwhile a front's `first_child` is the next number for a child."""
+    next_root = fronts.size - 2
+    for j in range(parent.size - 1, -1, -1):
+        up = parent[j]
+        if pivots[j] == 0:
+            front_of[j] = front_of[up]
+            continue
+        if up < 0:
+            own, above = next_root, -1
+            next_root -= subtree[j]
+        else:
+            above = front_of[up]
+            own = fronts[above].first_child
+            fronts[above].first_child -= subtree[j]
+        front_of[j], front = own, fronts[own]
+        front.pivots, front.rows = pivots[j], pivots[j] + below[j]
+        front.parent, front.first_child = above, own - 1
