@@ -7,6 +7,7 @@ import numpy as np
 from phistar.solvers.flow.certificate import shares
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.results import Certificate
+from phistar.solvers.numerics.columns import run_totals
 
 _MOST = 5
 _NEGLIGIBLE = 1e-4  # of the largest share: what interior-point prices leave on slack triples
@@ -21,22 +22,25 @@ class Bottlenecks(NamedTuple):
 def find_bottlenecks(mdp: MDP, proof: Certificate, lower: float) -> Bottlenecks:
     """`lower` is the quantity's lower end."""
     share = shares(mdp, proof.target, proof.prices)
-    if not share.any():
+    [large] = (share > _NEGLIGIBLE * share.max()).nonzero()
+    if not large.size:
         return Bottlenecks({}, 0)
     # Prices may rest on any one of several stages that each need all the episodes by themselves.
-    with np.errstate(over="ignore"):
-        needs = np.add.reduceat(proof.target.visits(mdp), mdp.stage_starts) * proof.factor.upper
-    full = np.flatnonzero(needs >= lower * (1 - _NEGLIGIBLE))
+    first = mdp.first_triple_of_stage
+    needs = run_totals(first, proof.target.visits(mdp))
+    [full] = (needs >= lower * (1 - _NEGLIGIBLE) / proof.factor.upper).nonzero()
     if full.size > 1:
-        binding = proof.target.weights[np.isin(mdp.triple_stage, full)]
-        return Bottlenecks({}, int(np.count_nonzero(binding)))
-    large = np.flatnonzero(share > _NEGLIGIBLE * share.max())
-    tied = 0
+        binding = (proof.target.weights > 0).astype(np.float64)
+        return Bottlenecks({}, int(run_totals(first, binding).take(full).sum()))
+    share, tied = share.take(large), 0
     if large.size > _MOST:
-        first_left_out = -np.partition(-share[large], _MOST)[_MOST]
-        tied = int((np.abs(share[large] - first_left_out) <= _TIED * first_left_out).sum())
-        large = large[share[large] > first_left_out * (1 + _TIED)]
+        ordered = np.sort(share)
+        first_left_out = ordered[-1 - _MOST]
+        low, high = first_left_out * (1 - _TIED), first_left_out * (1 + _TIED)
+        tied = int(ordered.searchsorted(high, "right") - ordered.searchsorted(low))
+        [kept] = (share > high).nonzero()
+        large, share = large.take(kept), share.take(kept)
     # Rounded, so that equal shares keep the order of their triples on any machine.
-    ranked = large[np.argsort(-share[large].astype(np.float32), kind="stable")]
-    listed = dict(zip(ranked.tolist(), share[ranked].tolist(), strict=True))
-    return Bottlenecks(listed, tied if tied > 1 else 0)
+    ranked = (-share.astype(np.float32)).argsort(kind="stable")
+    listed = zip(large.take(ranked).tolist(), share.take(ranked).tolist(), strict=True)
+    return Bottlenecks(dict(listed), tied if tied > 1 else 0)

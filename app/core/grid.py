@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from phistar.app.schema.analyze import AnalyzeRequest
@@ -55,7 +54,7 @@ class Grid:
             return made
         # An MDP's fields say nothing of the catalogue entry that it came from.
         table, origin = Description.of(dict(request.mdp)).read(limits), made.table
-        table = replace(table, map=origin.map, catalog=origin.catalog, parameters=origin.parameters)
+        table = table._replace(map=origin.map, catalog=origin.catalog, parameters=origin.parameters)
         return made.from_table(table, limits=limits)
 
     def groups(self) -> list[list[int]]:

@@ -75,7 +75,9 @@ class Answer(BaseModel):
     @classmethod
     def holding(cls, other: "Answer") -> Self:
         """The fields of `other`, which are neither copied nor checked again."""
-        return cls.model_construct(**dict(other))
+        held = cls.__new__(cls)
+        held.__setstate__(other.__getstate__())
+        return held
 
     @classmethod
     def relay(cls, listener: Callable[[Self], None] | None) -> Callable[["Answer"], None] | None:

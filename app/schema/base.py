@@ -1,6 +1,7 @@
 """What all request models share."""
 
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Annotated, Any, ClassVar, get_args, get_origin
 
 import numpy as np
@@ -67,16 +68,18 @@ class Model(BaseModel):
     def _known_fields(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
+        scalar = cls._scalar_fields()
         for name in given:
-            if name not in cls.model_fields:
-                raise ValueError(cls.misplaced(name) or unknown("field", name, cls.model_fields))
-        return {name: cls._scalar(name, value) for name, value in given.items()}
+            if name not in scalar:
+                raise ValueError(cls.misplaced(name) or unknown("field", name, scalar))
+        return {name: unboxed(value) if scalar[name] else value for name, value in given.items()}
 
     @classmethod
-    def _scalar(cls, name: str, value: Any) -> Any:
-        scalar = unboxed(value)
-        boxed = scalar is not value and cls.unboxes
-        return scalar if boxed and not takes_list(cls.model_fields[name].annotation) else value
+    @cache
+    def _scalar_fields(cls) -> dict[str, bool]:
+        """For each field, whether a list of one stands for its item."""
+        fields = cls.model_fields.items()
+        return {name: cls.unboxes and not takes_list(field.annotation) for name, field in fields}
 
     @classmethod
     def misplaced(cls, name: str) -> str | None:

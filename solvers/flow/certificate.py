@@ -7,7 +7,7 @@ by which the ends are moved outwards.
 
 import math
 import sys
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -17,6 +17,7 @@ from phistar.solvers.flow.problem import FlowProblem, Proposal, pose
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.dynamic import occupancy, optimal_values, start_value
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.mdp.network import on_triples
 from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.numerics.arrays import Floats, frozen
 from phistar.solvers.numerics.bracket import is_closed
@@ -27,6 +28,7 @@ from phistar.solvers.numerics.machine import ROUNDOFF
 
 _UNDERFLOW = 1e-310  # more than all the products of one pass can lose or gain by underflow
 _LARGEST_PRICE = 2.0**400  # leaves room above for sums, and far more below for rare nodes
+_quietly_next = np.errstate(all="ignore")(next)  # an engine that overflows only proves nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +68,10 @@ def lower_bound(mdp: MDP, target: Target, prices: Floats) -> float:
 
 def shares(mdp: MDP, target: Target, prices: Floats) -> Floats:
     """Each triple's share of Σ λ·c."""
-    paid = np.zeros(prices.size)
-    if target.wants_any:
-        demand = pose(mdp, target).demand
-        np.multiply(prices[: demand.size], demand, out=paid[: demand.size])
+    paid = target.weights / (target.top or 1.0)
+    paid *= prices
+    if target.proportional and target.wants_any:
+        paid *= on_triples(mdp.network, mdp.reachability.mantissa)
     paid /= paid.sum() or 1.0
     return paid
 
@@ -80,10 +82,9 @@ def certified(
     """The best bracket that the proposals prove, after each of them, until it is closed."""
     nothing = np.zeros(problem.network.first_triple[-1]), np.zeros(problem.demand.size)
     bracket = FlowBracket(0.0, math.inf, *nothing)
-    steps: Counter[str] = Counter()
+    steps: dict[str, int] = defaultdict(int)
     while not bracket.closed(tolerance):
-        with np.errstate(all="ignore"):  # an engine may overflow; its proposal then proves nothing
-            proposal = next(proposals, None)
+        proposal = _quietly_next(proposals, None)
         if proposal is None:
             return
         steps[proposal.engine] += 1

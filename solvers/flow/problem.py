@@ -67,26 +67,24 @@ class Part(NamedTuple):
 
 def pose(mdp: MDP, target: Target) -> FlowProblem:
     """The problem up to the last stage with a target, so its triples are the MDP's first ones."""
-    last_targeted = mdp.live_triples - 1
-    if not target.weights[-1] > 0:
-        last_targeted -= int(np.argmax(target.weights[::-1] > 0))
-    last = int(np.searchsorted(mdp.first_triple_of_stage, last_targeted, side="right")) - 1
-    network, rounding = up_to_stage(mdp.network, last), mdp.rounding
-    nodes = network.site.size
-    weights = target.weights[: network.first_triple[-1]]
+    network, rounding, weights = mdp.network, mdp.rounding, target.weights
+    if not weights[-1] > 0:
+        beyond = weights.size - np.argmax(weights[::-1] > 0)
+        network = up_to_stage(network, int(mdp.first_triple_of_stage.searchsorted(beyond)) - 1)
+        weights = weights[: network.first_triple[-1]]
     if not target.proportional:
-        return FlowProblem(network, *as_demand(weights), rounding)
-    reach, rounding = mdp.reachability, 2 * rounding
-    demand = as_demand(weights, on_triples(network, reach.mantissa[:nodes]))
-    if rescaled := bool(reach.exponent.any()):
+        return FlowProblem(network, *as_demand(weights, target.top), rounding)
+    reach, nodes, rounding = mdp.reachability, network.site.size, 2 * rounding
+    demand = as_demand(weights, target.top, on_triples(network, reach.mantissa[:nodes]))
+    if reach.underflows:
         network = _in_units_of(network, reach.exponent[:nodes])
         rounding *= 1000 - int(reach.exponent.min())  # W went through logarithms
-    return FlowProblem(network, *demand, rounding, rescaled)
+    return FlowProblem(network, *demand, rounding, reach.underflows)
 
 
-def as_demand(weights: Floats, factors: Floats | None = None) -> tuple[Floats, int]:
-    """The weights, times any factors up to 1, in units of a power of two; and its exponent."""
-    exponent = math.frexp(weights.max())[1]
+def as_demand(weights: Floats, top: float, factors: Floats | None = None) -> tuple[Floats, int]:
+    """Weights up to `top`, times any factors up to 1, in units of 2^exponent; and that."""
+    exponent = math.frexp(top)[1]
     # A product is far quicker than ldexp, where the power of two is a float.
     demand = weights * 2.0**-exponent if exponent > -1000 else np.ldexp(weights, -exponent)
     if factors is not None:

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.mdp.network import on_triples
 from phistar.solvers.numerics.arrays import Floats
 
 
@@ -17,11 +16,18 @@ class Target:
     proportional: bool = False
 
     @cached_property
+    def top(self) -> float:
+        """The largest weight."""
+        return float(self.weights.max())
+
+    @property
     def wants_any(self) -> bool:
-        return bool(self.weights[-1] > 0 or self.weights.any())
+        return self.top > 0
 
     def visits(self, mdp: MDP) -> Floats:
         """c as plain floats."""
         if not self.proportional:
             return self.weights
-        return np.asarray(self.weights * mdp.reachability.values.repeat(mdp.node_actions))
+        visits = on_triples(mdp.network, mdp.reachability.values)
+        visits *= self.weights
+        return visits

@@ -34,9 +34,11 @@ def check_index_base(table: Table) -> Table:
 def check_sums(table: Table, terminal: Bools, layout: str | None, discounted: bool) -> None:
     """Names a cause that puts all rows off. `layout` is None where the form has no axes."""
     sums = run_totals(table.first_outcome, table.probability)
+    errors = abs(sums - 1)
+    if errors.max() <= ROW_SUM_SLACK:
+        return
     used = np.isfinite(sums) & (sums > 0) & ~terminal[table.state]
-    off = np.abs(sums[used] - 1).max(initial=0)
-    if off <= ROW_SUM_SLACK:
+    if (off := errors[used].max(initial=0)) <= ROW_SUM_SLACK:
         return
     # A discount is often left off the rows that absorb.
     staying = table.next_state == table.by_outcome(table.state)

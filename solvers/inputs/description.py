@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cache
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.inputs.causes import check_index_base, check_sums
-from phistar.solvers.inputs.dust import find_dust
+from phistar.solvers.inputs.dust import MOST_DUST, find_dust
 from phistar.solvers.inputs.forms import FORMS
 from phistar.solvers.inputs.readers.labels import (
     read_notes,
@@ -148,8 +148,7 @@ class Description:
             horizon = read_count(horizon, "horizon", limits.horizon)
         layout = self.layout or "state_first"
         reading = Reading(horizon, layout, base, self.companion, limits, time_limit)
-        table = replace(
-            form.read(self.dynamics, reading),
+        table = form.read(self.dynamics, reading)._replace(
             normalize=bool(self.normalize),
             index_base=base,
             warnings=read_notes(self.notes),
@@ -231,7 +230,9 @@ def _masked(table: Table, value: Any, limits: Limits) -> Table:
 
 def _without_dust(table: Table, zero_below: float | None) -> tuple[Table, int]:
     """Also refuses what is no probability, and counts the dust."""
-    probability = table.probability
+    probability, doubtful = table.probability, max(MOST_DUST, zero_below or 0)
+    if probability.size and doubtful < probability.min() and probability.max() < math.inf:
+        return table, 0
     dust = find_dust(table.first_outcome, probability, zero_below)
     good = np.isfinite(probability) & ((probability > 0) | dust)
     if not good.all():
@@ -266,11 +267,11 @@ def _ended_after(table: Table, terminal: Bools) -> Table:
     """Every action of a terminal state ends the episode."""
     last = terminal[table.by_outcome(table.state)]
     entered = table.arrivals()
-    return replace(table, next_state=np.where(last, ENDS, table.next_state), entered=entered)
+    return table._replace(next_state=np.where(last, ENDS, table.next_state), entered=entered)
 
 
 def _discounted(table: Table, discount: float) -> Table:
-    table = replace(table, discount=discount)
+    table = table._replace(discount=discount)
     faded = stage_weights(table)[:-1] < sys.float_info.min
     if not faded.any():
         return table

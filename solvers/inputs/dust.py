@@ -10,7 +10,7 @@ import numpy as np
 from phistar.solvers.mdp.table import DUST, row_sums
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints, lengths
 
-_SINGLE_DUST, _MOST_DUST = 3e-7, 3e-6  # five roundings of a number near 1; and in a long row
+_SINGLE_DUST, MOST_DUST = 3e-7, 3e-6  # five roundings of a number near 1; and in a long row
 _ISOLATED = 1e-5
 _COARSE = 2.0**-15  # multiples of it need no rounding, and so say nothing of the precision
 _RESIDUE_BITS = 10
@@ -22,7 +22,7 @@ def find_dust(first: Ints, probability: Floats, zero_below: float | None = None)
     if zero_below is not None:
         return size <= zero_below
     dust = size <= DUST
-    small = np.flatnonzero((size <= _MOST_DUST) & ~dust)
+    small = np.flatnonzero((size <= MOST_DUST) & ~dust)
     if small.size:
         doubtful = np.zeros(first.size - 1, np.bool_)
         doubtful[first.searchsorted(small, side="right") - 1] = True
@@ -40,7 +40,7 @@ def _residues(first: Ints, probability: Floats) -> Bools:
 
     # Each entry that was taken from 1 can add its rounding.
     terms = np.repeat(row_sums(first, (size > 0).astype(np.float64)), lengths(first))
-    tiny = size <= np.clip(terms * 2.0**-26, _SINGLE_DUST, _MOST_DUST)
+    tiny = size <= np.clip(terms * 2.0**-26, _SINGLE_DUST, MOST_DUST)
     with np.errstate(over="ignore", invalid="ignore"):
         # Some writers keep only 15 digits, and pandas 10 decimals.
         written = np.where(np.round(size, 10) == size, 0.51e-10, 1e-14 * size)

@@ -16,7 +16,8 @@ from phistar.solvers.mdp.reachability import Reachability
 from phistar.solvers.mdp.rewards import counted_rewards, reward_errors, stage_weights
 from phistar.solvers.mdp.table import Table
 from phistar.solvers.mdp.unroll import unroll
-from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen, lengths
+from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen, lengths
+from phistar.solvers.numerics.columns import run_totals
 from phistar.solvers.numerics.machine import ROUNDOFF
 
 
@@ -29,6 +30,7 @@ class MDP:
 
     @classmethod
     def from_table(cls, table: Table, *, limits: Limits = DEFAULT_LIMITS) -> Self:
+        table = table.read_only()
         network, table_row, ending = unroll(table, limits)
         return cls(table, network, frozen(table_row, np.int64), frozen(ending, np.float64))
 
@@ -62,7 +64,7 @@ class MDP:
     @cached_property
     def first_triple_of_stage(self) -> Ints:
         """Stage h has triples `[h] : [h + 1]`. A stage is empty once all episodes have ended."""
-        return frozen(self.network.first_triple[self.network.first_node], np.int64)
+        return frozen(self.network.first_triple.take(self.network.first_node), np.int64)
 
     @cached_property
     def stage_starts(self) -> Ints:
@@ -154,23 +156,15 @@ class MDP:
         """γ^h by stage."""
         return frozen(stage_weights(self.table)[:-1], np.float64)
 
-    @cached_property
-    def _followed_rows(self) -> Bools:
-        """Which rows are live before the last stage."""
-        network = self.network
-        sites = np.zeros(network.first_row.size - 1, np.bool_)
-        sites[network.site[: network.first_node[-2]]] = True
-        return np.repeat(sites, lengths(network.first_row))
-
     @property
-    def certain_rows(self) -> Bools:
-        """By row of the network: whether it has one outcome, which may be the end."""
-        return np.asarray(lengths(self.network.first_outcome) + (self.ending > 0) == 1)
+    def outcome_counts(self) -> Indices:
+        """By row of the network, with the end as one. The last stage's rows have only that."""
+        return lengths(self.network.first_outcome) + (self.ending > 0)
 
     @cached_property
     def deterministic(self) -> bool:
         """Whether every live transition before the last stage is certain, whatever the start."""
-        return bool(self.certain_rows[self._followed_rows].all())
+        return bool(self.outcome_counts.max() <= 1)
 
     @cached_property
     def single_start(self) -> bool:
@@ -178,7 +172,9 @@ class MDP:
 
     @cached_property
     def can_end_early(self) -> bool:
-        return bool(self.table.start_lost or (self.ending[self._followed_rows] > 0).any())
+        network = self.network
+        ending = run_totals(network.first_row, self.ending)
+        return bool(self.table.start_lost or ending[network.site[: network.first_node[-2]]].any())
 
     @cached_property
     def reward_scale(self) -> float:

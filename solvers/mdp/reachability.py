@@ -46,20 +46,28 @@ class Reachability:
     @property
     def mantissa(self) -> Floats:
         """W / 2^exponent: W itself, except where that would be near underflow."""
-        while not self.advance():
-            pass
+        self._finish()
         return frozen(self._mantissa, np.float64)
 
     @property
     def exponent(self) -> Ints:
-        while not self.advance():
-            pass
+        self._finish()
         return frozen(self._exponent, np.int64)
+
+    @property
+    def underflows(self) -> bool:
+        """Whether an exponent may not be 0."""
+        self._finish()
+        return self._in_logs
 
     @property
     def values(self) -> Floats:
         """W as plain floats, which are 0 where it underflows."""
-        return np.ldexp(self.mantissa, self.exponent)
+        return np.ldexp(self.mantissa, self.exponent) if self.underflows else self.mantissa
+
+    def _finish(self) -> None:
+        while not self.advance():
+            pass
 
     def _do_slice(self) -> None:
         if self._sites is None:

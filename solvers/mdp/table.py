@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +18,7 @@ DUST = (
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
+class Table(NamedTuple):
     """One row for each available (state, action), or (stage, state, action), in sorted order.
 
     Terminal states have no outcomes, and outcomes that enter them are `ENDS`. Probabilities are
@@ -55,10 +53,11 @@ class Table:
     catalog: str | None = None  # the entry that it was built from
     parameters: Mapping[str, Any] | None = None  # all of that entry's, as JSON holds them
 
-    def __post_init__(self) -> None:
-        for name, array in vars(self).items():
-            if isinstance(array, np.ndarray):
-                vars(self)[name] = frozen(array, array.dtype.type)
+    def read_only(self) -> Self:
+        fields: list[Any] = [
+            frozen(own, own.dtype.type) if isinstance(own, np.ndarray) else own for own in self
+        ]
+        return type(self)(*fields)
 
     def with_rows(self, row: Ints, stage: Ints | None = None) -> Self:
         """Only these rows. Given their stages, a stationary table becomes stage-dependent."""
@@ -66,8 +65,7 @@ class Table:
         first_outcome = np.append(0, np.cumsum(sizes))
         shift = np.repeat(self.first_outcome[row] - first_outcome[:-1], sizes)
         outcome = np.arange(first_outcome[-1]) + shift
-        rows = replace(
-            self,
+        rows = self._replace(
             stage=stage if self.stage is None else self.stage[row],
             state=self.state[row],
             action=self.action[row],
@@ -83,8 +81,7 @@ class Table:
         return self._with(self.first_outcome - dropped, keep)
 
     def _with(self, first_outcome: Ints, outcome: Ints | Bools, stage: Ints | None = None) -> Self:
-        return replace(
-            self,
+        return self._replace(
             first_outcome=first_outcome,
             next_state=self.next_state[outcome],
             probability=self.probability[outcome],
@@ -95,8 +92,7 @@ class Table:
     def with_terminal(self, terminal: Bools) -> Self:
         """Episodes end on entering these states, which must have no outcomes."""
         starts = ~terminal[self.start_state]
-        return replace(
-            self,
+        return self._replace(
             next_state=np.where(terminal[self.next_state], ENDS, self.next_state),
             entered=self.arrivals(),
             terminal=terminal if self.terminal is None else terminal | self.terminal,
@@ -106,7 +102,7 @@ class Table:
         )
 
     def with_warning(self, warning: str) -> Self:
-        return replace(self, warnings=tuple(dict.fromkeys((*self.warnings, warning))))
+        return self._replace(warnings=tuple(dict.fromkeys((*self.warnings, warning))))
 
     def by_outcome(self, by_row: NDArray[_Scalar]) -> NDArray[_Scalar]:
         return np.repeat(by_row, lengths(self.first_outcome), axis=-1)

@@ -8,7 +8,7 @@ from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.network import Network, frozen_network
 from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table, run_starts
-from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen, lengths, offsets
+from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
 from phistar.solvers.numerics.compiled import lean_kernel
 
 _NO_DEAD_END = -1
@@ -23,21 +23,21 @@ class Unrolled(NamedTuple):
 
 def unroll(table: Table, limits: Limits) -> Unrolled:
     # A group is the rows of one state (and stage); the live groups become the sites.
-    key = table.state if table.stage is None else table.stage * table.states + table.state
-    first_row = run_starts(key)
-    group_stage, group_state = np.divmod(key[first_row[:-1]], table.states)
-    layers = 1 if table.stage is None else table.horizon
-    first_group = np.searchsorted(group_stage, np.arange(layers + 1))
+    first_row = run_starts(table.state, *() if table.stage is None else (table.stage,))
+    heads, groups = first_row[:-1], first_row.size - 1
+    if table.stage is None:
+        first_group, most_nodes = np.array([0, groups]), groups * table.horizon
+    else:
+        first_group = table.stage.take(heads).searchsorted(np.arange(table.horizon + 1))
+        most_nodes = groups
     first_outcome = frozen(table.first_outcome, np.int64)
     next_state = frozen(table.next_state, np.int64)
-
-    groups = group_state.size
-    most_nodes = min(groups * (table.horizon // layers), limits.live_triples) + groups
-    first_node, node_group = np.zeros(table.horizon + 1, np.uint32), np.empty(most_nodes, np.uint32)
-    next_group = np.full(next_state.size, -1)
+    first_node = np.zeros(table.horizon + 1, np.uint32)
+    node_group = np.empty(min(most_nodes, limits.live_triples) + groups, np.uint32)
+    next_group, seen_at = np.zeros(next_state.size, np.uint32), np.zeros(groups, np.int64)
     stages, dead_end = _walk(
         first_group,
-        group_state,
+        table.state.take(heads),
         first_row,
         first_outcome,
         next_state,
@@ -47,31 +47,26 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
         node_group,
         next_group,
         np.zeros(table.states, np.int64),
-        np.zeros(groups, np.int64),
+        seen_at,
     )
-    last = table.name_stage(stages)
     if dead_end != _NO_DEAD_END:
         raise InputError(
-            f"{table.name_state(dead_end)} is reachable at {last} but has no available "
-            "action. Give it one, or list it in terminal_states if it ends the episode."
+            f"{table.name_state(dead_end)} is reachable at {table.name_stage(stages)} but has no "
+            "available action. Give it one, or list it in terminal_states if it ends the episode."
         )
     if stages < table.horizon:
         raise LimitError(
             f"The MDP has more than {limits.live_triples:,} live (stage, state, action) triples, "
-            f"which is the limit; it is passed at {last}. Lower the horizon."
+            f"which is the limit; it is passed at {table.name_stage(stages)}. Lower the horizon."
         )
 
-    node_group = node_group[: first_node[-1]]
-    is_live = np.zeros(groups, np.bool_)
-    is_live.put(node_group, True)
-    site_of_group = np.cumsum(is_live) - 1
-    actions = lengths(first_row)
-    table_row = np.flatnonzero(np.repeat(is_live, actions))
-    kept_outcome, successor = (
-        np.zeros(table_row.size + 1, np.uint32),
-        np.empty_like(next_state, np.uint32),
-    )
-    probability, ending, total = np.empty(next_state.size), *np.zeros((2, table_row.size))
+    site = node_group[: first_node[-1]].copy()
+    first_triple, first_kept = np.zeros(site.size + 1, np.uint32), np.zeros(groups + 1, np.uint32)
+    table_row, site_of_group = np.empty(table.state.size, np.int64), seen_at
+    sites, rows = _number_sites(first_row, site_of_group, site, first_triple, first_kept, table_row)
+    table_row, kept_outcome = table_row[:rows], np.zeros(rows + 1, np.uint32)
+    probability, ending, total = np.empty(next_state.size), np.zeros(rows), np.zeros(rows)
+    successor = next_group.copy()
     kept = _gather_rows(
         table_row,
         first_outcome,
@@ -84,27 +79,21 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
         probability,
         ending,
         total,
-        np.zeros(groups),
+        np.zeros(sites),
     )
     _check_row_sums(table, table_row, total)
+    outcomes = kept_outcome, successor[:kept], probability[:kept]
     network = Network(
-        first_node=first_node,
-        site=site_of_group.astype(np.uint32).take(node_group),
-        first_triple=offsets(actions.take(node_group)),
-        first_row=offsets(actions[is_live]),
-        first_outcome=kept_outcome,
-        successor=successor[:kept],
-        probability=probability[:kept],
-        start=table.start_mass.copy(),
+        first_node, site, first_triple, first_kept[: sites + 1], *outcomes, table.start_mass
     )
     return Unrolled(frozen_network(network), table_row, ending)
 
 
 def _check_row_sums(table: Table, table_row: Ints, total: Floats) -> None:
-    usable = (total > 0) & np.isfinite(total)
-    wrong = np.flatnonzero(~(usable if table.normalize else np.abs(total - 1) <= ROW_SUM_SLACK))
-    if wrong.size == 0:
+    usable = (total > 0) & (total < np.inf) if table.normalize else abs(total - 1) <= ROW_SUM_SLACK
+    if usable.all():
         return
+    wrong = np.flatnonzero(~usable)
     row, row_sum = table_row[wrong[0]], total[wrong[0]]
     remedy = (
         "Give it transitions, mark the action as not available in `available`, or list the "
@@ -129,11 +118,11 @@ def _walk(
     max_triples: int,
     first_node: Indices,
     node_group: Indices,
-    next_group: Ints,
+    next_group: Indices,
     group_of: Ints,  # 1 + each state's group in the latest layer that has it
-    seen_at: Ints,
+    seen_at: Ints,  # 1 + the latest stage at which each group was seen
 ) -> tuple[int, int]:
-    """Write the live groups of each stage, and the group that each followed outcome enters.
+    """Write the live groups of each stage, and 1 + the group that each followed outcome enters.
 
     Returns the stages done. They stop at a state with no action, which comes second, or past
     `max_triples`.
@@ -149,6 +138,7 @@ def _walk(
             if group_of[start_state[i]] == 0:
                 return h, start_state[i]
             node_group[end] = group_of[start_state[i]] - 1
+            seen_at[node_group[end]] = 1
             end += 1
         for node in range(previous, begin):
             source = node_group[node]
@@ -158,11 +148,11 @@ def _walk(
                 continue
             for k in range(first_outcome[first_row[source]], first_outcome[first_row[source + 1]]):
                 if next_state[k] != ENDS:
-                    group = next_group[k] = group_of[next_state[k]] - 1
+                    next_group[k], group = group_of[next_state[k]], group_of[next_state[k]] - 1
                     if group < low:
                         return h, next_state[k]
-                    if seen_at[group] != h:
-                        seen_at[group], node_group[end] = h, group
+                    if seen_at[group] <= h:
+                        seen_at[group], node_group[end] = h + 1, group
                         end += 1
         if h and not settled:
             _put_in_order(node_group, begin, end, seen_at, h, low, high)
@@ -185,9 +175,34 @@ def _put_in_order(
         _sort(groups, begin, end)
         return
     for group in range(low, high):
-        if seen_at[group] == h:
+        if seen_at[group] > h:
             groups[begin] = group
             begin += 1
+
+
+@lean_kernel
+def _number_sites(
+    first_row: Ints,
+    site_of_group: Ints,  # comes as 0 for a group that is not live
+    site: Indices,  # comes as each node's group
+    first_triple: Indices,
+    first_kept: Indices,
+    table_row: Ints,
+) -> tuple[int, int]:
+    """Returns the numbers of sites and of their rows."""
+    sites = rows = 0
+    for group in range(site_of_group.size):
+        if site_of_group[group]:
+            for row in range(first_row[group], first_row[group + 1]):
+                table_row[rows] = row
+                rows += 1
+            site_of_group[group], first_kept[sites + 1] = sites, rows
+            sites += 1
+    for node in range(site.size):
+        group = site[node]
+        first_triple[node + 1] = first_triple[node] + first_row[group + 1] - first_row[group]
+        site[node] = site_of_group[group]
+    return sites, rows
 
 
 @lean_kernel
@@ -196,7 +211,7 @@ def _gather_rows(
     first_outcome: Ints,
     next_state: Ints,
     probability: Floats,
-    next_group: Ints,
+    next_group: Indices,
     site_of_group: Ints,
     kept_first: Indices,
     successor: Indices,
@@ -214,8 +229,8 @@ def _gather_rows(
             total[i] += probability[outcome]
             if next_state[outcome] == ENDS:
                 ending[i] += probability[outcome]
-            elif next_group[outcome] >= 0:
-                site = site_of_group[next_group[outcome]]
+            elif next_group[outcome]:
+                site = site_of_group[next_group[outcome] - 1]
                 if mass[site] == 0:
                     in_order = in_order and (count == first or successor[count - 1] < site)
                     successor[count] = site

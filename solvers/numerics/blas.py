@@ -15,10 +15,15 @@ def one_blas_thread() -> Iterator[None]:
     if not _HELD.acquire(blocking=False):
         yield
         return
+    before = {}
     try:
-        with _controller().limit(limits=1, user_api="blas"):
-            yield
+        for library in _libraries():
+            before[library] = library.get_num_threads()
+            library.set_num_threads(1)
+        yield
     finally:
+        for library, threads in before.items():
+            library.set_num_threads(threads)
         _HELD.release()
 
 
@@ -27,7 +32,8 @@ def blas_has_one_thread() -> bool:
 
 
 @cache
-def _controller() -> Any:
+def _libraries() -> Any:
+    """Set one by one, as `ThreadpoolController.limit` would add a tenth to a small request."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas").lib_controllers

@@ -73,6 +73,21 @@ def row_mean(successor: Indices, probability: Floats, first: int, last: int, by:
 
 
 @inlined
+def row_means(
+    successor: Indices, probability: Floats, first: int, last: int, by: Floats, other: Floats
+) -> tuple[float, float]:
+    """Two of those, for little more than the price of one."""
+    total = second = 0.0
+    if last - first >= _LONG_ROW:
+        total = row_mean(successor, probability, first, last, by)
+        return total, row_mean(successor, probability, first, last, other)
+    for k in range(first, last):
+        total += probability[k] * by[successor[k]]
+        second += probability[k] * other[successor[k]]
+    return total, second
+
+
+@inlined
 def row_spread(
     successor: Indices, probability: Floats, first: int, last: int, mass: float, into: Floats
 ) -> None:

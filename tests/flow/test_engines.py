@@ -50,7 +50,7 @@ def test_network_flow_is_exact_and_agrees_with_the_interior_point_method(seed):
     mdp = random_mdp(seed, states=5 + 2 * seed, horizon=12, deterministic=True).build()
     posed = pose(mdp, Target(np.random.default_rng(seed).random(mdp.live_triples) ** 3))
     whole = all_of(posed)
-    combinatorial = last(posed, network_flow(whole.problem), 1e-11)
+    combinatorial = last(posed, network_flow(posed), 1e-11)
     numerical = last(posed, solve_by_factoring(whole, Balancer(posed, 1e-6), 1e-6))
     assert combinatorial.closed(1e-11) and numerical.closed(1e-6)
     assert combinatorial.upper == pytest.approx(numerical.upper, rel=1e-6)

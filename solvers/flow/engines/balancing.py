@@ -1,4 +1,4 @@
-"""A multiplicative-weights method, whose steps are two or three passes each.
+"""A multiplicative-weights method, whose steps are two passes each.
 
 Episodes flow forward. A node serves its demand first and splits the surplus among its actions.
 Nodes that fall short gain weight, and the splits move towards the actions that lead to weight.
@@ -16,16 +16,8 @@ from typing import Self
 
 import numpy as np
 
-from phistar.solvers.flow.engines.balancing_passes import (
-    State,
-    average,
-    flow_forward,
-    learn,
-    price,
-    reweigh,
-)
-from phistar.solvers.flow.problem import SMALLEST, FlowProblem, Proposal, outcomes_by_node
-from phistar.solvers.mdp.dynamic import policy_values
+from phistar.solvers.flow.engines.balancing_passes import Scratch, State, Step, take_step
+from phistar.solvers.flow.problem import SMALLEST, FlowProblem, Proposal
 from phistar.solvers.mdp.network import node_totals
 from phistar.solvers.numerics.arrays import Bools, Floats, frozen, lengths
 
@@ -38,69 +30,82 @@ _ROUND = 64  # steps; the first round is bold
 _SHARPER_EVERY, _SHARPEST = 32, 4  # steps for each doubling of the sensitivity, and doublings
 _FOLLOWED = 0.2  # how far a step moves the episodes towards what the weighted nodes need
 _TOP_UP_STEPS = 12
-_KEPT_BETWEEN_STEPS = "split", "momentum", "weight", "share", "pace"
+_NOTHING = Proposal(engine=_NAME)
 
 
 class Balancer:
-    """`prices` and `flow` give the uncertified `lower` and `upper`, in units of the demand."""
+    """`prices` and `flow` give the uncertified `lower` and `upper`, in units of the demand.
+
+    Each step may overwrite them.
+    """
 
     def __init__(self, problem: FlowProblem, tolerance: float) -> None:
         self._problem, self._tolerance = problem, tolerance
-        network = problem.network
-        self._slow = int(outcomes_by_node(network).sum()) > _SLOW_PASS
-        need = node_totals(network, problem.demand)
-        triples, nodes = problem.demand.size, need.size
-        self._actions = lengths(network.first_triple)
-        self._least_split = _SURPLUS_GIVEN_AWAY / (network.first_node.size * self._actions.max())
+        network, demand = problem.network, problem.demand
+        triples, nodes, sites = demand.size, network.site.size, network.first_row.size
+        self._slow = triples * network.successor.size > _SLOW_PASS * network.first_outcome.size
+        self._actions = actions = lengths(network.first_triple)
+        self._least_split = _SURPLUS_GIVEN_AWAY / (network.first_node.size * int(actions.max()))
+        ones = np.ones(triples)
         self.state = State(
-            demand=problem.demand,
-            need=need,
+            demand=demand,
+            need=node_totals(network, demand),
             pinned=np.zeros(nodes, np.bool_),
-            split=np.repeat(1 / self._actions, self._actions),
-            momentum=np.ones(triples),
-            flow=np.empty(triples),
-            prices=np.empty(triples),
-            arrival=np.empty(nodes),
-            weight=np.ones(nodes),
+            split=(1 / actions).repeat(actions),
+            momentum=ones,
+            mean_flow=np.zeros(triples),
+            best_flow=demand.copy(),
+            best_prices=demand.copy(),
+            weight=ones[:nodes].copy(),
             share=np.empty(nodes),
-            pace=np.ones(nodes),
+            pace=ones[:nodes].copy(),
+        )
+        self._scratch = Scratch._make(
+            map(np.empty, (triples, triples, nodes, nodes, nodes, sites, sites))
         )
         self.lower, self.upper = SMALLEST, math.inf
-        self.prices = self.flow = problem.demand
         self._episodes = 1 / SMALLEST  # so the first flow is that of the uniform policy
-        self._mean_flow, self._mean_values = np.zeros(triples), np.zeros(nodes)
+        self._enough = -1.0  # episodes that a pinned copy stops at
+        self._mean_values = np.zeros(nodes)
         self.steps = 0
-        self._pinned = False
+
+    @property
+    def flow(self) -> Floats:
+        return self.state.best_flow
+
+    @property
+    def prices(self) -> Floats:
+        return self.state.best_prices
 
     def step(self) -> Proposal:
         """The proposal is empty unless it is worth the price of a certificate."""
-        network, state = self._problem.network, self.state
         self.steps += 1
-        polishing = self.steps > _ROUND and not self._pinned
+        free, round_ends = self._enough < 0, self.steps % _ROUND == 0
+        polishing = free and self.steps > _ROUND
         sharpness = min(self.steps // _SHARPER_EVERY - 1, _SHARPEST) if polishing else 0
-        rate = min(1.0, _AVERAGED / self.steps)
-        flow_forward(network, state, self._episodes, np.zeros(network.first_row.size))
-        latest, mean = average(state.demand, state.flow, self._mean_flow, rate)
-        self._offer_flow(state.flow if latest <= mean else self._mean_flow, min(latest, mean))
+        rate, values = min(1.0, _AVERAGED / self.steps), self._scratch.value
+        pricing, least = round_ends or not polishing, self._mean_values if polishing else values
+        step = Step(
+            self._episodes, self._enough, rate, sharpness, polishing, self._least_split, pricing
+        )
+        self.lower, self.upper, needed, paid = take_step(
+            self._problem.network, self.state, self._scratch, step, least, self.lower, self.upper
+        )
         if self.covered:
             return Proposal(self.flow, engine=_NAME)
-        needed, paid = reweigh(network.first_triple, state, self._episodes, sharpness)
-        values, q = policy_values(network, state.prices, state.split)
-        learn(network.first_triple, state, values, q, self._least_split, polishing)
         if polishing:
             self._mean_values += rate * (values / paid - self._mean_values)
             self._episodes *= (needed / self._episodes) ** _FOLLOWED
             self._episodes = min(max(self.lower, self._episodes), self.upper)
-            if self.steps % _ROUND == 0:
-                self._offer_values(self._mean_values.copy())
-                self._offer_flow(*topped_up(self._problem, self._mean_flow, self._episodes))
-        else:
-            self._offer_values(values)
-            if not self._pinned:
-                self._episodes = self.lower * math.sqrt(min(self.upper / self.lower, 2))
+            if round_ends:
+                flow, episodes = topped_up(self._problem, self.state.mean_flow, self._episodes)
+                if episodes <= self.upper:
+                    self.upper, self.flow[:] = episodes, flow
+        elif free:
+            self._episodes = self.lower * math.sqrt(min(self.upper / self.lower, 2))
         closed = self.upper - self.lower <= self._tolerance * self.upper < math.inf
-        due = self.steps % _ROUND == 0 or (self._slow and self.steps in (4, 8, 16, 32))
-        return Proposal(self.flow, self.prices, _NAME) if closed or due else Proposal(engine=_NAME)
+        due = round_ends or (self._slow and self.steps in (4, 8, 16, 32))
+        return Proposal(self.flow, self.prices, _NAME) if closed or due else _NOTHING
 
     @property
     def settled(self) -> bool:
@@ -110,28 +115,16 @@ class Balancer:
     @property
     def covered(self) -> bool:
         """Whether a pinned copy has met its number of episodes."""
-        return self._pinned and self.upper <= self._episodes * (1 + self._tolerance / 4)
+        return self.upper <= self._enough
 
     def pinned(self, nodes: Bools, policy: Floats, episodes: float) -> Self:
         """A copy that fixes the policy of `nodes`, and tries to cover the rest with `episodes`."""
         twin = copy.copy(self)
-        # The rest of the state is scratch space of one step.
-        own = {name: getattr(self.state, name).copy() for name in _KEPT_BETWEEN_STEPS}
-        twin.state = self.state._replace(pinned=nodes, **own)
-        twin.state.split[np.repeat(nodes, self._actions)] = policy
-        twin._mean_flow = np.zeros(self._mean_flow.size)
-        twin._episodes, twin.upper, twin.steps, twin._pinned = episodes, math.inf, 0, True
+        twin.state = State(*self.state[:2], nodes, *[own.copy() for own in self.state[3:]])
+        twin.state.split[nodes.repeat(self._actions)] = policy
+        twin._episodes, twin._enough = episodes, episodes * (1 + self._tolerance / 4)
+        twin.upper, twin.steps = math.inf, 0
         return twin
-
-    def _offer_flow(self, flow: Floats, episodes: float) -> None:
-        if episodes <= self.upper:
-            self.upper, self.flow = episodes, flow.copy()
-
-    def _offer_values(self, values: Floats) -> None:
-        network, prices = self._problem.network, np.empty(self.state.demand.size)
-        lower = price(network, self.state.demand, values, np.zeros(network.first_row.size), prices)
-        if self.lower < lower < math.inf:
-            self.lower, self.prices = lower, prices
 
 
 def topped_up(problem: FlowProblem, flow: Floats, episodes: float) -> tuple[Floats, float]:

@@ -1,4 +1,4 @@
-"""The compiled parts of a step of `balancing`. An array by site is scratch space, all zeros."""
+"""The compiled part of a step of `balancing`."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from phistar.solvers.flow.problem import SMALLEST
 from phistar.solvers.mdp.dynamic import send_on
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices
-from phistar.solvers.numerics.columns import row_mean
+from phistar.solvers.numerics.columns import row_mean, row_means
 from phistar.solvers.numerics.compiled import lean_kernel
 from phistar.solvers.numerics.lanes import quick_max
 
@@ -23,19 +23,109 @@ class State(NamedTuple):
     pinned: Bools  # a pinned node plays its split as its policy, and has no price
     split: Floats  # by triple
     momentum: Floats
-    flow: Floats  # of one episode
-    prices: Floats
-    arrival: Floats  # by node
-    weight: Floats
+    mean_flow: Floats  # of one episode
+    best_flow: Floats
+    best_prices: Floats
+    weight: Floats  # by node
     share: Floats  # of Σ λ·c
     pace: Floats
 
 
+class Scratch(NamedTuple):
+    flow: Floats  # by triple; and later in the step, prices
+    gain: Floats  # Q of the splits
+    arrival: Floats  # by node; and later in the step, its reward
+    value: Floats
+    raised: Floats
+    by_site: Floats
+    raised_by_site: Floats
+
+
+class Step(NamedTuple):
+    episodes: float
+    enough: float  # a flow that needs no more episodes ends the step
+    rate: float  # at which the mean flow moves
+    sharpness: int  # weights follow shortage to the power 2^sharpness
+    paced: bool
+    least_split: float
+    pricing: bool  # whether to seek a better lower end
+
+
 @lean_kernel
-def flow_forward(network: Network, state: State, episodes: float, by_site: Floats) -> None:
-    """Renew the flows. `share` becomes the episodes that each node needs."""
+def take_step(
+    network: Network,
+    state: State,
+    scratch: Scratch,
+    step: Step,
+    least: Floats,
+    lower: float,
+    upper: float,
+) -> tuple[float, float, float, float]:
+    """Prices come from the values `least`, which may be the step's own.
+
+    Returns the ends, the episodes that the nodes need on average by share, and the shares' sum.
+    """
+    (
+        demand,
+        need,
+        pinned,
+        split,
+        momentum,
+        mean_flow,
+        best_flow,
+        best_prices,
+        weight,
+        share,
+        pace,
+    ) = state
+    flow, gain, arrival, value, _, by_site, _ = scratch
+    _flow_forward(network, state, step.episodes, flow, arrival, by_site)
+    latest, mean = _average(demand, flow, mean_flow, step.rate)
+    if min(latest, mean) <= upper:
+        upper = min(latest, mean)
+        _copy(flow if latest <= mean else mean_flow, best_flow)
+    if upper <= step.enough:
+        return lower, upper, 0.0, 0.0
+    needed, paid = _reweigh(need, arrival, weight, share, step.episodes, step.sharpness)
+    proved = _look_back(network, demand, split, scratch, least, step.pricing)
+    if lower < proved < np.inf:
+        lower = proved
+        _copy(flow, best_prices)
+    _learn(
+        network.first_triple,
+        pinned,
+        split,
+        momentum,
+        pace,
+        value,
+        gain,
+        step.least_split,
+        step.paced,
+    )
+    return lower, upper, needed, paid
+
+
+@lean_kernel
+def _copy(source: Floats, into: Floats) -> None:
+    for i in range(into.size):
+        into[i] = source[i]
+
+
+@lean_kernel
+def _flow_forward(
+    network: Network, state: State, episodes: float, flow: Floats, arrival: Floats, by_site: Floats
+) -> None:
+    """`share` becomes the episodes that each node needs."""
     first_node, site, first_triple, _, _, _, _, start = network
-    demand, need, pinned, split, _, flow, _, arrival, _, share, _ = state
+    demand, need, pinned, split, share = (
+        state.demand,
+        state.need,
+        state.pinned,
+        state.split,
+        state.share,
+    )
+    for i in range(by_site.size):
+        by_site[i] = 0.0
     for node in range(start.size):
         by_site[site[node]] = start[node]
     for h in range(first_node.size - 1):
@@ -51,11 +141,11 @@ def flow_forward(network: Network, state: State, episodes: float, by_site: Float
 
 
 @lean_kernel
-def average(demand: Floats, flow: Floats, mean_flow: Floats, rate: float) -> tuple[float, float]:
+def _average(demand: Floats, flow: Floats, mean_flow: Floats, rate: float) -> tuple[float, float]:
     """Move the mean flow towards the latest; returns the episodes that the latest and it need."""
     latest = mean = 0.0
     for triple in range(flow.size):
-        mean_flow[triple] += rate * (flow[triple] - mean_flow[triple])
+        mean_flow[triple] = rate * flow[triple] + (1 - rate) * mean_flow[triple]
         wanted = demand[triple] > 0
         latest = quick_max(latest, demand[triple] / flow[triple] if wanted else 0.0)
         mean = quick_max(mean, demand[triple] / mean_flow[triple] if wanted else 0.0)
@@ -63,14 +153,9 @@ def average(demand: Floats, flow: Floats, mean_flow: Floats, rate: float) -> tup
 
 
 @lean_kernel
-def reweigh(
-    first_triple: Indices, state: State, episodes: float, sharpness: int
+def _reweigh(
+    need: Floats, arrival: Floats, weight: Floats, share: Floats, episodes: float, sharpness: int
 ) -> tuple[float, float]:
-    """Renew weights and prices, by shortage to the power 2^sharpness.
-
-    Returns the episodes that the nodes need on average by share, and the sum of the shares.
-    """
-    _, need, _, _, _, _, prices, arrival, weight, share, _ = state
     worst = heaviest = SMALLEST
     for node in range(share.size):
         worst = quick_max(worst, share[node])
@@ -86,25 +171,64 @@ def reweigh(
     for node in range(share.size):
         weight[node] = max(weight[node] / heaviest, _LEAST_WEIGHT)
         share[node] *= weight[node]  # the latest shortage counts extra, which damps oscillation
-        needed, total = needed + share[node] / arrival[node] * need[node], total + share[node]
-    for node in range(share.size):
-        own = share[node] / arrival[node]
-        for triple in range(first_triple[node], first_triple[node + 1]):
-            prices[triple] = own
+        arrival[node] = share[node] / arrival[node]
+        needed, total = needed + arrival[node] * need[node], total + share[node]
     return needed / total, total
 
 
 @lean_kernel
-def learn(
+def _look_back(
+    network: Network, demand: Floats, split: Floats, scratch: Scratch, least: Floats, pricing: bool
+) -> float:
+    """The values of the splits. And `least` is raised until no action leads to more.
+
+    Each action is priced at what it loses of those, which are then V*. Returns Σ λ·c / V*.
+    """
+    first_node, site, first_triple, first_row, first_outcome, successor, chance, start = network
+    prices, gain, reward, value, raised, later, raised_later = scratch
+    paid, most = 0.0, SMALLEST
+    for i in range(later.size):
+        later[i] = raised_later[i] = 0.0
+    for h in range(first_node.size - 2, -1, -1):
+        for node in range(first_node[h], first_node[h + 1]):
+            row, own, mean, best = first_row[site[node]], reward[node], 0.0, 0.0
+            for triple in range(first_triple[node], first_triple[node + 1]):
+                first, last = first_outcome[row], first_outcome[row + 1]
+                if pricing:
+                    q, onward = row_means(successor, chance, first, last, later, raised_later)
+                    prices[triple], best = onward, quick_max(best, onward)
+                else:
+                    q = row_mean(successor, chance, first, last, later)
+                gain[triple] = own + q
+                mean += split[triple] * (own + q)
+                row += 1
+            value[node] = mean
+            if pricing:
+                best = raised[node] = max(best, least[node])
+                for triple in range(first_triple[node], first_triple[node + 1]):
+                    prices[triple] = best - prices[triple]
+        for node in range(first_node[h], first_node[h + 1]):
+            later[site[node]], raised_later[site[node]] = value[node], raised[node]
+    for triple in range(demand.size if pricing else 0):
+        paid += prices[triple] * demand[triple]
+    for node in range(start.size):
+        most += start[node] * raised[node]
+    return paid / most
+
+
+@lean_kernel
+def _learn(
     first_triple: Indices,
-    state: State,
+    pinned: Bools,
+    split: Floats,
+    momentum: Floats,
+    pace: Floats,
     value: Floats,
     gain: Floats,
     least_split: float,
     paced: bool,
 ) -> None:
     """Multiply each split by about (Q/V)^pace, and by 3/4 of its last step, or 1/2 if `paced`."""
-    _, _, pinned, split, momentum, _, _, _, _, _, pace = state
     for node in range(value.size):
         inverse, onward = 1 / (value[node] + SMALLEST), 0.0
         for triple in range(first_triple[node], first_triple[node + 1]):
@@ -131,30 +255,3 @@ def learn(
             inverse = 1 / total
             for triple in range(first_triple[node], first_triple[node + 1]):
                 split[triple] *= inverse
-
-
-@lean_kernel
-def price(network: Network, demand: Floats, values: Floats, by_site: Floats, out: Floats) -> float:
-    """Raise `values` until no action leads to more, and price each action at what it loses.
-
-    The values are then V* of those prices. Returns Σ λ·c / V*.
-    """
-    first_node, site, first_triple, first_row, first_outcome, successor, chance, start = network
-    paid, most = 0.0, SMALLEST
-    for h in range(first_node.size - 2, -1, -1):
-        for node in range(first_node[h], first_node[h + 1]):
-            row, best = first_row[site[node]], values[node]
-            for triple in range(first_triple[node], first_triple[node + 1]):
-                first, last = first_outcome[row], first_outcome[row + 1]
-                out[triple] = row_mean(successor, chance, first, last, by_site)
-                best = max(best, out[triple])
-                row += 1
-            for triple in range(first_triple[node], first_triple[node + 1]):
-                out[triple] = best - out[triple]
-                paid += out[triple] * demand[triple]
-            values[node] = best
-        for node in range(first_node[h], first_node[h + 1]):
-            by_site[site[node]] = values[node]
-    for node in range(start.size):
-        most += start[node] * values[node]
-    return paid / most

@@ -49,7 +49,7 @@ def solve_bottleneck(
             if refuted and (episodes or (guide.settled and guide.steps >= patience)):
                 return
             continue
-        core, spent = grown, spent + grown.mean() + _ATTEMPT / grown.size
+        core, spent = grown, spent + (np.count_nonzero(grown) + _ATTEMPT) / grown.size
         part = part_of(problem, core) if spent <= _ALL_CORES else None
         solved = part and (yield from _solve_core(part, tolerance / 2))
         if not (part and solved and solved.closed(tolerance / 2)):
@@ -64,12 +64,13 @@ def solve_bottleneck(
 def _grown_core(problem: FlowProblem, guide: Balancer, core: Bools) -> tuple[Bools, float]:
     """The core with the heavy nodes added, and the weight that the largest core leaves out."""
     ahead = heaviest_ahead(problem.network, guide.state.share)
-    ahead /= ahead.max()
+    heaviest = ahead.max()
     ahead[core] = np.inf
-    free = min(min(_FREE_CORE, _FREE_NODES / core.size) + core.mean(), _LARGEST_CORE)
-    ranks = [int((1 - share) * ahead.size) for share in (_LARGEST_CORE, free)]
-    left_out, left_out_for_free = np.partition(ahead, ranks).take(ranks).tolist()
-    return ahead > min(left_out**0.5, left_out_for_free), left_out
+    free = min(_FREE_CORE, _FREE_NODES / core.size) + np.count_nonzero(core) / core.size
+    ordered = np.sort(ahead)
+    left_out = ordered[int((1 - _LARGEST_CORE) * core.size)] / heaviest
+    left_out_for_free = ordered[int((1 - min(free, _LARGEST_CORE)) * core.size)]
+    return ahead > min(heaviest * left_out**0.5, left_out_for_free), left_out
 
 
 def _solve_core(part: Part, tolerance: float) -> Generator[Proposal, None, FlowBracket | None]:

@@ -15,7 +15,8 @@ import numpy as np
 from phistar.solvers.flow.problem import FlowProblem, Proposal
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices
-from phistar.solvers.numerics.compiled import kernel, lean_kernel
+from phistar.solvers.numerics.columns import run_totals
+from phistar.solvers.numerics.compiled import lean_kernel
 
 _MARGIN = 1 + 2.0**-44  # keeps a tight cut from falling short by rounding
 _STALE = 0.25  # relabellings for each node, after which measuring again is quicker
@@ -31,79 +32,93 @@ class _Graph(NamedTuple):
 
 
 def network_flow(problem: FlowProblem) -> Iterator[Proposal]:
-    """For a deterministic problem whose nodes are its sites."""
+    """For a deterministic problem."""
     network, demand = problem.network, problem.demand
-    *arcs, deficit = _link(network, demand)
-    graph = _Graph(*arcs)
-    nodes, starts = deficit.size, network.start.size
-    extra, label = np.zeros(demand.size), np.zeros(nodes, np.uint32)
+    nodes, triples, starts = network.site.size, demand.size, network.start.size
+    head, deficit = np.empty(triples, np.uint32), np.zeros(nodes + 1)
+    graph = _Graph(
+        *(np.zeros(size, np.uint32) for size in (nodes + 1, nodes + 1, 2 * triples, 2 * triples))
+    )
+    label, queue = np.zeros(nodes, np.uint32), np.zeros(nodes + 1, np.uint32)
+    _link(network, demand, head, deficit, graph, np.empty(network.first_row.size, np.uint32), queue)
+    deficit, unsettled = deficit[:-1], np.arange(nodes, dtype=np.uint32)
     # The first cut is the best run of whole stages.
-    crossing = np.cumsum(np.add.reduceat(deficit, network.first_node[:-1]))
-    unsettled, queue = np.arange(nodes, dtype=np.uint32), np.empty(nodes + 1, np.uint32)
-    stuck = unsettled[: network.first_node[1 + np.argmax(crossing)]]
-    episodes, prices = 0.0, np.zeros(demand.size)
-    while stuck.size:
-        inside = np.zeros(nodes, np.bool_)
-        inside.put(stuck, True)
-        prices.fill(0)
-        leaving = _price_cut(network, demand, stuck, inside, prices)
-        raised = max(episodes, leaving / float(network.start @ inside[:starts])) * _MARGIN
+    crossing = run_totals(network.first_node, deficit).cumsum()
+    stuck = unsettled[: network.first_node[1 + crossing.argmax()]]
+    episodes, extra = 0.0, np.zeros(triples)
+    while True:
+        inside, prices = np.zeros(nodes + 1, np.bool_), np.zeros(triples)
+        leaving = _price_cut(network.first_triple, head, demand, stuck, inside, prices)
+        raised = max(episodes, leaving / float(network.start.dot(inside[:starts]))) * _MARGIN
         deficit[:starts] -= (raised - episodes) * network.start
         episodes = raised
         while _pull(graph, unsettled, deficit, extra, label, queue):
             yield Proposal()
-        unsettled = unsettled[label.take(unsettled) == nodes]
-        stuck = unsettled if (deficit.take(unsettled) > 0).any() else unsettled[:0]
-    yield Proposal(demand + extra, prices)
+        if not deficit.max() > 0:
+            break
+        stuck = unsettled = unsettled[label.take(unsettled) == nodes]
+    extra += demand
+    yield Proposal(extra, prices)
 
 
-@kernel
-def _link(network: Network, demand: Floats) -> tuple[Indices, Indices, Indices, Indices, Floats]:
-    nodes = network.site.size
-    deficit = np.zeros(nodes)
-    outs, ins = np.zeros(nodes, np.uint32), np.zeros(nodes, np.uint32)
-    head = np.full(demand.size, nodes, np.uint32)  # `nodes` for a triple that is no arc
-    linked_from = np.full(nodes, nodes, np.uint32)
-    for node in range(nodes):
-        for triple in range(network.first_triple[node], network.first_triple[node + 1]):
-            deficit[node] += demand[triple]
-            if network.first_outcome[triple] < network.first_outcome[triple + 1]:
-                to = network.successor[network.first_outcome[triple]]
+@lean_kernel
+def _link(
+    network: Network,
+    demand: Floats,
+    head: Indices,
+    deficit: Floats,
+    graph: _Graph,
+    node_of: Indices,  # by site, in the next stage
+    latest: Indices,  # by node: 1 + the last that was linked to it
+) -> None:
+    """Write the graph, and the node that each triple leads to. One more node stands for the end."""
+    first_node, site, first_triple, first_row, first_outcome, successor, _, _ = network
+    first, first_in, other_end, arc_triple = graph
+    nodes, horizon = site.size, first_node.size - 1
+    for h in range(horizon):
+        for node in range(first_node[h + 1], first_node[min(h + 2, horizon)]):
+            node_of[site[node]] = node
+        for node in range(first_node[h], first_node[h + 1]):
+            row, own, outs = first_row[site[node]], 0.0, 0
+            for triple in range(first_triple[node], first_triple[node + 1]):
+                to = np.uint32(nodes)
+                if first_outcome[row] < first_outcome[row + 1] and h + 1 < horizon:
+                    to = node_of[successor[first_outcome[row]]]
+                head[triple], own, row = to, own + demand[triple], row + 1
                 deficit[to] -= demand[triple]
-                if linked_from[to] != node:
-                    linked_from[to], head[triple] = node, to
-                    outs[node] += 1
-                    ins[to] += 1
-    first, first_in = np.zeros(nodes + 1, np.uint32), np.empty(nodes, np.uint32)
+                if to < nodes and latest[to] != node + 1:
+                    at = first[node] + outs
+                    latest[to], other_end[at], arc_triple[at], outs = node + 1, to, triple, outs + 1
+                    first_in[to] += 1
+            deficit[node] += own
+            first[node + 1] = first[node] + outs + first_in[node]
+            first_in[node] = first[node] + outs
     for node in range(nodes):
-        first_in[node] = first[node] + outs[node]
-        first[node + 1] = first_in[node] + ins[node]
-        outs[node], ins[node] = first[node], first_in[node]
-    other_end, arc_triple = np.empty(first[-1], np.uint32), np.empty(first[-1], np.uint32)
+        latest[node] = first_in[node]
     for node in range(nodes):
-        for triple in range(network.first_triple[node], network.first_triple[node + 1]):
-            to = head[triple]
-            if to < nodes:
-                other_end[outs[node]], arc_triple[outs[node]] = to, triple
-                other_end[ins[to]], arc_triple[ins[to]] = node, triple
-                outs[node] += 1
-                ins[to] += 1
-    return first, first_in, other_end, arc_triple, deficit
+        for arc in range(first[node], first_in[node]):
+            to = other_end[arc]
+            other_end[latest[to]], arc_triple[latest[to]] = node, arc_triple[arc]
+            latest[to] += 1
 
 
 @lean_kernel
 def _price_cut(
-    network: Network, demand: Floats, cut: Indices, inside: Bools, prices: Floats
+    first_triple: Indices,
+    head: Indices,
+    demand: Floats,
+    cut: Indices,
+    inside: Bools,
+    prices: Floats,
 ) -> float:
     """A price of 1 on the triples that leave the cut. Returns their demand."""
     leaving = 0.0
     for node in cut:
-        for triple in range(network.first_triple[node], network.first_triple[node + 1]):
-            outcome = network.first_outcome[triple]
-            ends = outcome == network.first_outcome[triple + 1]
-            if ends or not inside[network.successor[outcome]]:
-                prices[triple] = 1.0
-                leaving += demand[triple]
+        inside[node] = True
+    for node in cut:
+        for triple in range(first_triple[node], first_triple[node + 1]):
+            prices[triple] = not inside[head[triple]]
+            leaving += prices[triple] * demand[triple]
     return leaving
 
 

@@ -35,8 +35,8 @@ def proposals(
     if solver != "auto":
         yield from _by_libraries(mdp, problem, solver, deadline)
         return
-    if mdp.deterministic and (part := part_of(problem, _leading_to_demand(problem))):
-        yield from by_engine("network flow", map(part.lift, network_flow(part.problem)))
+    if mdp.deterministic:
+        yield from by_engine("network flow", network_flow(problem))
     balancer = Balancer(problem, tolerance)
     if problem.demand.size > _TOO_SMALL_TO_REDUCE:
         yield from by_engine("bottleneck", solve_bottleneck(problem, balancer, tolerance))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -69,4 +68,4 @@ def catalog_table(
         values[key] = entry.parameters[key].read(value, f"{name}'s {key}")
     frame = Frame(name, entry.horizon(values) if horizon is None else horizon, limits, time_limit)
     plain = {key: np.asarray(value).tolist() for key, value in values.items()}
-    return replace(entry.build(frame, **values), catalog=name, parameters=plain)
+    return entry.build(frame, **values)._replace(catalog=name, parameters=plain)

@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -95,7 +94,7 @@ def _as_played(
                 assert table.outcome_reward is not None
                 rewards, index = np.unique(table.outcome_reward, return_inverse=True)
                 rewards = np.array([float(layer.reward(reward)) for reward in rewards.tolist()])
-                table = replace(table, outcome_reward=rewards[index])
+                table = table._replace(outcome_reward=rewards[index])
                 changed["gymnasium"] = gymnasium_table(table)
         limit = Trial(table, copies[0], copies[depth], start).run(steps, fields["horizon"])
     except Exception as error:  # the user's own code runs here

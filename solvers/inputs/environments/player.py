@@ -1,6 +1,5 @@
 """An MDP as a Gymnasium environment."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -29,7 +28,7 @@ class TableEnv(gymnasium.Env[np.int64, np.int64]):
         self._table = table
         if table.horizon == 1:  # Gymnasium's checker takes a first step that truncates for a fault
             ends = np.full_like(table.next_state, ENDS)
-            self._table = replace(table, next_state=ends, entered=table.arrivals())
+            self._table = table._replace(next_state=ends, entered=table.arrivals())
         self._max_episode_steps = table.horizon
         self._node = table.state + (0 if table.stage is None else table.stage * table.states)
         self._weights = stage_weights(table)
@@ -46,7 +45,7 @@ class TableEnv(gymnasium.Env[np.int64, np.int64]):
         table = self._table
         if table.stage is not None or table.rewards_vary or table.index_base:
             return None
-        return gymnasium_table(replace(table, probability=table.shares()))
+        return gymnasium_table(table._replace(probability=table.shares()))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -67,7 +66,7 @@ def read_sparse(value: Any, reading: Reading) -> Table:
     if rewards.shape not in shapes.values():
         raise wrong_shape("outcome_rewards", rewards.shape, **shapes)
     check_rewards(rewards, "outcome_rewards")
-    return replace(table, outcome_reward=np.array(rewards[..., order]))
+    return table._replace(outcome_reward=np.array(rewards[..., order]))
 
 
 def _sorting(keys: list[Ints]) -> Ints | slice:

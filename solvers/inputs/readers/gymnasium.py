@@ -1,7 +1,6 @@
 """Gymnasium's toy-text tables: `P[state][action]` lists (p, next state, reward, terminated)."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -54,7 +53,7 @@ def read_gymnasium(value: Any, reading: Reading) -> Table:
         np.where(terminated, ENDS, entered),
         probability,
     )
-    return replace(table, outcome_reward=reward.copy(), entered=entered)
+    return table._replace(outcome_reward=reward.copy(), entered=entered)
 
 
 def gymnasium_table(table: Table) -> dict[int, dict[int, list[Any]]]:

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Set
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,8 +32,7 @@ def with_labels(table: Table, states: Any, actions: Any, may_grow: bool, limits:
     action_count, action_names = _read_labels(
         actions, "actions", table.actions, may_grow, limits.actions
     )
-    return replace(
-        table,
+    return table._replace(
         states=state_count,
         actions=action_count,
         state_names=state_names or table.state_names,
@@ -81,7 +79,8 @@ def with_initial(
 ) -> tuple[Table, int]:
     """Also returns how many of its entries were dust."""
     mass, dust = _read_initial(table, value, zero_below, idle)
-    return replace(table, start_state=np.flatnonzero(mass), start_mass=mass[mass > 0]), dust
+    [states] = mass.nonzero()
+    return table._replace(start_state=states, start_mass=mass.take(states)), dust
 
 
 def _read_initial(
@@ -100,8 +99,9 @@ def _read_initial(
         and array.ndim <= 1
         and (table.states > 1 or not array.ndim or not array.any())
     ):
-        state = as_indices(array.reshape(()), "initial", table.states, table.index_base)
-        return np.eye(1, table.states, int(state))[0], 0
+        mass = np.zeros(table.states)
+        mass[as_indices(array.reshape(()), "initial", table.states, table.index_base)] = 1
+        return mass, 0
     if array.shape != (table.states,):
         raise InputError(
             f"initial has shape {brackets(array.shape)}, but must be one state, or a probability "

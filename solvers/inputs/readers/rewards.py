@@ -1,7 +1,6 @@
 """Rewards given as arrays, as the mean reward of each row of a table."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -84,8 +83,8 @@ def reward_index(table: Table, axes: str) -> dict[str, Ints]:
 def with_values(table: Table, values: Floats, axes: str) -> Table:
     """The rewards that were found at `reward_index`, in place of the table's own."""
     if "t" in axes:
-        return with_outcome_means(replace(table, outcome_reward=values))
-    return replace(table, reward=values, outcome_reward=None)
+        return with_outcome_means(table._replace(outcome_reward=values))
+    return table._replace(reward=values, outcome_reward=None)
 
 
 def with_outcome_means(table: Table) -> Table:
@@ -93,7 +92,7 @@ def with_outcome_means(table: Table) -> Table:
         return table
     means = row_means(table, values)
     varies = (table.by_outcome(means) != values).any()
-    return replace(table, reward=means, outcome_reward=values if varies else None)
+    return table._replace(reward=means, outcome_reward=values if varies else None)
 
 
 def with_terminal_rewards(table: Table, value: Any) -> Table:
@@ -116,7 +115,7 @@ def with_terminal_rewards(table: Table, value: Any) -> Table:
                 "there early does not earn. To pay for arriving, reward the step that enters it."
             )
     reward = np.zeros(table.state.size) if table.reward is None else table.reward
-    return replace(table, reward=reward, terminal_reward=rewards)
+    return table._replace(reward=reward, terminal_reward=rewards)
 
 
 def with_unpaid_warning(table: Table, paying: Ints, idle: Bools) -> Table:

@@ -132,13 +132,14 @@ class Question:
 
     def flow(self, target: Target, kind: str = FLOW) -> Flow:
         """Equal problems share their task."""
-        weights, scale = target.weights, ONE
-        top = float(weights.max())
-        if top not in (0, 1) and ((weights == top) | (weights == 0)).all():
+        weights, top, scale = target.weights, target.top, ONE
+        alike = top not in (0, 1) and weights[-1] in (0, top)
+        if alike and ((weights == top) | (weights == 0)).all():
             weights, scale = weights / top, Bracket(top, top)
         mdp = self.mdp
         proportional = target.proportional and not (mdp.deterministic and mdp.single_start)
-        posed = Target(weights, proportional)
+        same = scale is ONE and proportional == target.proportional
+        posed = target if same else Target(weights, proportional)
         if self.proofs is not None:
             # Without a proof, what holds before any solver has run.
             proved = (proved_flow(mdp, posed, posed, proof) for proof in of_kind(self.proofs, kind))

@@ -36,7 +36,8 @@ def _posed(question: Question) -> FlowProblem | None:
     pair = mdp.triple_state[wanted] * mdp.actions + mdp.triple_action[wanted]
     triples = wanted[np.argsort(pair, kind="stable")]
     sizes = np.unique(pair, return_counts=True)[1]
-    demand, exponent = as_demand(target[triples[np.cumsum(sizes) - 1]])
+    amounts = target[triples[np.cumsum(sizes) - 1]]
+    demand, exponent = as_demand(amounts, amounts.max())
     rows, rounding = (
         compressed(sizes, triples, np.ones(triples.size)),
         mdp.rounding + ROUNDOFF * mdp.horizon,
