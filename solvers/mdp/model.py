@@ -188,14 +188,19 @@ class MDP:
 
     @cached_property
     def reachability(self) -> Reachability:
-        return Reachability(self.network, always_one=self.deterministic and self.single_start)
+        # A backward pass does not use what `rounding` allows for the sums of a forward one.
+        always_one, drift = self.deterministic and self.single_start, ROUNDOFF * self._most_sources
+        return Reachability(self.network, always_one, drift)
+
+    @cached_property
+    def _most_sources(self) -> int:
+        return int(np.bincount(self.network.successor, minlength=1).max())
 
     @cached_property
     def rounding(self) -> float:
         """A bound on the relative error of one pass over the MDP that adds non-negative terms."""
         network = self.network
         longest_row = int(lengths(self.table.first_outcome).max())
-        most_sources = int(np.bincount(network.successor, minlength=1).max())
         most_actions = int(lengths(network.first_row).max())
-        per_stage = 2 * longest_row + most_sources + most_actions + 4
+        per_stage = 2 * longest_row + self._most_sources + most_actions + 4
         return 1.01 * ROUNDOFF * (self.horizon * per_stage + network.start.size + 4)

@@ -3,7 +3,8 @@
 With M_0 the indicator of a site, M_k = max_a P_a·M_{k-1} is the best probability of being there k
 steps later, so one recursion gives a site's W at every stage. Sites go through it in blocks, one
 vector lane each, and only the sites that can reach the block in time are touched. A block stops
-early if M_k stops changing.
+early if M_k stops changing. The recursion is monotone and homogeneous, so if one step moves no
+value by more than a share δ, neither does any later one. δ then counts as rounding, for each stage.
 """
 
 import threading
@@ -12,7 +13,13 @@ from functools import partial
 import numpy as np
 
 from phistar.solvers.mdp.network import Network
-from phistar.solvers.mdp.sites import Sites, describe_sites, list_sources, write_to_nodes
+from phistar.solvers.mdp.sites import (
+    Sites,
+    components,
+    describe_sites,
+    list_sources,
+    write_to_nodes,
+)
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
 from phistar.solvers.numerics.lanes import LANES, add_scaled, larger, load, store
@@ -27,8 +34,9 @@ _FAINT_EXPONENT = -600  # below 2^-600, W is held as mantissa · 2^exponent
 class Reachability:
     """W by node. It can cost states × a pass over the MDP, so it is computed in slices."""
 
-    def __init__(self, network: Network, always_one: bool) -> None:
-        self._network = network
+    def __init__(self, network: Network, always_one: bool, drift: float) -> None:
+        """`drift` is δ."""
+        self._network, self._drift = network, drift
         self._lock = threading.Lock()
         self._mantissa = np.ones(network.site.size)
         self._exponent = np.zeros(network.site.size, np.int64)
@@ -72,6 +80,8 @@ class Reachability:
     def _do_slice(self) -> None:
         if self._sites is None:
             self._sites = describe_sites(self._network)
+            # A block then touches only the sites of its own component.
+            self._pending = components(self._network).argsort(kind="stable")
         self._pending = self._left_of(self._pending, self._sites)
         if self._pending.size:
             return
@@ -90,7 +100,8 @@ class Reachability:
         """Work on the goals for a while, and return those that are not done."""
 
         def left(own: Ints) -> Ints:
-            return own[_recur(self._network, sites, own, self._in_logs, self._mantissa) :]
+            done = _recur(self._network, sites, own, self._in_logs, self._drift, self._mantissa)
+            return own[done:]
 
         work = self._network.site.size * self._network.successor.size
         if goals.size <= LANES or work < _WORTH_SHARING:
@@ -98,11 +109,13 @@ class Reachability:
         near, far = np.split(goals, [_AT_ONCE])
         odd = np.arange(near.size) & LANES > 0
         rest = both(partial(left, near[~odd]), partial(left, near[odd]))
-        return np.concatenate((np.sort(np.concatenate(rest)), far))
+        return np.concatenate((*rest, far))
 
 
 @kernel
-def _recur(network: Network, sites: Sites, goals: Ints, in_logs: bool, out: Floats) -> int:
+def _recur(
+    network: Network, sites: Sites, goals: Ints, in_logs: bool, drift: float, out: Floats
+) -> int:
     """Write W, or its logarithm, for the nodes of the first few `goals`; return how many."""
     count = sites.start.size
     zero = -np.inf if in_logs else 0.0
@@ -142,7 +155,9 @@ def _recur(network: Network, sites: Sites, goals: Ints, in_logs: bool, out: Floa
                 same_sites, same_values = found == size, found == size
                 for i in range(found if same_sites else 0):
                     same_sites = same_sites and slot[upstream[i]] > 0
-                    same_values = same_values and _equal(earlier, i + 1, best, slot[upstream[i]])
+                    same_values = same_values and _near(
+                        earlier, i + 1, best, slot[upstream[i]], 0.0 if in_logs else drift
+                    )
                 same_values = same_values and same_sites
                 for site in active[:size]:
                     slot[site] = 0
@@ -211,8 +226,9 @@ def _from_start(start: Floats, active: Indices, best: Floats, in_logs: bool, tot
 
 
 @inlined
-def _equal(left: Floats, left_slot: int, right: Floats, right_slot: int) -> bool:
-    same = True
+def _near(left: Floats, left_slot: int, right: Floats, right_slot: int, share: float) -> bool:
+    near = True
     for lane in range(LANES):
-        same &= left[left_slot * LANES + lane] == right[right_slot * LANES + lane]
-    return same
+        one, other = left[left_slot * LANES + lane], right[right_slot * LANES + lane]
+        near &= (one == other) | (abs(one - other) <= share * other)
+    return near

@@ -6,7 +6,7 @@ import numpy as np
 
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints
-from phistar.solvers.numerics.compiled import kernel, lean_kernel
+from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
 
 
 class Sites(NamedTuple):
@@ -77,9 +77,12 @@ def list_sources(sites: Sites, active: Indices, before: int, listed: Bools, foun
 
 @lean_kernel
 def write_to_nodes(network: Network, stage: int, goals: Ints, values: Floats, out: Floats) -> None:
-    """To the nodes that the increasing `goals` have at this stage, found by bisection."""
-    node, end = np.int64(network.first_node[stage]), np.int64(network.first_node[stage + 1])
+    """To the nodes that `goals` have at this stage, found by bisection. Most goals increase."""
+    first, end = np.int64(network.first_node[stage]), np.int64(network.first_node[stage + 1])
+    node = first
     for lane, goal in enumerate(goals):
+        if node > first and network.site[node - 1] >= goal:
+            node = first
         beyond = end
         while node < beyond and network.site[node] < goal:
             middle = (node + beyond + 1) // 2
@@ -90,3 +93,31 @@ def write_to_nodes(network: Network, stage: int, goals: Ints, values: Floats, ou
         if node < end and network.site[node] == goal:
             out[node] = values[lane]
             node += 1
+
+
+def components(network: Network) -> Indices:
+    """By site, the least of those that transitions connect it with."""
+    root = np.arange(network.first_row.size - 1, dtype=np.uint32)
+    if network.start.size > 1:
+        _join_linked(network, root)
+        return root
+    return np.zeros_like(root)
+
+
+@lean_kernel
+def _join_linked(network: Network, root: Indices) -> None:
+    for site in range(root.size):
+        first, last = network.first_row[site], network.first_row[site + 1]
+        for k in range(network.first_outcome[first], network.first_outcome[last]):
+            one, other = _root_of(root, site), _root_of(root, int(np.int64(network.successor[k])))
+            root[max(one, other)] = min(one, other)
+    for site in range(root.size):
+        root[site] = root[root[site]]
+
+
+@inlined
+def _root_of(root: Indices, site: int) -> int:
+    while root[site] != site:
+        root[site] = root[root[site]]
+        site = int(np.int64(root[site]))
+    return site

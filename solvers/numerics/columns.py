@@ -7,7 +7,8 @@ import numpy as np
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
-_LONG_ROW = 8
+_u: Any = np.uint64  # indices of this type need no check for being negative
+_SHORT_ROW = _u(7)
 
 
 class Columns(NamedTuple):
@@ -37,8 +38,8 @@ def transposed_times(columns: Columns, y: Floats) -> Floats:
 def add_product(columns: Columns, begin: int, end: int, x: Floats, into: Floats) -> None:
     """Of the columns from `begin` to `end`."""
     first, row, value = columns
-    for j in range(np.uint64(begin), np.uint64(end)):  # unsigned indices need no check
-        at, last = first[j], first[j + np.uint64(1)]
+    for j in range(_u(begin), _u(end)):
+        at, last = first[j], first[j + _u(1)]
         if at < last:
             second: Any = np.uint32(at + 1)
             into[row[at]] += value[at] * x[j]
@@ -50,25 +51,33 @@ def write_transposed_product(
     columns: Columns, begin: int, end: int, y: Floats, into: Floats
 ) -> None:
     first, row, value = columns
-    for j in range(np.uint64(begin), np.uint64(end)):
-        at, last, into[j] = first[j], first[j + np.uint64(1)], 0.0
+    for j in range(_u(begin), _u(end)):
+        at, last, into[j] = first[j], first[j + _u(1)], 0.0
         if at < last:
             second: Any = np.uint32(at + 1)
             into[j] = value[at] * y[row[at]] + row_mean(row, value, second, last, y)
 
 
+# A short row is a loop of a fixed length that ends early. That is unrolled, where a loop of any
+# length would begin with tests of whether vectors pay. Consecutive successors need no index, so
+# dense rows do run on vector units.
+
+
 @inlined
 def row_mean(successor: Indices, probability: Floats, first: int, last: int, by: Floats) -> float:
     """Σ p·by[successor] over outcomes first:last."""
-    total = 0.0
-    if last - first >= _LONG_ROW and successor[last - 1] - successor[first] == last - 1 - first:
-        # Consecutive successors need no index, so dense rows run on vector units.
-        row, base = np.uint64(first), np.uint64(successor[first])
-        for k in range(np.uint64(last - first)):
-            total += probability[row + np.uint64(k)] * by[base + np.uint64(k)]
+    total, at, count = 0.0, _u(first), _u(last - first)
+    if count <= _SHORT_ROW:
+        for k in range(_SHORT_ROW):
+            if k == count:
+                break
+            total += probability[at + k] * by[successor[at + k]]
+    elif successor[last - 1] - successor[at] == last - 1 - first:
+        for k in range(count):
+            total += probability[at + k] * by[_u(successor[at]) + k]
     else:
-        for k in range(first, last):
-            total += probability[k] * by[successor[k]]
+        for k in range(count):
+            total += probability[at + k] * by[successor[at + k]]
     return total
 
 
@@ -77,13 +86,15 @@ def row_means(
     successor: Indices, probability: Floats, first: int, last: int, by: Floats, other: Floats
 ) -> tuple[float, float]:
     """Two of those, for little more than the price of one."""
-    total = second = 0.0
-    if last - first >= _LONG_ROW:
+    total, second, at, count = 0.0, 0.0, _u(first), _u(last - first)
+    if count > _SHORT_ROW:
         total = row_mean(successor, probability, first, last, by)
         return total, row_mean(successor, probability, first, last, other)
-    for k in range(first, last):
-        total += probability[k] * by[successor[k]]
-        second += probability[k] * other[successor[k]]
+    for k in range(_SHORT_ROW):
+        if k == count:
+            break
+        total += probability[at + k] * by[successor[at + k]]
+        second += probability[at + k] * other[successor[at + k]]
     return total, second
 
 
@@ -92,13 +103,19 @@ def row_spread(
     successor: Indices, probability: Floats, first: int, last: int, mass: float, into: Floats
 ) -> None:
     """into[successor] += p·mass over outcomes first:last."""
-    if last - first >= _LONG_ROW and successor[last - 1] - successor[first] == last - 1 - first:
-        row, base = np.uint64(first), np.uint64(successor[first])
-        for k in range(np.uint64(last - first)):
-            into[base + np.uint64(k)] += probability[row + np.uint64(k)] * mass
+    at, count = _u(first), _u(last - first)
+    if count <= _SHORT_ROW:
+        for k in range(_SHORT_ROW):
+            if k == count:
+                break
+            into[successor[at + k]] += probability[at + k] * mass
+    elif successor[last - 1] - successor[at] == last - 1 - first:
+        base = _u(successor[at])
+        for k in range(count):
+            into[base + k] += probability[at + k] * mass
     else:
-        for k in range(first, last):
-            into[successor[k]] += probability[k] * mass
+        for k in range(count):
+            into[successor[at + k]] += probability[at + k] * mass
 
 
 def grouped(keys: Indices, count: int) -> tuple[Indices, Indices]:

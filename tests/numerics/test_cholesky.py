@@ -11,7 +11,7 @@ from phistar.solvers.flow.problem import part_of, pose
 from phistar.solvers.flow.solve import minimum_flow
 from phistar.solvers.flow.target import Target
 from phistar.solvers.numerics.blas import one_blas_thread
-from phistar.solvers.numerics.cholesky import halves, ordering
+from phistar.solvers.numerics.cholesky import halves
 from phistar.solvers.numerics.cholesky.analysis import plan_fronts
 from phistar.solvers.numerics.cholesky.numeric import (
     factor_front,
@@ -102,8 +102,7 @@ HALVED = [
 
 @pytest.fixture
 def always_halved(monkeypatch):
-    for module in halves, ordering:
-        monkeypatch.setattr(module, "WORTH_HALVING", 0)
+    monkeypatch.setattr(halves, "_WORTH_HALVING", 0)
 
 
 @pytest.mark.parametrize(("name", "horizon", "parameters"), HALVED)

@@ -33,7 +33,7 @@ class State(NamedTuple):
 
 class Scratch(NamedTuple):
     flow: Floats  # by triple; and later in the step, prices
-    gain: Floats  # Q of the splits
+    gain: Floats  # Q/V of the splits
     arrival: Floats  # by node; and later in the step, its reward
     value: Floats
     raised: Floats
@@ -78,7 +78,7 @@ def take_step(
         share,
         pace,
     ) = state
-    flow, gain, arrival, value, _, by_site, _ = scratch
+    flow, gain, arrival, _, _, by_site, _ = scratch
     _flow_forward(network, state, step.episodes, flow, arrival, by_site)
     latest, mean = _average(demand, flow, mean_flow, step.rate)
     if min(latest, mean) <= upper:
@@ -97,7 +97,6 @@ def take_step(
         split,
         momentum,
         pace,
-        value,
         gain,
         step.least_split,
         step.paced,
@@ -202,11 +201,11 @@ def _look_back(
                 gain[triple] = own + q
                 mean += split[triple] * (own + q)
                 row += 1
-            value[node] = mean
-            if pricing:
-                best = raised[node] = max(best, least[node])
-                for triple in range(first_triple[node], first_triple[node + 1]):
-                    prices[triple] = best - prices[triple]
+            value[node], inverse = mean, 1 / (mean + SMALLEST)
+            best = raised[node] = max(best, least[node])
+            for triple in range(first_triple[node], first_triple[node + 1]):
+                prices[triple] = best - prices[triple]
+                gain[triple] = (gain[triple] + SMALLEST) * inverse
         for node in range(first_node[h], first_node[h + 1]):
             later[site[node]], raised_later[site[node]] = value[node], raised[node]
     for triple in range(demand.size if pricing else 0):
@@ -223,30 +222,26 @@ def _learn(
     split: Floats,
     momentum: Floats,
     pace: Floats,
-    value: Floats,
     gain: Floats,
     least_split: float,
     paced: bool,
 ) -> None:
     """Multiply each split by about (Q/V)^pace, and by 3/4 of its last step, or 1/2 if `paced`."""
-    for node in range(value.size):
-        inverse, onward = 1 / (value[node] + SMALLEST), 0.0
+    for node in range(pace.size if paced else 0):
+        onward = 0.0
         for triple in range(first_triple[node], first_triple[node + 1]):
-            gain[triple] = (gain[triple] + SMALLEST) * inverse
-        if paced:
-            for triple in range(first_triple[node], first_triple[node + 1]):
-                onward += split[triple] * (gain[triple] - 1) * momentum[triple]
-            own = pace[node] * (_FASTER if onward >= 0 else _SLOWER)
-            own = pace[node] = min(max(own, _LEAST_PACE), _MOST_PACE)
-            for triple in range(first_triple[node], first_triple[node + 1]):
-                ratio = gain[triple]
-                stretched = 1 + own * abs(ratio - 1) / min(ratio, 1.0)
-                gain[triple] = stretched if ratio > 1 else 1 / stretched
+            onward += split[triple] * (gain[triple] - 1) * momentum[triple]
+        own = pace[node] * (_FASTER if onward >= 0 else _SLOWER)
+        own = pace[node] = min(max(own, _LEAST_PACE), _MOST_PACE)
+        for triple in range(first_triple[node], first_triple[node + 1]):
+            ratio = gain[triple]
+            stretched = 1 + own * abs(ratio - 1) / min(ratio, 1.0)
+            gain[triple] = stretched if ratio > 1 else 1 / stretched
     for triple in range(split.size):
         root = np.sqrt(momentum[triple])
         step = min(max(gain[triple], 1 / _LARGEST_GAIN), _LARGEST_GAIN)
         momentum[triple] = step * root * (1.0 if paced else np.sqrt(root))
-    for node in range(value.size):
+    for node in range(pace.size):
         if not pinned[node]:
             total = 0.0
             for triple in range(first_triple[node], first_triple[node + 1]):

@@ -18,9 +18,9 @@ from phistar.solvers.flow.problem import (
     part_of,
 )
 from phistar.solvers.mdp.network import Network
-from phistar.solvers.numerics.arrays import Bools, Indices
+from phistar.solvers.mdp.sites import components
+from phistar.solvers.numerics.arrays import Bools
 from phistar.solvers.numerics.bracket import is_closed
-from phistar.solvers.numerics.compiled import inlined, lean_kernel
 from phistar.solvers.numerics.spare_core import both
 
 _MOST_PIECES, _LEAST_NODES = 8, 500
@@ -65,31 +65,9 @@ def _pieces(network: Network, nodes: Bools) -> list[Bools]:
     most = min(_MOST_PIECES, int(nodes.sum()) // _LEAST_NODES)
     if network.start.size < 2 or most < 2 or outcomes_by_node(network)[nodes].sum() > MOST_OUTCOMES:
         return []
-    root = np.arange(network.first_row.size - 1, dtype=np.uint32)
-    _join_linked(network, root)
-    root = root.take(network.site)
+    root = components(network).take(network.site)
     share = np.bincount(root[nodes], minlength=network.first_row.size) / nodes.sum()
     if share.max() >= _LOPSIDED:
         return []
     group = (most * (share.cumsum() - share / 2)).astype(np.int64)
     return [nodes & (group == own).take(root) for own in np.unique(group[share > 0])]
-
-
-@lean_kernel
-def _join_linked(network: Network, root: Indices) -> None:
-    """Give each site the least site of those that transitions connect it with."""
-    for site in range(root.size):
-        first, last = network.first_row[site], network.first_row[site + 1]
-        for k in range(network.first_outcome[first], network.first_outcome[last]):
-            one, other = _root_of(root, site), _root_of(root, int(np.int64(network.successor[k])))
-            root[max(one, other)] = min(one, other)
-    for site in range(root.size):
-        root[site] = root[root[site]]
-
-
-@inlined
-def _root_of(root: Indices, site: int) -> int:
-    while root[site] != site:
-        root[site] = root[root[site]]
-        site = int(np.int64(root[site]))
-    return site

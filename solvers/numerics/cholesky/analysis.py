@@ -12,7 +12,7 @@ import numpy as np
 from phistar.solvers.numerics.arrays import Indices, Ints
 from phistar.solvers.numerics.cholesky import tiles
 from phistar.solvers.numerics.cholesky.halves import TOP, in_shares
-from phistar.solvers.numerics.cholesky.tree import FLOP, Fronts, Rows, Tree, fronts_of, overhead
+from phistar.solvers.numerics.cholesky.tree import FLOP, Fronts, Rows, Tree, overhead
 from phistar.solvers.numerics.columns import Columns, grouped
 from phistar.solvers.numerics.compiled import lean_kernel
 from phistar.solvers.numerics.lanes import TILE
@@ -46,7 +46,7 @@ class Elimination(NamedTuple):
 
 
 def plan_fronts(columns: Columns, tree: Tree) -> Elimination:
-    fronts, front_of, first_front = in_shares(*fronts_of(tree), tree.cost)
+    fronts, front_of, first_front = in_shares(tree)
     home = front_of.take(tree.leading)
     first_column, column = grouped(home, fronts.size - 1)
     fronts["first_column"] = first_column[:-1]

@@ -5,18 +5,24 @@ import heapq
 import numpy as np
 
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints
-from phistar.solvers.numerics.cholesky.tree import Fronts, front_costs
+from phistar.solvers.numerics.cholesky.tree import Fronts, Tree, front_costs, fronts_of
 
 TOP = 2
-WORTH_HALVING = 1e5  # in the tree's cost units
-_EVEN = 0.55  # the most that one subtree may have of the work below the top
+_WORTH_HALVING, _ENTRY = 1.5e5, 12  # in the tree's cost units; the second for each entry of A
+_BRANCH = 0.08  # of the cost: the least in a subtree that may become a half
+_EVEN = 0.53  # of the work below the top: a subtree with no more is not split
 
 
-def in_shares(fronts: Fronts, front_of: Indices, cost: float) -> tuple[Fronts, Indices, Ints]:
-    """The same, numbered by one half, the other and then the top; and where each begins."""
-    count = fronts.size - 1
-    if cost <= WORTH_HALVING:
-        return fronts, front_of, np.array([0, 0, 0, count])
+def worth_halving(tree: Tree) -> bool:
+    return _WORTH_HALVING < tree.cost + _ENTRY * tree.rows.entry.size < np.inf
+
+
+def in_shares(tree: Tree) -> tuple[Fronts, Indices, Ints]:
+    """As `fronts_of`, but by one half, the other and then the top; and where each begins."""
+    if not worth_halving(tree):
+        fronts, front_of = fronts_of(tree, np.inf)
+        return fronts, front_of, np.array([0, 0, 0, fronts.size - 1])
+    fronts, front_of = fronts_of(tree, _BRANCH * tree.cost)
     share = _halved(front_costs(fronts), fronts["parent"][:-1])
     order = share.argsort(kind="stable")
     number = order.argsort()
@@ -36,7 +42,8 @@ def _halved(cost: Floats, above: Ints) -> Ints:
         if parent >= 0:
             below[parent] += below[front]
     subtrees, left = sorted((-below[root], root) for root in children[-1]), float(cost.sum())
-    while subtrees and -subtrees[0][0] > _EVEN * left:
+    # A front goes to the top if the wait for its subtree is longer than for it and half the rest.
+    while subtrees and -subtrees[0][0] > max(_EVEN * left, (left + cost[subtrees[0][1]]) / 2):
         front = heapq.heappop(subtrees)[1]
         left -= cost[front]
         for child in children[front]:

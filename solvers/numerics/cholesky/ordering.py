@@ -8,7 +8,7 @@ import numpy as np
 
 from phistar.solvers.numerics.arrays import Indices, Ints
 from phistar.solvers.numerics.cholesky.analysis import Elimination, plan_fronts
-from phistar.solvers.numerics.cholesky.halves import WORTH_HALVING
+from phistar.solvers.numerics.cholesky.halves import worth_halving
 from phistar.solvers.numerics.cholesky.tree import Rows, eliminate_in
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
@@ -16,6 +16,7 @@ from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
 _LARGEST_STORE = 150_000_000  # numbers of 8 bytes
 _WORTH_DISSECTING = 20  # cost of the sweep, per entry of A
 _LEAF = 24
+_MAY_WIN = 0.8  # a cut between sites scores about as it did in the part that this was cut from
 _TWO_ENDS = 1.15  # what a sweep from both ends may cost, over one from the last stage
 
 
@@ -33,7 +34,7 @@ def best_elimination(
         order = _dissect(columns, tree.rows, stage, site, backwards.copy())
         rival = eliminate_in(columns, order, most_entries, tree.rows)
         tree = min(tree, rival, key=lambda candidate: candidate.cost)
-    if tree.order is backwards and WORTH_HALVING < tree.cost < np.inf:
+    if tree.order is backwards and worth_halving(tree):
         # From both ends, the sweep has two halves.
         rival = eliminate_in(
             columns, _inwards(first_node), int(_TWO_ENDS * tree.below.sum()), tree.rows
@@ -61,22 +62,25 @@ def _dissect(columns: Columns, by_row: Rows, stage: Ints, site: Indices, order: 
     crossed = np.zeros(columns.first.size - 1, np.int64)
     latest, twin = np.zeros(site.max() + 1, np.uint32), np.empty(rows, np.uint32)
     starts = np.int64(columns.first[-1]) - columns.first[-2]  # one clique, which stays last
-    parts, searches = [(0, rows - starts)], 0
+    parts, searches = [(0, rows - starts, 0.0)], 0
     while parts:
-        begin, end = parts.pop()
+        begin, end, last_score = parts.pop()
         if end - begin <= _LEAF:
             continue
         part = order[begin:end]
-        for _ in range(2):  # links the part's rows of each site in a ring
-            for row in part:
-                twin[row], latest[site[row]] = latest[site[row]], row
-        origin = part[0]
-        for _ in range(2):  # the second search starts where the first ended, far out
-            searches += 1
-            _search(columns, by_row, twin, part, origin, level, queue, crossed, searches)
-            origin = queue[part.size - 1]
-        at, score = _thinnest_level(part, level)
         at_stage, stage_score = _thinnest_level(part, stage)
+        at, score = 0, np.inf
+        if min(stage_score, 1.0) > _MAY_WIN * last_score:
+            for _ in range(2):  # links the part's rows of each site in a ring
+                for row in part:
+                    twin[row], latest[site[row]] = latest[site[row]], row
+            origin = part[0]
+            for _ in range(2):  # the second search starts where the first ended, far out
+                searches += 1
+                _search(columns, by_row, twin, part, origin, level, queue, crossed, searches)
+                origin = queue[part.size - 1]
+            at, score = _thinnest_level(part, level)
+            last_score = score
         if min(score, stage_score) > 1:
             continue
         by, at = (stage, at_stage) if stage_score <= score else (level, at)
@@ -88,7 +92,7 @@ def _dissect(columns: Columns, by_row: Rows, stage: Ints, site: Indices, order: 
                     queue[moved] = row
                     moved += 1
             if side:
-                parts.append((begin + side_begins, begin + moved))
+                parts.append((begin + side_begins, begin + moved, last_score))
         for i in range(part.size):
             part[i] = queue[i]
     return order

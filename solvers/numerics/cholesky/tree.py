@@ -14,7 +14,6 @@ from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 # Costs are rough nanoseconds for one factorisation and its few solves.
 FLOP, _ENTRY, _FRONT, _UPDATE_ENTRY = 0.02, 2.3, 400.0, 0.8
-_BRANCH = 0.1  # of the cost
 
 _FIELDS = (
     "pivots",
@@ -72,12 +71,15 @@ def eliminate_in(
     return Tree(rows, order, leading, parent, below, cost)
 
 
-def fronts_of(tree: Tree) -> tuple[Fronts, Indices]:
-    """In postorder, with their sizes and parents; and each pivot's front."""
+def fronts_of(tree: Tree, branch: float) -> tuple[Fronts, Indices]:
+    """In postorder, with their sizes and parents; and each pivot's front.
+
+    Two branches that each cost `branch` stay apart from their fork.
+    """
     parent, counts = tree.parent, np.zeros((2, tree.parent.size), np.int64)
     pivots, subtree = counts[0], counts[1]
     exact, work = np.zeros(parent.size), np.zeros(parent.size)
-    count = _merge(parent, tree.below, _BRANCH * tree.cost, pivots, subtree, exact, work)
+    count = _merge(parent, tree.below, branch, pivots, subtree, exact, work)
     fronts, front_of = np.zeros(count + 1, _FRONT_TYPE), np.empty(parent.size, np.uint32)
     _number(parent, tree.below, pivots, subtree, fronts, front_of)
     return fronts, front_of
@@ -145,7 +147,6 @@ def _merge(
 ) -> int:
     """A front's last pivot gets their number, and that of the fronts in its subtree.
 
-    Two branches that each cost `branch` stay apart from their fork, as two cores can take them.
     Returns the number of fronts.
     """
     count = 0
