@@ -37,8 +37,9 @@ class Proposal(NamedTuple):
     engine: str = ""
 
     def mapped(self, change: Callable[[Floats], Floats]) -> "Proposal":
-        policy, prices = (None if own is None else change(own) for own in self[:2])
-        return Proposal(policy, prices, self.engine)
+        policy, prices, engine = self
+        policy = None if policy is None else change(policy)
+        return Proposal(policy, None if prices is None else change(prices), engine)
 
 
 def by_engine(engine: str, proposals: Iterable[Proposal]) -> Iterator[Proposal]:
@@ -49,18 +50,21 @@ class Part(NamedTuple):
     """Some nodes of a problem, with all their ancestors, so that its φ* is a lower bound."""
 
     problem: FlowProblem  # each node its own site; in units of the whole's demand
-    nodes: Bools
-    triples: Bools
+    nodes: Ints  # their numbers in the whole
+    triples: Ints | slice
     site: Indices  # of its nodes, in the whole
+    whole_size: int  # in triples
+
+    def alone(self) -> "Part":
+        """As all of its own problem."""
+        return Part(self.problem, self.nodes, slice(None), self.site, self.problem.demand.size)
 
     def lift(self, proposal: Proposal) -> Proposal:
         """The same proposal for the whole, with no preference and no price elsewhere."""
-        if self.triples.size == self.problem.demand.size:
-            return proposal
-        return proposal.mapped(self._spread)
+        return proposal if isinstance(self.triples, slice) else proposal.mapped(self._spread)
 
     def _spread(self, own: Floats) -> Floats:
-        whole = np.zeros(self.triples.size)
+        whole = np.zeros(self.whole_size)
         whole[self.triples] = own
         return whole
 
@@ -101,13 +105,10 @@ def part_of(problem: FlowProblem, nodes: Bools) -> Part | None:
     site = whole.site.take(kept)
     if (outcomes := int(_outcomes_by_site(whole).take(site).sum())) > MOST_OUTCOMES:
         return None
-    network, demand = _restricted_network(whole, kept, outcomes), problem.demand
-    if kept.size == nodes.size:
-        triples = np.ones(demand.size, np.bool_)
-    else:
-        triples = nodes.repeat(lengths(whole.first_triple))
-        demand = frozen(demand[triples], np.float64)
-    return Part(problem._replace(network=network, demand=demand, exponent=0), nodes, triples, site)
+    network, triples = _restricted_network(whole, kept, outcomes)
+    demand = frozen(problem.demand.take(triples), np.float64)
+    own = FlowProblem(network, demand, 0, problem.rounding, problem.rescaled)
+    return Part(own, kept, triples, site, problem.demand.size)
 
 
 def outcomes_by_node(network: Network) -> Indices:
@@ -138,43 +139,47 @@ def heaviest_ahead(network: Network, weight: Floats) -> Floats:
 
 def _in_units_of(network: Network, exponent: Ints) -> Network:
     """The same flows, measured at each node in units of 2^exponent."""
-    whole = _restricted_network(
-        network, np.arange(exponent.size), int(outcomes_by_node(network).sum())
-    )
+    outcomes = int(outcomes_by_node(network).sum())
+    whole, _ = _restricted_network(network, np.arange(exponent.size), outcomes)
     leaving = np.repeat(exponent, outcomes_by_node(whole))
     gains = np.ldexp(whole.probability, leaving - exponent[whole.successor])
     start = np.ldexp(whole.start, -exponent[: whole.start.size])
     return frozen_network(whole._replace(probability=gains, start=start))
 
 
-def _restricted_network(network: Network, kept: Ints, most: int) -> Network:
-    """Of these nodes, which have `most` outcomes."""
+def _restricted_network(network: Network, kept: Ints, most: int) -> tuple[Network, Ints]:
+    """Of these nodes, which have `most` outcomes; and the numbers of its triples in the whole."""
     first_node = kept.searchsorted(network.first_node).astype(np.uint32)
-    site = network.site.take(kept)
-    first_triple = offsets(lengths(network.first_row).take(site))
-    first_outcome, successor = np.zeros(first_triple[-1] + 1, np.uint32), np.empty(most, np.uint32)
-    probability, latest = np.empty(most), np.zeros(network.first_row.size, np.uint32)
-    outcomes = _copy_kept(network, first_node, site, latest, first_outcome, successor, probability)
-    return frozen_network(
-        Network(
-            first_node=first_node[: first_node.searchsorted(kept.size) + 1],  # no empty stages
-            site=np.arange(kept.size, dtype=np.uint32),
-            first_triple=first_triple,
-            first_row=first_triple,
-            first_outcome=first_outcome,
-            successor=successor[:outcomes],
-            probability=probability[:outcomes],
-            start=network.start[kept[: first_node[1]]],
-        )
+    first_triple = offsets(lengths(network.first_triple).take(kept))
+    triples, latest = (
+        np.empty(first_triple[-1], np.int64),
+        np.zeros(network.first_row.size, np.uint32),
     )
+    first_outcome = np.zeros(triples.size + 1, np.uint32)
+    successor, probability = np.empty(most, np.uint32), np.empty(most)
+    count = _copy_kept(
+        network, first_node, kept, latest, triples, first_outcome, successor, probability
+    )
+    restricted = Network(
+        first_node=first_node[: first_node.searchsorted(kept.size) + 1],  # no empty stages
+        site=np.arange(kept.size, dtype=np.uint32),
+        first_triple=first_triple,
+        first_row=first_triple,
+        first_outcome=first_outcome,
+        successor=successor[:count],
+        probability=probability[:count],
+        start=network.start.take(kept[: first_node[1]]),
+    )
+    return frozen_network(restricted), triples
 
 
 @lean_kernel
 def _copy_kept(
     whole: Network,
     first_node: Indices,
-    site: Indices,
+    kept: Ints,
     latest: Indices,  # each site's latest kept node so far
+    number: Ints,  # by triple, in the whole
     first_outcome: Indices,
     successor: Indices,
     probability: Floats,
@@ -184,9 +189,11 @@ def _copy_kept(
     triples = outcomes = 0
     for h in range(horizon):
         for node in range(first_node[h + 1], first_node[min(h + 2, horizon)]):
-            latest[site[node]] = node
+            latest[whole.site[kept[node]]] = node
         for node in range(first_node[h], first_node[h + 1]):
-            for row in range(whole.first_row[site[node]], whole.first_row[site[node] + 1]):
+            site = whole.site[kept[node]]
+            for row in range(whole.first_row[site], whole.first_row[site + 1]):
+                number[triples] = whole.first_triple[kept[node]] + row - whole.first_row[site]
                 for k in range(whole.first_outcome[row], whole.first_outcome[row + 1]):
                     if latest[whole.successor[k]] >= first_node[h + 1]:
                         successor[outcomes] = latest[whole.successor[k]]

@@ -23,7 +23,7 @@ def policy_values(network: Network, reward: Floats, policy: Floats) -> tuple[Flo
 
 def start_value(network: Network, values: Floats) -> float:
     """The mean of values by node over the start distribution."""
-    return float(network.start @ values[: network.start.size])
+    return float(network.start.dot(values[: network.start.size]))
 
 
 def occupancy(network: Network, policy: Floats) -> Floats:

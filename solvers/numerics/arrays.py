@@ -42,4 +42,4 @@ def offsets(counts: Sequence[int] | Ints | Indices) -> Indices:
 def aligned_zeros(size: int, dtype: type[_Scalar]) -> NDArray[_Scalar]:
     """They begin a cache line, so that vectors need not cross one."""
     zeros = np.zeros(size + _CACHE_LINE, dtype)
-    return zeros[-zeros.ctypes.data % _CACHE_LINE // zeros.itemsize :][:size]
+    return zeros[-zeros.__array_interface__["data"][0] % _CACHE_LINE // zeros.itemsize :][:size]

@@ -149,7 +149,7 @@ def test_general_solvers_refuse_what_is_too_large_to_write_out(monkeypatch):
 
 def test_another_engine_takes_over_from_one_that_proposes_nonsense(monkeypatch):
     def broken(part, balancer, tolerance):
-        yield Proposal(np.full(part.triples.size, np.nan), np.full(part.triples.size, -np.inf))
+        yield Proposal(np.full(part.whole_size, np.nan), np.full(part.whole_size, -np.inf))
         return True
 
     mdp = MDP.from_catalog("river_swim", horizon=8)

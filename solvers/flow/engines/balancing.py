@@ -16,7 +16,13 @@ from typing import Self
 
 import numpy as np
 
-from phistar.solvers.flow.engines.balancing_passes import Scratch, State, Step, take_step
+from phistar.solvers.flow.engines.balancing_passes import (
+    AVERAGED,
+    Manner,
+    Scratch,
+    State,
+    take_steps,
+)
 from phistar.solvers.flow.problem import SMALLEST, FlowProblem, Proposal
 from phistar.solvers.mdp.network import node_totals
 from phistar.solvers.numerics.arrays import Bools, Floats, frozen, lengths
@@ -25,11 +31,10 @@ _SURPLUS_GIVEN_AWAY = 0.03  # at most, over an episode: a forgotten action can s
 _NAME = "balancing"
 _SLOW_PASS = 1_000_000  # outcomes
 _SETTLED_RATIO, _SETTLED_STEPS = 20, 40
-_AVERAGED = 6  # the means remember about the latest sixth of the steps
 _ROUND = 64  # steps; the first round is bold
 _SHARPER_EVERY, _SHARPEST = 32, 4  # steps for each doubling of the sensitivity, and doublings
-_FOLLOWED = 0.2  # how far a step moves the episodes towards what the weighted nodes need
 _TOP_UP_STEPS = 12
+_NOT_SHARED = "split", "momentum", "weight", "best_flow"  # with a pinned copy
 _NOTHING = Proposal(engine=_NAME)
 
 
@@ -54,15 +59,14 @@ class Balancer:
             split=(1 / actions).repeat(actions),
             momentum=ones,
             mean_flow=np.zeros(triples),
-            best_flow=demand.copy(),
-            best_prices=demand.copy(),
+            best_flow=np.zeros(triples),
+            best_prices=np.zeros(triples),
             weight=ones[:nodes].copy(),
             share=np.empty(nodes),
             pace=ones[:nodes].copy(),
         )
-        self._scratch = Scratch._make(
-            map(np.empty, (triples, triples, nodes, nodes, nodes, sites, sites))
-        )
+        sizes = triples, triples, nodes, nodes, nodes, sites, sites
+        self._scratch = Scratch._make(map(np.empty, sizes))
         self.lower, self.upper = SMALLEST, math.inf
         self._episodes = 1 / SMALLEST  # so the first flow is that of the uniform policy
         self._enough = -1.0  # episodes that a pinned copy stops at
@@ -77,32 +81,31 @@ class Balancer:
     def prices(self) -> Floats:
         return self.state.best_prices
 
-    def step(self) -> Proposal:
-        """The proposal is empty unless it is worth the price of a certificate."""
-        self.steps += 1
-        free, round_ends = self._enough < 0, self.steps % _ROUND == 0
-        polishing = free and self.steps > _ROUND
+    def step(self, most: int = 1) -> Proposal:
+        """Or several, if they are quick. It proposes nothing unless that is worth a certificate."""
+        done, values = self.steps, self._scratch.value
+        polishing = self._enough < 0 and done >= _ROUND
+        self.steps += 1 if self._slow or polishing else min(most, _ROUND - done % _ROUND)
+        round_ends = self.steps % _ROUND == 0
         sharpness = min(self.steps // _SHARPER_EVERY - 1, _SHARPEST) if polishing else 0
-        rate, values = min(1.0, _AVERAGED / self.steps), self._scratch.value
         pricing, least = round_ends or not polishing, self._mean_values if polishing else values
-        step = Step(
-            self._episodes, self._enough, rate, sharpness, polishing, self._least_split, pricing
-        )
-        self.lower, self.upper, needed, paid = take_step(
-            self._problem.network, self.state, self._scratch, step, least, self.lower, self.upper
+        self.lower, self._episodes, self.upper, paid = take_steps(
+            self._problem.network,
+            self.state,
+            self._scratch,
+            Manner(self._enough, self._least_split, polishing, sharpness, pricing),
+            least,
+            (done, self.steps),
+            (self.lower, self._episodes, self.upper),
         )
         if self.covered:
             return Proposal(self.flow, engine=_NAME)
         if polishing:
-            self._mean_values += rate * (values / paid - self._mean_values)
-            self._episodes *= (needed / self._episodes) ** _FOLLOWED
-            self._episodes = min(max(self.lower, self._episodes), self.upper)
-            if round_ends:
-                flow, episodes = topped_up(self._problem, self.state.mean_flow, self._episodes)
-                if episodes <= self.upper:
-                    self.upper, self.flow[:] = episodes, flow
-        elif free:
-            self._episodes = self.lower * math.sqrt(min(self.upper / self.lower, 2))
+            self._mean_values += AVERAGED / self.steps * (values / paid - self._mean_values)
+        if polishing and round_ends:
+            flow, episodes = topped_up(self._problem, self.state.mean_flow, self._episodes)
+            if episodes <= self.upper:
+                self.upper, self.flow[:] = episodes, flow
         closed = self.upper - self.lower <= self._tolerance * self.upper < math.inf
         due = round_ends or (self._slow and self.steps in (4, 8, 16, 32))
         return Proposal(self.flow, self.prices, _NAME) if closed or due else _NOTHING
@@ -120,7 +123,9 @@ class Balancer:
     def pinned(self, nodes: Bools, policy: Floats, episodes: float) -> Self:
         """A copy that fixes the policy of `nodes`, and tries to cover the rest with `episodes`."""
         twin = copy.copy(self)
-        twin.state = State(*self.state[:2], nodes, *[own.copy() for own in self.state[3:]])
+        twin.state = self.state._replace(
+            pinned=nodes, **{name: getattr(self.state, name).copy() for name in _NOT_SHARED}
+        )
         twin.state.split[nodes.repeat(self._actions)] = policy
         twin._episodes, twin._enough = episodes, episodes * (1 + self._tolerance / 4)
         twin.upper, twin.steps = math.inf, 0
@@ -136,7 +141,7 @@ def topped_up(problem: FlowProblem, flow: Floats, episodes: float) -> tuple[Floa
     if not missed.any():
         return flow, episodes
     cover = Balancer(problem._replace(demand=missed), tolerance=0)
-    for _ in range(_TOP_UP_STEPS):
-        cover.step()
+    while cover.steps < _TOP_UP_STEPS:
+        cover.step(_TOP_UP_STEPS)
     more = min(cover.upper, 1 / SMALLEST)
     return (episodes * flow + more * cover.flow) / (episodes + more), episodes + more

@@ -12,6 +12,8 @@ from phistar.solvers.numerics.columns import row_mean, row_means
 from phistar.solvers.numerics.compiled import lean_kernel
 from phistar.solvers.numerics.lanes import quick_max
 
+AVERAGED = 6  # the means remember about the latest sixth of the steps
+_FOLLOWED = 0.2  # how far a step moves the episodes towards what the weighted nodes need
 _LEAST_WEIGHT = 1e-5  # from which a forgotten node can come back in a few steps
 _LARGEST_GAIN, _LARGEST_SHORTAGE = 1e4, 3.0
 _FASTER, _SLOWER, _LEAST_PACE, _MOST_PACE = 1.1, 0.7, 0.02, 30.0
@@ -41,67 +43,53 @@ class Scratch(NamedTuple):
     raised_by_site: Floats
 
 
-class Step(NamedTuple):
-    episodes: float
-    enough: float  # a flow that needs no more episodes ends the step
-    rate: float  # at which the mean flow moves
-    sharpness: int  # weights follow shortage to the power 2^sharpness
-    paced: bool
+class Manner(NamedTuple):
+    enough: float  # a flow that needs no more episodes ends the steps; negative unless pinned
     least_split: float
+    polishing: bool
+    sharpness: int  # weights follow shortage to the power 2^sharpness
     pricing: bool  # whether to seek a better lower end
 
 
 @lean_kernel
-def take_step(
+def take_steps(
     network: Network,
     state: State,
     scratch: Scratch,
-    step: Step,
+    manner: Manner,
     least: Floats,
-    lower: float,
-    upper: float,
+    steps: tuple[int, int],
+    ends: tuple[float, float, float],
 ) -> tuple[float, float, float, float]:
-    """Prices come from the values `least`, which may be the step's own.
+    """From one number of steps to another. Prices come from the values `least`, maybe its own.
 
-    Returns the ends, the episodes that the nodes need on average by share, and the shares' sum.
+    `ends` are the lower, the episodes to try, and the upper. Returns the same, and Σ shares.
     """
-    (
-        demand,
-        need,
-        pinned,
-        split,
-        momentum,
-        mean_flow,
-        best_flow,
-        best_prices,
-        weight,
-        share,
-        pace,
-    ) = state
-    flow, gain, arrival, _, _, by_site, _ = scratch
-    _flow_forward(network, state, step.episodes, flow, arrival, by_site)
-    latest, mean = _average(demand, flow, mean_flow, step.rate)
-    if min(latest, mean) <= upper:
-        upper = min(latest, mean)
-        _copy(flow if latest <= mean else mean_flow, best_flow)
-    if upper <= step.enough:
-        return lower, upper, 0.0, 0.0
-    needed, paid = _reweigh(need, arrival, weight, share, step.episodes, step.sharpness)
-    proved = _look_back(network, demand, split, scratch, least, step.pricing)
-    if lower < proved < np.inf:
-        lower = proved
-        _copy(flow, best_prices)
-    _learn(
-        network.first_triple,
-        pinned,
-        split,
-        momentum,
-        pace,
-        gain,
-        step.least_split,
-        step.paced,
-    )
-    return lower, upper, needed, paid
+    (lower, episodes, upper), paid = ends, 0.0
+    flow, arrival = scratch.flow, scratch.arrival
+    for done in range(steps[0], steps[1]):
+        _flow_forward(network, state, episodes, flow, arrival, scratch.by_site)
+        latest, mean = _average(
+            state.demand, flow, state.mean_flow, min(1.0, AVERAGED / (done + 1))
+        )
+        if min(latest, mean) <= upper:
+            upper = min(latest, mean)
+            _copy(flow if latest <= mean else state.mean_flow, state.best_flow)
+        if upper <= manner.enough:
+            break
+        needed, paid = _reweigh(
+            state.need, arrival, state.weight, state.share, episodes, manner.sharpness
+        )
+        proved = _look_back(network, state.demand, state.split, scratch, least, manner.pricing)
+        if lower < proved < np.inf:
+            lower = proved
+            _copy(flow, state.best_prices)
+        _learn(network.first_triple, state, scratch.gain, manner.least_split, manner.polishing)
+        if manner.polishing:
+            episodes = min(max(lower, episodes * (needed / episodes) ** _FOLLOWED), upper)
+        elif manner.enough < 0:
+            episodes = lower * np.sqrt(min(upper / lower, 2.0))
+    return lower, episodes, upper, paid
 
 
 @lean_kernel
@@ -116,13 +104,8 @@ def _flow_forward(
 ) -> None:
     """`share` becomes the episodes that each node needs."""
     first_node, site, first_triple, _, _, _, _, start = network
-    demand, need, pinned, split, share = (
-        state.demand,
-        state.need,
-        state.pinned,
-        state.split,
-        state.share,
-    )
+    demand, need, pinned, split = state.demand, state.need, state.pinned, state.split
+    share = state.share
     for i in range(by_site.size):
         by_site[i] = 0.0
     for node in range(start.size):
@@ -155,6 +138,7 @@ def _average(demand: Floats, flow: Floats, mean_flow: Floats, rate: float) -> tu
 def _reweigh(
     need: Floats, arrival: Floats, weight: Floats, share: Floats, episodes: float, sharpness: int
 ) -> tuple[float, float]:
+    """Returns the episodes that the nodes need on average by share, and the sum of the shares."""
     worst = heaviest = SMALLEST
     for node in range(share.size):
         worst = quick_max(worst, share[node])
@@ -218,15 +202,13 @@ def _look_back(
 @lean_kernel
 def _learn(
     first_triple: Indices,
-    pinned: Bools,
-    split: Floats,
-    momentum: Floats,
-    pace: Floats,
+    state: State,
     gain: Floats,
     least_split: float,
     paced: bool,
 ) -> None:
     """Multiply each split by about (Q/V)^pace, and by 3/4 of its last step, or 1/2 if `paced`."""
+    pinned, split, momentum, pace = state.pinned, state.split, state.momentum, state.pace
     for node in range(pace.size if paced else 0):
         onward = 0.0
         for triple in range(first_triple[node], first_triple[node + 1]):

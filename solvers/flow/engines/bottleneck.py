@@ -35,10 +35,12 @@ def solve_bottleneck(
     guide, episodes, spent = balancer, 0.0, 0.0
     # The wider a stage, the more steps it costs to solve the whole instead.
     covering = max(_LEAST_COVERING, int(lengths(problem.network.first_node).max()) // 3)
-    for _ in range(_MOST_STEPS):
-        yield guide.step()
-        covering -= guide is not balancer
-        if guide.covered or not covering:
+    steps = 0
+    while steps < _MOST_STEPS:
+        before = guide.steps
+        yield guide.step(_LOOK_EVERY)
+        steps += guide.steps - before
+        if guide.covered or (episodes and steps - balancer.steps >= covering):
             return
         refuted = guide.lower > episodes
         if guide.steps % (_LOOK_EVERY if refuted else 3 * _LOOK_EVERY):

@@ -19,6 +19,7 @@ from phistar.solvers.numerics.cholesky.ordering import best_elimination
 _WARM_STEPS = 2
 _MOST_STARTS = 800
 _SLOW_FACTOR = 1e8  # in the plan's cost units
+_SLOW_SETUP = 100_000  # entries
 _STEP_COST = 5  # for each entry of the program
 
 
@@ -26,8 +27,8 @@ def solve_alone(
     part: Part, tolerance: float, watched: float, room: float = 1.0
 ) -> Iterator[FlowBracket]:
     """Brackets on a part as a problem of its own. From the gap `watched` on, no step is skipped."""
-    itself = part._replace(nodes=part.nodes[part.nodes], triples=part.triples[part.triples])
-    proposals = solve_by_factoring(itself, Balancer(part.problem, tolerance), watched, room)
+    balancer = Balancer(part.problem, tolerance)
+    proposals = solve_by_factoring(part.alone(), balancer, watched, room)
     return certified(part.problem, proposals, tolerance)
 
 
@@ -39,12 +40,13 @@ def solve_by_factoring(
     False if its factor needs more than the share `room` of the memory for one.
     """
     while balancer.steps < _WARM_STEPS or not balancer.settled:
-        yield balancer.step()
+        yield balancer.step(_WARM_STEPS)
     problem = _start_fanned_out(part.problem)
     added = problem.demand.size - part.problem.demand.size
     program, guess = _scaled_by(balancer, part, problem)
-    yield Proposal()
-    site = np.append(np.zeros(added, np.uint32), part.site)
+    if program.columns.row.size > _SLOW_SETUP:
+        yield Proposal()
+    site = np.pad(part.site, (added, 0)) if added else part.site
     plan = best_elimination(program.columns, problem.network.first_node, site, room)
     if plan is None:
         return False
@@ -53,9 +55,8 @@ def solve_by_factoring(
         for _ in range(int(plan.cost / (_STEP_COST * program.columns.row.size))):
             yield balancer.step()
         program, guess = _scaled_by(balancer, part, problem)
-    for proposal in by_engine(
-        "interior point", interior_point(problem, plan, program, guess, tolerance)
-    ):
+    proposals = interior_point(problem, plan, program, guess, tolerance)
+    for proposal in by_engine("interior point", proposals):
         yield part.lift(proposal.mapped(lambda own: own[added:]))
     return True
 
@@ -85,8 +86,9 @@ def _start_fanned_out(problem: FlowProblem) -> FlowProblem:
 
 def _scaled_by(balancer: Balancer, part: Part, problem: FlowProblem) -> tuple[Program, Guess]:
     network, added = problem.network, problem.demand.size - part.problem.demand.size
-    flow = np.append(network.start[:added], balancer.flow[part.triples])
-    prices = np.append(np.zeros(added), balancer.prices[part.triples])
+    flow, prices = balancer.flow[part.triples], balancer.prices[part.triples]
+    if added:
+        flow, prices = np.append(network.start, flow), np.pad(prices, (added, 0))
     # No action's share may be tiny, or a unit of its flow would flood the nodes after it.
     curious = as_policy(network, as_policy(network, flow) + 0.3 / network.first_node.size)
     flow = 0.9 * flow + 0.1 * occupancy(network, curious)

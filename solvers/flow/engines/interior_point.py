@@ -42,12 +42,13 @@ def interior_point(
 
 def _starting_point(problem: FlowProblem, program: Program, guess: Guess) -> tuple[Point, Floats]:
     """The guess, moved inside the bounds until it is roughly centred; and its reduced costs."""
-    episodes = guess.episodes / program.unit
-    x = np.maximum(episodes * guess.flow / program.reach - program.demand, 0)
-    x = np.append(x, episodes) + _PRIMAL_MARGIN * episodes
-    values, q = optimal_values(problem.network, guess.prices)
-    scale = 1 / (start_value(problem.network, values) + SMALLEST)
-    z, reduced = np.zeros((2, x.size))
-    z[:-1] = guess.prices * program.reach * scale
-    reduced[:-1] = z[:-1] + (on_triples(problem.network, values) - q) * program.reach * scale
-    return Point(x, z + (x @ z + _DUAL_MARGIN * episodes) / (x.size * x)), reduced
+    network, episodes = problem.network, guess.episodes / program.unit
+    x, z, reduced = (np.zeros(program.demand.size + 1) for _ in range(3))
+    x[:-1], x[-1] = np.maximum(episodes * guess.flow / program.reach - program.demand, 0), episodes
+    x += _PRIMAL_MARGIN * episodes
+    values, q = optimal_values(network, guess.prices)
+    scale = program.reach / (start_value(network, values) + SMALLEST)
+    z[:-1] = guess.prices * scale
+    reduced[:-1] = (guess.prices + (on_triples(network, values) - q)) * scale
+    z += (x.dot(z) + _DUAL_MARGIN * episodes) / x.size / x
+    return Point(x, z), reduced

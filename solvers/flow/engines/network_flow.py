@@ -36,8 +36,9 @@ def network_flow(problem: FlowProblem) -> Iterator[Proposal]:
     network, demand = problem.network, problem.demand
     nodes, triples, starts = network.site.size, demand.size, network.start.size
     head, deficit = np.empty(triples, np.uint32), np.zeros(nodes + 1)
+    first, first_in = np.zeros(nodes + 1, np.uint32), np.zeros(nodes, np.uint32)
     graph = _Graph(
-        *(np.zeros(size, np.uint32) for size in (nodes + 1, nodes + 1, 2 * triples, 2 * triples))
+        first, first_in, np.empty(2 * triples, np.uint32), np.empty(2 * triples, np.uint32)
     )
     label, queue = np.zeros(nodes, np.uint32), np.zeros(nodes + 1, np.uint32)
     _link(network, demand, head, deficit, graph, np.empty(network.first_row.size, np.uint32), queue)
@@ -45,9 +46,10 @@ def network_flow(problem: FlowProblem) -> Iterator[Proposal]:
     # The first cut is the best run of whole stages.
     crossing = run_totals(network.first_node, deficit).cumsum()
     stuck = unsettled[: network.first_node[1 + crossing.argmax()]]
-    episodes, extra = 0.0, np.zeros(triples)
+    episodes, extra, prices = 0.0, np.zeros(triples), np.empty(triples)
     while True:
-        inside, prices = np.zeros(nodes + 1, np.bool_), np.zeros(triples)
+        inside = np.zeros(nodes + 1, np.bool_)
+        prices.fill(0)
         leaving = _price_cut(network.first_triple, head, demand, stuck, inside, prices)
         raised = max(episodes, leaving / float(network.start.dot(inside[:starts]))) * _MARGIN
         deficit[:starts] -= (raised - episodes) * network.start

@@ -61,7 +61,7 @@ def _by_libraries(
     while not mdp.reachability.advance():
         yield Proposal()
     reach = mdp.reachability.mantissa if problem.rescaled else mdp.reachability.values
-    reach = reach[: part.nodes.size][part.nodes]
+    reach = reach[part.nodes]
     for library in LIBRARIES[solver]:
         yield from by_engine(
             solver, map(part.lift, solve_by(library, part.problem, reach, deadline))
