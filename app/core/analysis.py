@@ -185,7 +185,10 @@ def _bottlenecks(mdp: MDP, measure: Measure) -> dict[str, Any]:
 def _place(mdp: MDP, triple: Triple) -> dict[str, Any]:
     table = mdp.table
     states, actions = table.state_names, table.action_names
-    return {axis: index + table.index_base for axis, index in triple._asdict().items()} | {
+    return {
+        "stage": triple.stage + table.index_base,
+        "state": triple.state + table.index_base,
+        "action": triple.action + table.index_base,
         "state_name": states and states[triple.state],
         "action_name": actions and actions[triple.action],
     }

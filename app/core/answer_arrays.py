@@ -112,7 +112,13 @@ def answer_arrays(
 
 def live_states(mdp: MDP) -> list[list[int]]:
     states, first = mdp.node_state, mdp.network.first_node.tolist()
-    return [states[begin:end].tolist() for begin, end in pairwise(first)]
+    stages: list[list[int]] = []
+    earlier = None
+    for begin, end in pairwise(first):
+        # Most stages are like the one before, and a copy makes no new integers.
+        same = earlier == (earlier := states[begin:end].tobytes())
+        stages.append(stages[-1].copy() if same else states[begin:end].tolist())
+    return stages
 
 
 def _why_unusable(coverage: Measure | None, pending: bool) -> str | None:

@@ -17,7 +17,7 @@ from phistar.solvers.flow.problem import FlowProblem, Proposal, pose
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.dynamic import occupancy, optimal_values, start_value
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.mdp.network import on_triples
+from phistar.solvers.mdp.network import on_triples, up_to_triple
 from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.numerics.arrays import Floats, frozen
 from phistar.solvers.numerics.bracket import is_closed
@@ -112,11 +112,14 @@ def certify_policy(problem: FlowProblem, weights: Floats) -> tuple[float, Floats
 
 def certify_prices(problem: FlowProblem, proposed: Floats) -> tuple[float, Floats]:
     prices = np.empty(problem.demand.size)
-    paid, priced = _payable(problem.demand, frozen(proposed, np.float64), prices)
-    triples = int(problem.network.first_triple[-1])
-    reward = prices if problem.rows is None else times(problem.rows, prices, triples)
-    values, _ = optimal_values(problem.network, reward)
-    most = start_value(problem.network, values) + _UNDERFLOW
+    paid, priced, last = _payable(problem.demand, frozen(proposed, np.float64), prices)
+    if problem.rows is None:
+        network = up_to_triple(problem.network, last)
+        reward = prices[: network.first_triple[-1]]
+    else:
+        network = problem.network
+        reward = times(problem.rows, prices, int(network.first_triple[-1]))
+    most = start_value(network, optimal_values(network, reward)[0]) + _UNDERFLOW
     slack = problem.rounding + ROUNDOFF * (priced + 4)
     lower = _times_power_of_two(min(paid / most, sys.float_info.max), problem.exponent)
     lower = math.nextafter(min(lower, sys.float_info.max) * (1 - slack), 0.0)
@@ -143,10 +146,10 @@ def _largest_ratio(demand: Floats, visits: Floats) -> float:
 
 
 @lean_kernel
-def _payable(demand: Floats, proposed: Floats, prices: Floats) -> tuple[float, int]:
+def _payable(demand: Floats, proposed: Floats, prices: Floats) -> tuple[float, int, int]:
     """Write the finite positive prices on triples with a demand, at a standard size.
 
-    Returns Σ λ·c and their number.
+    Returns Σ λ·c, their number, and the last of those triples.
     """
     largest, paid, priced = 0.0, 0.0, 0
     for triple in range(demand.size):
@@ -158,4 +161,7 @@ def _payable(demand: Floats, proposed: Floats, prices: Floats) -> tuple[float, i
     for triple in range(demand.size):
         prices[triple] *= _LARGEST_PRICE
         paid += prices[triple] * max(demand[triple] - _UNDERFLOW, 0.0)
-    return paid, priced
+    last = demand.size - 1
+    while last and not prices[last]:
+        last -= 1
+    return paid, priced, last

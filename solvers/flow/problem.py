@@ -8,7 +8,7 @@ import numpy as np
 
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.mdp.network import Network, frozen_network, on_triples, up_to_stage
+from phistar.solvers.mdp.network import Network, frozen_network, on_triples, up_to_triple
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen, lengths, offsets
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import kernel, lean_kernel
@@ -73,8 +73,7 @@ def pose(mdp: MDP, target: Target) -> FlowProblem:
     """The problem up to the last stage with a target, so its triples are the MDP's first ones."""
     network, rounding, weights = mdp.network, mdp.rounding, target.weights
     if not weights[-1] > 0:
-        beyond = weights.size - np.argmax(weights[::-1] > 0)
-        network = up_to_stage(network, int(mdp.first_triple_of_stage.searchsorted(beyond)) - 1)
+        network = up_to_triple(network, weights.size - 1 - int(np.argmax(weights[::-1] > 0)))
         weights = weights[: network.first_triple[-1]]
     if not target.proportional:
         return FlowProblem(network, *as_demand(weights, target.top), rounding)

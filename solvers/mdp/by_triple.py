@@ -44,11 +44,7 @@ def dense_rewards(mdp: MDP, stages: int | None = None) -> Floats:
 
 def dense_policy(mdp: MDP, by_triple: Floats) -> Floats:
     """`[h][s][a]`, and uniform over the available actions where a state is not live."""
-    available = mdp.table.available()
     dense = np.empty((mdp.horizon, mdp.states, mdp.actions))
-    if available.all():
-        dense.fill(1 / mdp.actions)
-    else:
-        dense[:] = uniform_over(available)
+    dense[:] = 1 / mdp.actions if mdp.table.complete else uniform_over(mdp.table.available())
     dense[mdp.live_cells] = by_triple
     return dense

@@ -15,8 +15,8 @@ from phistar.solvers.mdp.network import Network
 from phistar.solvers.mdp.reachability import Reachability
 from phistar.solvers.mdp.rewards import counted_rewards, reward_errors, stage_weights
 from phistar.solvers.mdp.table import Table
-from phistar.solvers.mdp.unroll import unroll
-from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen, lengths
+from phistar.solvers.mdp.unroll import Most, unroll
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen, lengths
 from phistar.solvers.numerics.columns import run_totals
 from phistar.solvers.numerics.machine import ROUNDOFF
 
@@ -27,12 +27,13 @@ class MDP:
     network: Network
     table_row: Ints  # by row of the network
     ending: Floats  # by row of the network: the probability that the episode ends
+    most: Most
 
     @classmethod
     def from_table(cls, table: Table, *, limits: Limits = DEFAULT_LIMITS) -> Self:
         table = table.read_only()
-        network, table_row, ending = unroll(table, limits)
-        return cls(table, network, frozen(table_row, np.int64), frozen(ending, np.float64))
+        network, table_row, ending, most = unroll(table, limits)
+        return cls(table, network, frozen(table_row, np.int64), frozen(ending, np.float64), most)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Only the table travels: caches hold a lock, and pickled arrays come back writable.
@@ -157,16 +158,16 @@ class MDP:
         return frozen(stage_weights(self.table)[:-1], np.float64)
 
     @property
-    def outcome_counts(self) -> Indices:
-        """By row of the network, with the end as one. The last stage's rows have only that."""
-        return lengths(self.network.first_outcome) + (self.ending > 0)
+    def certain_rows(self) -> Bools:
+        """By row of the network: whether it has one outcome, which may be the end."""
+        return np.asarray(lengths(self.network.first_outcome) + (self.ending > 0) == 1)
 
-    @cached_property
+    @property
     def deterministic(self) -> bool:
         """Whether every live transition before the last stage is certain, whatever the start."""
-        return bool(self.outcome_counts.max() <= 1)
+        return self.most.outcomes <= 1
 
-    @cached_property
+    @property
     def single_start(self) -> bool:
         return self.network.start.size == 1 and not self.table.start_lost
 
@@ -189,18 +190,11 @@ class MDP:
     @cached_property
     def reachability(self) -> Reachability:
         # A backward pass does not use what `rounding` allows for the sums of a forward one.
-        always_one, drift = self.deterministic and self.single_start, ROUNDOFF * self._most_sources
+        always_one, drift = self.deterministic and self.single_start, ROUNDOFF * self.most.sources
         return Reachability(self.network, always_one, drift)
 
-    @cached_property
-    def _most_sources(self) -> int:
-        return int(np.bincount(self.network.successor, minlength=1).max())
-
-    @cached_property
+    @property
     def rounding(self) -> float:
         """A bound on the relative error of one pass over the MDP that adds non-negative terms."""
-        network = self.network
-        longest_row = int(lengths(self.table.first_outcome).max())
-        most_actions = int(lengths(network.first_row).max())
-        per_stage = 2 * longest_row + self._most_sources + most_actions + 4
-        return 1.01 * ROUNDOFF * (self.horizon * per_stage + network.start.size + 4)
+        per_stage = 2 * self.most.listed + self.most.sources + self.most.actions + 4
+        return 1.01 * ROUNDOFF * (self.horizon * per_stage + self.network.start.size + 4)

@@ -7,6 +7,7 @@ triple of a node is the k-th *row* of its site. A row's probabilities sum to les
 episode can end. No transition is followed from the last stage.
 """
 
+from bisect import bisect_right
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,12 @@ def up_to_stage(network: Network, last: int) -> Network:
     first_node = network.first_node[: last + 2]
     site, first_triple = network.site[: first_node[-1]], network.first_triple[: first_node[-1] + 1]
     return network._replace(first_node=first_node, site=site, first_triple=first_triple)
+
+
+def up_to_triple(network: Network, triple: int) -> Network:
+    """Without the stages after this triple's."""
+    node = bisect_right(network.first_triple.data, triple) - 1
+    return up_to_stage(network, bisect_right(network.first_node.data, node) - 1)
 
 
 def node_totals(network: Network, by_triple: Floats) -> Floats:

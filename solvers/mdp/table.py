@@ -107,10 +107,16 @@ class Table(NamedTuple):
     def by_outcome(self, by_row: NDArray[_Scalar]) -> NDArray[_Scalar]:
         return np.repeat(by_row, lengths(self.first_outcome), axis=-1)
 
+    @property
+    def complete(self) -> bool:
+        """Whether every action is available everywhere."""
+        stages = 1 if self.stage is None else self.horizon
+        return self.state.size == stages * self.states * self.actions
+
     def available(self) -> Bools:
         """`[h][s][a]`, with one stage if it is stationary: which have a row."""
         shape = 1 if self.stage is None else self.horizon, self.states, self.actions
-        if self.state.size == math.prod(shape):
+        if self.complete:
             return np.ones(shape, np.bool_)
         available = np.zeros(shape, np.bool_)
         available[0 if self.stage is None else self.stage, self.state, self.action] = True

@@ -15,10 +15,20 @@ _NO_DEAD_END = -1
 _SPARSE = 32  # groups for each live one, from which sorting these beats looking at all
 
 
+class Most(NamedTuple):
+    """Over the live rows or sites."""
+
+    listed: int  # outcomes of a row, as the table has them
+    outcomes: int  # of a row before the last stage: its successors, and the end
+    sources: int  # outcomes that enter a site
+    actions: int
+
+
 class Unrolled(NamedTuple):
     network: Network
     table_row: Ints  # by row of the network
     ending: Floats  # by row of the network: the probability that the episode ends
+    most: Most
 
 
 def unroll(table: Table, limits: Limits) -> Unrolled:
@@ -63,11 +73,13 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
     site = node_group[: first_node[-1]].copy()
     first_triple, first_kept = np.zeros(site.size + 1, np.uint32), np.zeros(groups + 1, np.uint32)
     table_row, site_of_group = np.empty(table.state.size, np.int64), seen_at
-    sites, rows = _number_sites(first_row, site_of_group, site, first_triple, first_kept, table_row)
+    sites, rows, actions = _number_sites(
+        first_row, site_of_group, site, first_triple, first_kept, table_row
+    )
     table_row, kept_outcome = table_row[:rows], np.zeros(rows + 1, np.uint32)
     probability, ending, total = np.empty(next_state.size), np.zeros(rows), np.zeros(rows)
     successor = next_group.copy()
-    kept = _gather_rows(
+    kept, listed, most_outcomes, sources = _gather_rows(
         table_row,
         first_outcome,
         next_state,
@@ -80,13 +92,15 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
         ending,
         total,
         np.zeros(sites),
+        np.zeros(sites, np.int64),
     )
     _check_row_sums(table, table_row, total)
     outcomes = kept_outcome, successor[:kept], probability[:kept]
     network = Network(
         first_node, site, first_triple, first_kept[: sites + 1], *outcomes, table.start_mass
     )
-    return Unrolled(frozen_network(network), table_row, ending)
+    most = Most(listed, most_outcomes, sources, actions)
+    return Unrolled(frozen_network(network), table_row, ending, most)
 
 
 def _check_row_sums(table: Table, table_row: Ints, total: Floats) -> None:
@@ -188,21 +202,21 @@ def _number_sites(
     first_triple: Indices,
     first_kept: Indices,
     table_row: Ints,
-) -> tuple[int, int]:
-    """Returns the numbers of sites and of their rows."""
-    sites = rows = 0
+) -> tuple[int, int, int]:
+    """Returns the numbers of sites and of their rows, and the most rows of one."""
+    sites = rows = most = 0
     for group in range(site_of_group.size):
         if site_of_group[group]:
             for row in range(first_row[group], first_row[group + 1]):
                 table_row[rows] = row
                 rows += 1
             site_of_group[group], first_kept[sites + 1] = sites, rows
-            sites += 1
+            sites, most = sites + 1, max(most, first_row[group + 1] - first_row[group])
     for node in range(site.size):
         group = site[node]
         first_triple[node + 1] = first_triple[node] + first_row[group + 1] - first_row[group]
         site[node] = site_of_group[group]
-    return sites, rows
+    return sites, rows, most
 
 
 @lean_kernel
@@ -219,9 +233,13 @@ def _gather_rows(
     ending: Floats,
     total: Floats,
     mass: Floats,
-) -> int:
-    """Write the live rows, rescaled to sum to 1, with repeated successors added up."""
-    count = 0
+    entering: Ints,
+) -> tuple[int, int, int, int]:
+    """Write the live rows, rescaled to sum to 1, with repeated successors added up.
+
+    Returns the number of their outcomes, and the first three of `Most`.
+    """
+    count = listed = outcomes = sources = 0
     for i in range(table_row.size):
         row, first = table_row[i], count
         in_order = True
@@ -241,9 +259,14 @@ def _gather_rows(
         for k in range(first, count):
             kept[k] = mass[successor[k]] / total[i]
             mass[successor[k]] = 0
+            entering[successor[k]] += 1
         ending[i] /= total[i]
         kept_first[i + 1] = count
-    return count
+        listed = max(listed, first_outcome[row + 1] - first_outcome[row])
+        outcomes = max(outcomes, count - first + (ending[i] > 0))
+    for site in range(entering.size):
+        sources = max(sources, entering[site])
+    return count, listed, outcomes, sources
 
 
 @lean_kernel

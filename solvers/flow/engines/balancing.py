@@ -30,7 +30,7 @@ from phistar.solvers.numerics.arrays import Bools, Floats, frozen, lengths
 _SURPLUS_GIVEN_AWAY = 0.03  # at most, over an episode: a forgotten action can soon come back
 _NAME = "balancing"
 _SLOW_PASS = 1_000_000  # outcomes
-_SETTLED_RATIO, _SETTLED_STEPS = 20, 40
+_SETTLED_RATIO, _SETTLED_STEPS = 5, 40
 _ROUND = 64  # steps; the first round is bold
 _SHARPER_EVERY, _SHARPEST = 32, 4  # steps for each doubling of the sensitivity, and doublings
 _TOP_UP_STEPS = 12

@@ -1,13 +1,13 @@
 """The array forms of the dynamics, each as a table of all its rows. Probabilities are unchecked."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.readers.rewards import check_rewards
+from phistar.solvers.inputs.readers.row_keys import read_keys
 from phistar.solvers.inputs.reading import LAYOUTS, Reading
 from phistar.solvers.inputs.values import (
     Tensor,
@@ -54,7 +54,7 @@ def read_sparse(value: Any, reading: Reading) -> Table:
     order = _sorting(keys)
     keys = [key[order] for key in keys]
     first_outcome = run_starts(*keys)
-    *stage, state, action = (key[first_outcome[:-1]] for key in keys)
+    *stage, state, action = (key.take(first_outcome[:-1]) for key in keys)
     states, actions = int(max(state.max(), next_state.max())) + 1, int(action.max()) + 1
     rows = stage[0] if stage else None, state, action
     outcomes = first_outcome, next_state[order], np.array(array[order, -1])
@@ -73,18 +73,9 @@ def _sorting(keys: list[Ints]) -> Ints | slice:
     """The stable order of the rows, which most writers have kept already."""
     rises = keys[-1][1:] >= keys[-1][:-1]
     for key in keys[-2::-1]:
-        rises = (key[1:] > key[:-1]) | (rises & (key[1:] == key[:-1]))
+        # Where the later keys rise, this one may stay the same.
+        rises = key[1:] + rises > key[:-1]
     return slice(None) if rises.all() else np.lexsort(keys[::-1])
-
-
-def read_keys(
-    rows: Floats, name: str, axes: str, counts: Mapping[str, int], base: int
-) -> dict[str, Ints]:
-    """The leading columns of sparse rows, by axis. A next state may be −1."""
-    return {
-        axis: as_indices(rows[:, i], name, counts[axis], base, ends=axis == "t", axis=f"[{i}]")
-        for i, axis in enumerate(axes)
-    }
 
 
 def read_next_state(value: Any, reading: Reading) -> Table:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from phistar.solvers.errors import InputError, LimitError
-from phistar.solvers.inputs.readers.dynamics import read_keys
 from phistar.solvers.inputs.readers.rewards import (
     REWARD_AXES,
     check_rewards,
@@ -15,6 +14,7 @@ from phistar.solvers.inputs.readers.rewards import (
     with_unpaid_warning,
     with_values,
 )
+from phistar.solvers.inputs.readers.row_keys import read_keys
 from phistar.solvers.inputs.values import read_array
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.table import Table, run_starts

@@ -1,9 +1,8 @@
 """What a caller chooses, beside the MDP. The values are taken to be valid."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from typing import NamedTuple, Self
-
-import numpy as np
 
 from phistar.solvers.flow.solve import Solver
 from phistar.solvers.flow.target import Target
@@ -19,7 +18,7 @@ class Triple(NamedTuple):
     @classmethod
     def live(cls, mdp: MDP, index: int) -> Self:
         network = mdp.network
-        node = network.first_triple.searchsorted(np.uint32(index), side="right") - 1
+        node = bisect_right(network.first_triple.data, index) - 1
         # By its row, as `triple_action` would be made for all triples.
         first_row = network.first_row.item(network.site.item(node))
         row = mdp.table_row.item(first_row + index - network.first_triple.item(node))

@@ -83,20 +83,25 @@ def _add_columns(
     _clear(store, block, span * (end - begin))
     for count in range(end - begin):
         j = _u(begin + count)
-        a, last = _u(first[j]), _u(first[j + _ONE])
-        while a < last:
-            scaled, one = weight[j] * value[a], slot[a]
-            store[_u(origin[one] + one)] += scaled * value[a] * raised
-            a = b = a + _ONE
-            while b < last:
-                near, far = min(one, slot[b]), max(one, slot[b])
-                store[_u(origin[near] + far)] += scaled * value[b]
-                b += _ONE
+        head, last = _u(first[j]), _u(first[j + _ONE])
+        lead, root = slot[head], np.sqrt(weight[j]) if span else 0.0
+        scaled_lead = weight[j] * value[head]
+        store[_u(origin[lead] + lead)] += scaled_lead * value[head] * raised
+        for a in range(head + _ONE, last):
+            one, scaled = slot[a], weight[j] * value[a]
+            store[_u(origin[min(lead, one)] + max(lead, one))] += scaled_lead * value[a]
             if span:  # BLAS adds the pairs without the column's first entry
-                root = np.sqrt(weight[j])
-                while a < last:
-                    store[_u(block + count * span + slot[a] - low)] = root * value[a]
-                    a += _ONE
+                store[_u(block + count * span + one - low)] = root * value[a]
+                continue
+            column, b = origin[one], a + _ONE
+            store[_u(column + one)] += scaled * value[a] * raised
+            while b < last:
+                store[_u(column + slot[b])] += scaled * value[b]
+                b += _ONE
+                if b == last:  # two at a time, which keeps the compiler from unrolling it further
+                    break
+                store[_u(column + slot[b])] += scaled * value[b]
+                b += _ONE
     if span:
         lapack.outer_product(store, block, scratch, span, end - begin)
         for i in range(span):

@@ -41,7 +41,7 @@ class RewardSeeds:
         self._random, self._network, size = random, network, network.first_triple[-1]
         self._stage, self._uniform = mdp.triple_stage[:size], as_policy(network, np.ones(size))
         self._state = np.unique(mdp.triple_state[:size], return_inverse=True)[1]
-        self._near_ties = float(np.interp((mdp.outcome_counts == 1).mean(), (0, 1), _NEAR_TIES))
+        self._near_ties = float(np.interp(mdp.certain_rows.mean(), (0, 1), _NEAR_TIES))
         self._node_state = self._state[network.first_triple[:-1]]
 
     def draw(self, ground: Ground, unit: float, high: Bools | None) -> Landscape:
