@@ -26,7 +26,7 @@ MOST_ITERATIONS = 200
 _SMALLEST_GAP = 1e-14
 _FIRST_SHIFT, _LARGEST_SHIFT = 1e-15, 1e-6
 _MOST_CORRECTORS = 4
-_STRETCH = 3e7  # in the plan's cost units
+_STRETCH = 5e7  # in the plan's cost units
 
 
 class Stretch(NamedTuple):
