@@ -14,9 +14,10 @@ from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits, check_pass_time
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.mdp.reachability import Reachability
 from phistar.solvers.mdp.rewards import counted_rewards, reward_errors, stage_weights
+from phistar.solvers.mdp.sites import components
 from phistar.solvers.mdp.table import Table
 from phistar.solvers.mdp.unroll import Most, unroll
-from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen, lengths
+from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen, lengths
 from phistar.solvers.numerics.columns import run_totals
 from phistar.solvers.numerics.machine import ROUNDOFF
 
@@ -94,6 +95,11 @@ class MDP:
     def node_state(self) -> Ints:
         by_site = self.table.state.take(self.table_row.take(self.network.first_row[:-1]))
         return frozen(by_site.take(self.network.site), np.int64)
+
+    @cached_property
+    def node_component(self) -> Indices:
+        """A label that differs only where no transitions connect two nodes."""
+        return frozen(components(self.network).take(self.network.site), np.uint32)
 
     @cached_property
     def triple_node(self) -> Ints:

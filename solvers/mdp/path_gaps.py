@@ -9,18 +9,18 @@ above, and adds only non-negative terms.
 import numpy as np
 
 from phistar.solvers.mdp.network import Network
-from phistar.solvers.numerics.arrays import Floats, frozen
+from phistar.solvers.numerics.arrays import Floats, Ints, frozen
 from phistar.solvers.numerics.compiled import kernel
 from phistar.solvers.numerics.lanes import LANES, add_scaled, larger, load, store
 
 LEVELS = 6
 
 
-def arrival_surplus(network: Network, gaps: Floats, step: float, nodes: range) -> Floats:
+def arrival_surplus(network: Network, gaps: Floats, step: float, nodes: Ints) -> Floats:
     """Rows of V(k·step)/step, k = 1..LEVELS, for up to `LANES` nodes of the last stage."""
     surplus = np.zeros((LEVELS, LANES))
     widest, gaps = int(np.diff(network.first_node).max()), frozen(gaps, np.float64)
-    _recur(network, widest, gaps, step, nodes.start, len(nodes), surplus.reshape(-1))
+    _recur(network, widest, gaps, step, frozen(nodes, np.int64), surplus.reshape(-1))
     return surplus[:, : len(nodes)]
 
 
@@ -30,16 +30,15 @@ def _recur(
     widest: int,
     gaps: Floats,
     step: float,
-    first: int,
-    count: int,
+    goals: Ints,
     surplus: Floats,
 ) -> None:
     first_node, site, first_triple, first_row, first_outcome, successor, probability, _ = network
     # Each site that can reach the nodes has a slot of LEVELS vectors. Slot 0 holds zeros.
     later, now = np.zeros((widest + 1) * LEVELS * LANES), np.zeros((widest + 1) * LEVELS * LANES)
     slot, new_slot = np.zeros(first_row.size - 1, np.uint32), np.zeros(widest, np.uint32)
-    for lane in range(count):
-        slot[site[first + lane]] = (1 + lane) * LEVELS
+    for lane in range(goals.size):
+        slot[site[goals[lane]]] = (1 + lane) * LEVELS
         for level in range(LEVELS):
             later[((1 + lane) * LEVELS + level) * LANES + lane] = 1 + level
     for h in range(first_node.size - 3, -1, -1):

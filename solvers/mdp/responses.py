@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phistar.solvers.mdp.network import Network
-from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
+from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen, lengths
 from phistar.solvers.numerics.compiled import kernel, lean_kernel
 from phistar.solvers.numerics.lanes import (
     LANES,
@@ -46,7 +46,7 @@ def respond(
     count, width = rewards.shape
     found = Responses(np.zeros(count), np.zeros(count), np.zeros((count, width * with_visits)))
     cost, rewards, prices = (frozen(values, np.float64) for values in (cost, rewards, prices))
-    widest = int(np.diff(network.first_node).max())
+    widest = int(lengths(network.first_node).max())
     _respond(network, widest, frozen(first, np.int64), cost, rewards, prices, *found)
     return found
 

@@ -83,7 +83,7 @@ def test_the_surplus_is_at_least_that_of_any_policy_with_memory(seed):
         [dense.initial @ [surplus(0, state, goal, k * step) for state in states] for goal in goals]
         for k in levels[:, 0]
     ]
-    nodes = range(*mdp.network.first_node[-2:])
+    nodes = np.arange(*mdp.network.first_node[-2:])
     found = step * arrival_surplus(mdp.network, gaps[live], step, nodes)
     assert (found >= np.array(exact) * (1 - 1e-12)).all()
     assert (found <= np.array(exact) + last * step / 4).all()

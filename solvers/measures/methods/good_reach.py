@@ -5,7 +5,7 @@ and the proof is the two prices at which its search ended.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -14,7 +14,6 @@ import numpy as np
 from phistar.solvers.mdp.budget import DEAREST, Budgeted
 from phistar.solvers.mdp.dynamic import optimal_values, start_value
 from phistar.solvers.mdp.log_visits import reachability_error
-from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.responses import Responses, respond
 from phistar.solvers.mdp.start_paths import has_few_paths, knapsacks
 from phistar.solvers.measures.evaluation.proofs import Proof, of_kind
@@ -92,10 +91,6 @@ class GoodReach:
             Task(chain([None], self._narrow(everything, table, prices))).run(question.deadline, 0.0)
         return self._rounded(table)
 
-    @cached_property
-    def _regions(self) -> Ints:
-        return _regions(self._question.mdp)
-
     def _rough(self, part: slice) -> Floats:
         """The rows of `Shares`."""
         low, high = self._low[part], self._high[part]
@@ -133,9 +128,9 @@ class GoodReach:
         posed_on = np.flatnonzero(gaps.optimal_policy)[nodes]
         toll = gaps.scaled[part] / reward
         error = reachability_error(mdp) + 4 * ROUNDOFF
-        # Nodes of one region share a pass, which then skips the other regions.
+        # Nodes of one component share a pass, which then skips the others.
         wanted, size = np.flatnonzero(most > _FAINTEST), _batch_size(question)
-        wanted = wanted[self._regions[nodes[wanted]].argsort(kind="stable")]
+        wanted = wanted[mdp.node_component[nodes[wanted]].argsort(kind="stable")]
         for begin in range(0, wanted.size, size):
             batch = wanted[begin : begin + size]
             best = partial(_respond_once_a_node, question, posed_on[batch], reward[batch])
@@ -147,18 +142,6 @@ class GoodReach:
                 table[1, batch] = np.minimum(found.upper / most[batch] * (1 + error), 1.0)
                 table[3:, batch] = found.prices
                 yield
-
-
-def _regions(mdp: MDP) -> Ints:
-    """By node, a label that differs only where no transitions connect two nodes."""
-    network = mdp.network
-    if network.start.size == 1:
-        return np.zeros(network.site.size, np.int64)
-    from scipy.sparse import csgraph, csr_array
-
-    sites, first = network.first_row.size - 1, network.first_outcome[network.first_row]
-    arcs = csr_array((network.probability, network.successor, first), (sites, sites), copy=True)
-    return np.asarray(csgraph.connected_components(arcs)[1][network.site], np.int64)
 
 
 def _batch_size(question: Question) -> int:

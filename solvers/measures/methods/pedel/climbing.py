@@ -14,8 +14,8 @@ from phistar.solvers.measures.evaluation.proofs import Proof
 from phistar.solvers.measures.methods.pedel.mixes import BLOCK, KIND, aimed, strength
 from phistar.solvers.measures.methods.pedel.stage import MOST_POLICIES, Stage, lower_bound
 from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Tuned
+from phistar.solvers.measures.methods.pedel.weighing import balance, column_values
 from phistar.solvers.numerics.arrays import Floats, Ints
-from phistar.solvers.numerics.compiled import kernel
 
 _AIMS = 20  # of a policy, unless it must spread over more nodes
 _BROAD = 3  # then, aims for each triple that optimal play spreads over
@@ -137,24 +137,15 @@ class Climbing:
 
     def _balance(self, steps: int, pace: int) -> Iterator[None]:
         """Columns gain weight with their value. The prices are a mean of the last few steps'."""
-        design, size, (*_, triples, squares) = self.design, self._stage.size, self.pool
+        (*_, triples, squares), self._weights = self.pool, self._weights.copy()
         for step in range(steps):
-            values = self._values()
-            weights = self._weights * (values / (values @ self._weights + 1e-300)) ** pace
-            weights[:size] += 1e-6 / size
-            self._weights = weights = weights / weights.sum()
-            self._mix = mix = weights[:size] * self._singles
-            _add_columns(triples, squares, weights[size:], mix)
-            design.cover(mix)
-            self._value = float(mix @ design.inverse) + 1e-300
-            prices = mix * design.inverse * design.inverse / self._value
-            self._prices = self._prices + (prices - self._prices) * (3 / (3 + step))
+            game = self._singles, triples, squares, self._weights, self._mix, self._prices
+            self._value = balance(self.design.play, *game, pace > 1, 3 / (3 + step))
             yield
 
     def _values(self) -> Floats:
-        inverse, pool = self.design.inverse, self.pool
-        return np.concatenate(
-            (self._singles * inverse, _worth(pool.triples, pool.squares, inverse))
+        return column_values(
+            self._singles, self.pool.triples, self.pool.squares, self.design.inverse
         )
 
     def _thin(self, dropped: float, most: int = MOST_POLICIES) -> None:
@@ -249,22 +240,3 @@ class Climbing:
             affordable * (rewards - prices[:, None] * stage.gaps[stage.triples][rivals])
         ).argmax(axis=0)
         return np.choose(best, rivals), strength(np.choose(best, rewards))
-
-
-@kernel
-def _add_columns(triples: Ints, squares: Floats, weights: Floats, mix: Floats) -> None:
-    """`Columns` would need each policy's triples in order, and they go by worth."""
-    for policy in range(weights.size):
-        for k in range(triples.shape[1]):
-            mix[np.uint64(triples[policy, k])] += weights[policy] * squares[policy, k]
-
-
-@kernel
-def _worth(triples: Ints, squares: Floats, inverse: Floats) -> Floats:
-    worth = np.empty(triples.shape[0])
-    for policy in range(worth.size):
-        total = 0.0
-        for k in range(triples.shape[1]):
-            total += squares[policy, k] * inverse[np.uint64(triples[policy, k])]
-        worth[policy] = total
-    return worth

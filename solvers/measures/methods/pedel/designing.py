@@ -16,7 +16,7 @@ from phistar.solvers.measures.methods.pedel.relaxation import (
     prove_design,
 )
 from phistar.solvers.measures.methods.pedel.stage import Finding, Stage, evidence
-from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Pace, Tuned
+from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Pace, Tuned, cover, improve
 
 _ADVERSARY_STEP, _LEAST_CHANCE = 1.2, 3e-4
 _WASTE = 0.02  # of the budget, that its least chances may spend
@@ -73,7 +73,7 @@ class Designing:
         visits, gaps = self._table
         rate, gap = (self._mix * visits).sum(axis=0), (self._mix * gaps).sum(axis=0)
         column, prior = adversary.visits * rate, stage.reach**3
-        design.cover(column + self._prior * column.sum() * (prior / prior.sum()))
+        cover(design.play, column + self._prior * column.sum() * (prior / prior.sum()))
         self._prior = max(self._prior * _FADING, _LEAST_PRIOR)
 
         spent = np.array((adversary.visits @ gap, adversary.occupancy @ stage.gaps)) / stage.budget
@@ -92,7 +92,7 @@ class Designing:
         self._mix = self._mix / self._mix.sum(axis=0) + _LEAST_LEVEL / len(visits)
         costs = price * stage.gaps
         costs[stage.triples] += charge * (self._mix * gaps).sum(axis=0)
-        adversary.improve((self._mix * worth).sum(axis=0), costs)
+        improve(adversary.play, (self._mix * worth).sum(axis=0), costs)
 
     def _proved(self, first_stage: int) -> Finding:
         stage, multipliers = self._stage, self._multipliers * (self._charged, 1)

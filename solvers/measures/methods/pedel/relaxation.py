@@ -50,11 +50,12 @@ def levels(stage: Stage, charged: bool) -> Generator[None, None, Levels]:
     step = _TOP_LEVEL * stage.budget / typical / LEVELS
     first, end = stage.network.first_node[-2:].tolist()
     surplus = np.zeros((LEVELS + 1, end - first))
-    for begin in range(0, end - first, LANES):
-        nodes = range(first, end)[begin : begin + LANES]
-        surplus[1:, begin : begin + LANES] = arrival_surplus(stage.network, stage.gaps, step, nodes)
-        yield
     mdp = stage.problem.mdp
+    order = mdp.node_component[first:end].argsort(kind="stable")  # a pass skips the others
+    for begin in range(0, order.size, LANES):
+        own = order[begin : begin + LANES]
+        surplus[1:, own] = arrival_surplus(stage.network, stage.gaps, step, first + own)
+        yield
     surplus = surplus[:, mdp.triple_node[stage.triples] - first] * (1 + 4 * mdp.rounding)
     # c(x)/step ≥ k·x − surplus[k], and on each such line a rate is largest at an end.
     top = np.where(stage.counted, reach, 1.0)

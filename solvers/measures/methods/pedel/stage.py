@@ -131,7 +131,8 @@ class Stage:
     def columns(self, rewards: Floats, prices: Floats) -> tuple[Floats, Floats]:
         """(q^π)² and Δ(π) of the best response to each row of rewards."""
         _, gaps, visits = self.respond(rewards, prices, with_visits=True)
-        return np.square(self.discounted(visits, gaps)), gaps
+        visits = self.discounted(visits, gaps)
+        return np.square(visits, out=visits), gaps
 
     def carried(self, other: "Stage", values: Floats, missing: Floats | float) -> Floats:
         """Values on the last triples up to another stage, moved to as many steps before this.

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.mdp.dynamic import occupancy, policy_values
+from phistar.solvers.mdp.dynamic import backward_pass, forward_pass
+from phistar.solvers.mdp.network import Network
 from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.measures.methods.pedel.stage import LEAST_VISITS, Stage
-from phistar.solvers.numerics.arrays import Floats, Indices
+from phistar.solvers.numerics.arrays import Bools, Floats, Indices
 from phistar.solvers.numerics.compiled import kernel
 
 _GROWTH, _LONGEST = 1.25, 7.0  # of a step, the last over the shortest
@@ -27,36 +28,66 @@ class Pace(NamedTuple):
 DESIGN = Pace(0.5, 1e-7)
 
 
+class Play(NamedTuple):
+    """Each step overwrites the arrays."""
+
+    network: Network
+    counted: Bools  # by triple of the stage
+    pace: Pace
+    steps: Floats  # they carry the sign of the last change
+    policy: Floats
+    occupancy: Floats
+    inverse: Floats  # 1/ρ on the triples that count
+
+
 class Tuned:
     def __init__(
         self, stage: Stage, pace: Pace, earlier: "Tuned | None", weights: Floats | float = 1.0
     ) -> None:
         """It starts from the policy for another stage, and where that has none, from `weights`."""
-        self.stage, self._pace = stage, pace
+        self.stage = stage
         weights = np.broadcast_to(weights, stage.triples.stop)
         if earlier:
             weights = stage.carried(earlier.stage, earlier.policy, weights)
         self.policy: Floats = as_policy(stage.network, weights)
-        self._steps = np.zeros(weights.size)
-        self._follow()
+        self.occupancy, self.inverse = np.empty(weights.size), np.empty(stage.size)
+        self.visits = self.occupancy[stage.triples]
+        arrays = np.zeros(weights.size), self.policy, self.occupancy, self.inverse
+        self.play = Play(stage.network, stage.counted, pace, *arrays)
+        _follow(self.play)
 
-    def improve(self, gains: Floats, costs: Floats | None = None) -> None:
-        """For gains on the stage's triples, less costs on all the triples up to it."""
-        stage = self.stage
-        earned = policy_values(stage.network, stage.everywhere(gains), self.policy)
-        paid = earned if costs is None else policy_values(stage.network, costs, self.policy)
-        first = stage.network.first_triple, stage.triples.start
-        _reweigh(*first, *earned, *paid, costs is not None, *self._pace, self._steps, self.policy)
-        self._follow()
 
-    def cover(self, column: Floats) -> None:
-        """A step towards the least Σ column/ρ."""
-        self.improve(column * self.inverse * self.inverse)
+@kernel
+def cover(play: Play, column: Floats) -> None:
+    """A step towards the least Σ column/ρ."""
+    gains = np.empty(column.size)
+    for i in range(column.size):
+        gains[i] = column[i] * play.inverse[i] * play.inverse[i]
+    improve(play, gains, gains[:0])
 
-    def _follow(self) -> None:
-        self.occupancy = occupancy(self.stage.network, self.policy)
-        self.visits = self.occupancy[self.stage.triples]
-        self.inverse = self.stage.counted / np.maximum(self.visits, LEAST_VISITS)
+
+@kernel
+def improve(play: Play, gains: Floats, costs: Floats) -> None:
+    """For gains on the stage's triples, less any costs on all the triples up to it."""
+    network, rewards = play.network, np.zeros(play.policy.size)
+    first = rewards.size - gains.size
+    for i in range(gains.size):
+        rewards[first + i] = gains[i]
+    node_gain, gain = node_cost, cost = backward_pass(network, rewards, play.policy)
+    if costs.size:
+        node_cost, cost = backward_pass(network, costs, play.policy)
+    values = node_gain, gain, node_cost, cost, costs.size > 0
+    _reweigh(network.first_triple, first, *values, play.pace, play.steps, play.policy)
+    _follow(play)
+
+
+@kernel
+def _follow(play: Play) -> None:
+    visits, first = forward_pass(play.network, play.policy), play.policy.size - play.inverse.size
+    for triple in range(visits.size):
+        play.occupancy[triple] = visits[triple]
+    for i in range(play.inverse.size):
+        play.inverse[i] = play.counted[i] / max(visits[first + i], LEAST_VISITS)
 
 
 @kernel
@@ -68,12 +99,12 @@ def _reweigh(
     node_cost: Floats,
     cost: Floats,
     costly: bool,
-    shortest: float,
-    least_chance: float,
+    pace: Pace,
     steps: Floats,
     policy: Floats,
 ) -> None:
-    """`steps` carry the sign of the last change. `gain` is overwritten."""
+    """`gain` is overwritten."""
+    shortest, least_chance = pace
     for node in range(first_triple.size - 1):
         for triple in range(first_triple[node], first_triple[node + 1]):
             pro = gain[triple] + costly * node_cost[node]
