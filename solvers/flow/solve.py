@@ -10,7 +10,6 @@ import numpy as np
 
 from phistar.solvers.flow.certificate import FlowBracket, certified, lower_bound
 from phistar.solvers.flow.engines.balancing import Balancer
-from phistar.solvers.flow.engines.interior_point import compile_interior_point
 from phistar.solvers.flow.engines.order import Solver, proposals
 from phistar.solvers.flow.problem import SMALLEST, FlowProblem, Proposal, pose
 from phistar.solvers.flow.target import Target
@@ -47,8 +46,6 @@ def narrow_flow(
             return
     problem = pose(mdp, target)
     tolerance = max(tolerance, 3 * problem.rounding)  # no engine can do better
-    if solver == "auto" and not mdp.deterministic:
-        compile_interior_point()
     engines = proposals(mdp, problem, solver, tolerance, deadline)
     for bracket in _brackets(mdp, problem, engines, tolerance, opening):
         yield bracket

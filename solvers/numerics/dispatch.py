@@ -18,10 +18,9 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 from phistar.solvers.numerics import clock
-from phistar.solvers.numerics.child import Child
+from phistar.solvers.numerics.ahead import before_compiling
 from phistar.solvers.numerics.kernel_cache import KernelCache
 
-_PATIENCE = 30  # seconds to wait for a helper
 _PRIVATE = (
     (cpu.CPUTargetOptions, "_nrt"),
     (CPUDispatcher, "_numba_type_"),
@@ -90,22 +89,18 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
         self._twin = _Twin(function, {}, options, pipeline_class=_ForKernels)
         super().__init__(function, {}, options, pipeline_class=_ForPython)
         self._cache = KernelCache(function)
-        self.helper: Child[None] | None = None  # a process that is compiling it into the cache
 
     @property
     def _numba_type_(self) -> Any:
         return self._twin._numba_type_
-
-    def is_compiled(self, signature: Any) -> bool:
-        return signature in self.overloads or self._cache.holds(signature, self.targetctx)
 
     def compile(self, signature: Any) -> Any:
         """Or load it. Collecting garbage meanwhile would add a tenth to the time."""
         with ExitStack() as stack:
             clock.stop()
             stack.callback(clock.resume)
-            if self.helper:
-                self.helper.wait(_PATIENCE)
+            if not self._cache.holds(signature, self.targetctx):
+                before_compiling(self.__module__, self.__name__)
             stack.enter_context(global_compiler_lock)  # so that one thread at a time decides
             if gc.isenabled():
                 gc.disable()

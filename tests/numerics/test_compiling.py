@@ -7,11 +7,10 @@ import numpy as np
 
 from phistar import MDP
 from phistar.app.render import progress
-from phistar.solvers.flow.engines import interior_point
 from phistar.solvers.flow.solve import minimum_flow
 from phistar.solvers.flow.target import Target
 from phistar.solvers.numerics import clock
-from phistar.solvers.numerics.ahead import annotated
+from phistar.solvers.numerics.ahead import AHEAD, annotated
 from phistar.solvers.numerics.compiled import kernel
 
 
@@ -31,7 +30,8 @@ def test_the_clock_stands_still_while_a_kernel_is_compiled_or_loaded(monkeypatch
 def test_what_is_compiled_ahead_is_what_the_solver_calls():
     mdp = MDP.from_catalog("river_swim", horizon=8)
     minimum_flow(mdp, Target(np.ones(mdp.live_triples)))
-    for ahead in [interior_point.take_turn]:
+    for module, name in AHEAD:
+        ahead = getattr(sys.modules[module], name)
         assert annotated(ahead) in ahead.signatures and len(ahead.signatures) == 1
 
 

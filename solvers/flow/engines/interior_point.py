@@ -1,18 +1,16 @@
 """A flow by the interior-point method, started from a balanced one."""
 
 from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.flow.engines.central_path import central_path, take_turn
+from phistar.solvers.flow.engines.central_path import central_path
 from phistar.solvers.flow.engines.newton import Point
 from phistar.solvers.flow.engines.program import Program
 from phistar.solvers.flow.problem import SMALLEST, FlowProblem, Proposal
 from phistar.solvers.mdp.dynamic import optimal_values, start_value
 from phistar.solvers.mdp.network import on_triples
-from phistar.solvers.numerics.ahead import compile_ahead
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.cholesky.analysis import Elimination
 
@@ -23,12 +21,6 @@ class Guess(NamedTuple):
     flow: Floats  # of one episode, by triple; the program is scaled by it
     prices: Floats
     episodes: float
-
-
-@cache
-def compile_interior_point() -> None:
-    """On first use, beside the kernels that come before it."""
-    compile_ahead(take_turn)
 
 
 def interior_point(
