@@ -24,6 +24,10 @@ class Target:
     def wants_any(self) -> bool:
         return self.top > 0
 
+    def simplified(self, mdp: MDP) -> "Target":
+        """The same, but not proportional where W is 1."""
+        return Target(self.weights) if self.proportional and mdp.one_path else self
+
     def visits(self, mdp: MDP) -> Floats:
         """c as plain floats."""
         if not self.proportional:

@@ -177,6 +177,11 @@ class MDP:
     def single_start(self) -> bool:
         return self.network.start.size == 1 and not self.table.start_lost
 
+    @property
+    def one_path(self) -> bool:
+        """Whether a deterministic policy plays one path, so that W is 1."""
+        return self.deterministic and self.single_start
+
     @cached_property
     def can_end_early(self) -> bool:
         network = self.network
@@ -196,8 +201,7 @@ class MDP:
     @cached_property
     def reachability(self) -> Reachability:
         # A backward pass does not use what `rounding` allows for the sums of a forward one.
-        always_one, drift = self.deterministic and self.single_start, ROUNDOFF * self.most.sources
-        return Reachability(self.network, always_one, drift)
+        return Reachability(self.network, self.one_path, ROUNDOFF * self.most.sources)
 
     @property
     def rounding(self) -> float:

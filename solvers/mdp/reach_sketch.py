@@ -27,8 +27,7 @@ def worth_sketching(mdp: MDP) -> bool:
     network = mdp.network
     sites = network.first_row.size - 1
     work = sites / LANES * network.successor.size * mdp.horizon
-    always_one = mdp.deterministic and mdp.single_start
-    return work > _LONG_WORK and sites < network.site.size / 2 and not always_one
+    return work > _LONG_WORK and sites < network.site.size / 2 and not mdp.one_path
 
 
 class ReachSketch:

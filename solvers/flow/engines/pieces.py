@@ -25,15 +25,19 @@ from phistar.solvers.numerics.spare_core import both
 
 _MOST_PIECES, _LEAST_NODES = 8, 500
 _LOPSIDED = 0.8  # of the nodes, in the largest piece
+_OWN_SHARE = 0.9  # of the tolerance; the whole has more rounding
 _WATCHED = 0.03  # the gap from which each step of a piece is certified
-_WORTH_SHOWING = 0.1  # of the last gap
+_WORTH_SHOWING, _QUICK_SHOWING = 0.1, 1e-3  # of the last gap
+_QUICK = 200_000  # triples
 
 
 def solve_in_pieces(problem: FlowProblem, nodes: Bools, tolerance: float) -> Iterator[Proposal]:
     """`nodes` hold their ancestors and all the demand. It gives up if a piece does."""
+    tolerance *= _OWN_SHARE
     parts = [part for own in _pieces(problem.network, nodes) if (part := part_of(problem, own))]
-    solving = [solve_alone(part, tolerance / 2, _WATCHED, 1 / len(parts)) for part in parts]
+    solving = [solve_alone(part, tolerance, _WATCHED, 1 / len(parts)) for part in parts]
     brackets, shown = [next(steps) for steps in solving], 1.0
+    share = _QUICK_SHOWING if problem.demand.size <= _QUICK else _WORTH_SHOWING
 
     def advance(piece: int) -> bool:
         better = next(solving[piece], None)
@@ -44,7 +48,7 @@ def solve_in_pieces(problem: FlowProblem, nodes: Bools, tolerance: float) -> Ite
         worst, second = sorted(range(len(parts)), key=lambda i: -brackets[i].upper)[:2]
         hardest = max(range(len(parts)), key=lambda i: brackets[i].lower)
         lower, upper = brackets[hardest].lower, brackets[worst].upper
-        if is_closed(lower, upper, tolerance / 2) or upper - lower < _WORTH_SHOWING * shown * lower:
+        if is_closed(lower, upper, tolerance) or upper - lower < share * shown * lower:
             shown, policy = upper / lower - 1, np.zeros(problem.demand.size)
             for part, bracket in zip(parts, brackets, strict=True):
                 policy[part.triples] = bracket.policy
@@ -52,7 +56,7 @@ def solve_in_pieces(problem: FlowProblem, nodes: Bools, tolerance: float) -> Ite
             yield Proposal(policy, prices)
         else:
             yield Proposal()
-        if is_closed(lower, max(lower, brackets[second].upper), tolerance / 2):
+        if is_closed(lower, max(lower, brackets[second].upper), tolerance):
             advanced = advance(worst)
         else:
             advanced = both(partial(advance, worst), partial(advance, second))[0]

@@ -132,20 +132,17 @@ class Question:
 
     def flow(self, target: Target, kind: str = FLOW) -> Flow:
         """Equal problems share their task."""
-        weights, top, scale = target.weights, target.top, ONE
+        mdp = self.mdp
+        posed, weights, top, scale = target.simplified(mdp), target.weights, target.top, ONE
         alike = top not in (0, 1) and weights[-1] in (0, top)
         if alike and ((weights == top) | (weights == 0)).all():
-            weights, scale = weights / top, Bracket(top, top)
-        mdp = self.mdp
-        proportional = target.proportional and not (mdp.deterministic and mdp.single_start)
-        same = scale is ONE and proportional == target.proportional
-        posed = target if same else Target(weights, proportional)
+            posed, scale = Target(weights / top, posed.proportional), Bracket(top, top)
         if self.proofs is not None:
             # Without a proof, what holds before any solver has run.
             proved = (proved_flow(mdp, posed, posed, proof) for proof in of_kind(self.proofs, kind))
             found = next(proved, None) or next(narrow_flow(mdp, posed))
             return Flow(Task(iter([found])), lambda: found, scale)
-        key = proportional, *self.key(weights)
+        key = posed.proportional, *self.key(posed.weights)
         # Most flows close, and need no opening. A quick one can wait until the time is up.
         eager = mdp.pass_work(mdp.live_triples) > _QUICK_PASS
         task = self.workspace.shared(

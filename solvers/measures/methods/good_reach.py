@@ -50,7 +50,7 @@ class GoodReach:
         self._question, self._budget = question, budget
         self._parts: list[tuple[slice, Task[Floats]]] = []
         mdp, gaps = question.mdp, question.gaps
-        if mdp.deterministic and mdp.single_start:
+        if mdp.one_path:
             low = high = budget / np.maximum(gaps.least_policy_gap, budget)
         else:
             # Any policy, mixed with enough of an optimal one, is within the budget.

@@ -47,7 +47,7 @@ class Ingredients:
         """The total, after each short step."""
         yield self.total()
         mdp = self._mdp
-        if not (mdp.deterministic and mdp.single_start):
+        if not mdp.one_path:
             yield from self._refine_visits()
         ceiling = np.full(self.gap.size, mdp.horizon + 1.0)
         for _ in range(int(min(_MOST_THRESHOLDS, _GAPS_WORK / mdp.pass_work(self.gap.size)))):

@@ -37,6 +37,7 @@ def rough_coverage(question: Question, low: Target, high: Target) -> Bracket:
 
 def demanding(question: Question, target: Target, factor: Bracket = ONE) -> DemandPlan:
     """Waits for W if the target needs it."""
+    target = target.simplified(question.mdp)
     if target.proportional:
         yield from _until_reached(question, lambda: (target, target), factor)
     return Demand(target, factor)

@@ -77,14 +77,14 @@ def pedel(question: Question) -> Plan:
         allowed = tolerance * (upper + 0.5 * lower.mean())
         return list(np.flatnonzero(upper - lower > allowed).tolist())
 
-    if not total.one_path:
+    if not question.mdp.one_path:
         begin(
             narrow_first_stages(
                 DesignProblem(question.mdp, question.gaps.scaled, total.budget), tolerance
             )
         )
     yield Phase(tuple(tasks), read)
-    if total.one_path or not unsettled():
+    if question.mdp.one_path or not unsettled():
         return
     for waits in total.reach.waits():
         yield Phase(waits, read)
@@ -125,7 +125,6 @@ class _Sum:
         self._question, mdp = question, question.mdp
         self.budget, self._factor = _budget_and_factor(question)
         self.reach = GoodReach(question, self.budget)
-        self.one_path = mdp.deterministic and mdp.single_start
         # The optimal policy alone is worth (Σ p)²/Σ ρ at least.
         visits = occupancy(mdp.network, question.gaps.optimal_policy)
         self._alone = np.square(np.add.reduceat(visits, mdp.stage_starts)) * (1 - 4 * mdp.rounding)
@@ -146,7 +145,7 @@ class _Sum:
 
     def estimate(self, shares: Shares, findings: dict[int, Finding]) -> Estimate:
         question = self._question
-        if self.one_path:
+        if question.mdp.one_path:
             # A policy visits one triple a stage, so the best ρ is in proportion to U².
             total = LogRange(2 * log(shares.low), 2 * log(shares.high)).total()
         else:

@@ -15,6 +15,7 @@ from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 _TILED = 300  # rows of a front, up to which LAPACK is slower
+_WIDE = 64  # rows of an update, from which it pays to clear only its lower half
 _u = np.uint64  # indices of this type need no check for being negative, so their loops vectorise
 _ONE = _u(1)
 
@@ -48,7 +49,11 @@ def factor_front(factor: Factor, own: int, half: int, weight: Floats, shift: flo
     stride, size = tiles.padded(front.rows, pivots)
     update_stride, update_size = tiles.padded(rest, rest)
     _clear(store, front.panel, size)
-    _clear(store, front.update, update_size)
+    if rest < _WIDE:
+        _clear(store, front.update, update_size)
+    for j in range(0 if rest < _WIDE else update_size // update_stride):
+        above = j // tiles.WIDTH * tiles.WIDTH  # no tile reaches these rows
+        _clear(store, front.update + j * update_stride + above, update_stride - above)
     _add_columns(fronts, own, columns, weight, 1 + shift, origin, store, scratch + half * room)
     child = front.first_child
     while child >= 0:

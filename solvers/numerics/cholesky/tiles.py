@@ -12,15 +12,15 @@ from phistar.solvers.numerics.compiled import inlined, lean_kernel
 from phistar.solvers.numerics.lanes import TILE, add_product, add_scaled, added_up, load_tile, store
 
 ZEROS = 0  # the array holds a tile of zeros here
-_WIDTH = 4
+WIDTH = 4
 _u = np.uint64  # indices of this type need no check for being negative
 
 
 @inlined
 def padded(rows: int, columns: int) -> tuple[int, int]:
     """A block's stride, and its size."""
-    stride = (rows + TILE - 1) // _WIDTH * _WIDTH
-    return stride, stride * ((columns + _WIDTH - 1) // _WIDTH * _WIDTH)
+    stride = (rows + TILE - 1) // WIDTH * WIDTH
+    return stride, stride * ((columns + WIDTH - 1) // WIDTH * WIDTH)
 
 
 @lean_kernel
@@ -29,10 +29,10 @@ def eliminate(
 ) -> bool:
     """Factor the (pivots + rest) × pivots panel, and subtract its outer product from `update`."""
     rows, zeros = pivots + rest, load_tile(data, ZEROS)
-    for first in range(0, pivots, _WIDTH):
+    for first in range(0, pivots, WIDTH):
         corner = panel + first * stride + first
         _subtract_outer(data, corner, stride, panel + first, stride, rows - first, first)
-        for j in range(min(_WIDTH, pivots - first)):
+        for j in range(min(WIDTH, pivots - first)):
             column = corner + j * stride
             pivot = data[_u(column + j)]
             for k in range(corner + j, column, stride):
@@ -45,7 +45,7 @@ def eliminate(
                 for k in range(corner, column, stride):
                     total = add_scaled(total, -data[_u(k + j)], load_tile(data, k + i))
                 store(data, column + i, add_scaled(zeros, scale, total))
-    for first in range(0, rest, _WIDTH):
+    for first in range(0, rest, WIDTH):
         corner, source = update + first * update_stride + first, panel + pivots + first
         _subtract_outer(data, corner, update_stride, source, stride, rest - first, pivots)
     return True
@@ -77,7 +77,7 @@ def _subtract_outer(
 def solve_forward(data: Floats, panel: int, pivots: int, rows: int, vector: int) -> None:
     """Substitute through a factored panel, in the `rows` entries at `vector`."""
     stride, _ = padded(rows, pivots)
-    for first in range(0, pivots, _WIDTH):
+    for first in range(0, pivots, WIDTH):
         one, x = panel + first * stride + first, vector + first
         two, three, four = one + stride, one + 2 * stride, one + 3 * stride
         width = pivots - first
@@ -95,7 +95,7 @@ def solve_forward(data: Floats, panel: int, pivots: int, rows: int, vector: int)
             d *= data[_u(four + 3)]
         data[_u(x)], data[_u(x + 1)], data[_u(x + 2)], data[_u(x + 3)] = a, b, c, d
         b, c, d = -b if width > 1 else 0.0, -c if width > 2 else 0.0, -d if width > 3 else 0.0
-        for i in range(_WIDTH, rows - first, TILE):
+        for i in range(WIDTH, rows - first, TILE):
             total = add_scaled(load_tile(data, x + i), -a, load_tile(data, one + i))
             total = add_scaled(total, b, load_tile(data, two + i))
             total = add_scaled(total, c, load_tile(data, three + i))
@@ -106,13 +106,13 @@ def solve_forward(data: Floats, panel: int, pivots: int, rows: int, vector: int)
 def solve_backward(data: Floats, panel: int, pivots: int, rows: int, vector: int) -> None:
     """The same for the panel's transpose. The vector is padded with zeros, like a column."""
     stride, _ = padded(rows, pivots)
-    for first in range((pivots - 1) // _WIDTH * _WIDTH, -1, -_WIDTH):
+    for first in range((pivots - 1) // WIDTH * WIDTH, -1, -WIDTH):
         one, x = panel + first * stride + first, vector + first
         two, three, four = one + stride, one + 2 * stride, one + 3 * stride
         width = pivots - first
         p = q = r = s = load_tile(data, ZEROS)
         # From the far end, so that what was solved last is needed last.
-        for i in range(_WIDTH + (rows - first - _WIDTH - 1) // TILE * TILE, 0, -TILE):
+        for i in range(WIDTH + (rows - first - WIDTH - 1) // TILE * TILE, 0, -TILE):
             known = load_tile(data, x + i)
             p = add_product(p, known, load_tile(data, one + i))
             q = add_product(q, known, load_tile(data, two + i))
