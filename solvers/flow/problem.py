@@ -25,6 +25,7 @@ class FlowProblem(NamedTuple):
     exponent: int
     rounding: float  # bounds the relative error of the demand and of one pass over the network
     rescaled: bool = False  # flows are in units of 2^exponent of W, as W underflows
+    even: bool = False  # the target is a multiple of W, so that no node is rare
     # With these, demands and prices are by row, and a row counts the triples in its column.
     rows: Columns | None = None
 
@@ -82,7 +83,7 @@ def pose(mdp: MDP, target: Target) -> FlowProblem:
     if reach.underflows:
         network = _in_units_of(network, reach.exponent[:nodes])
         rounding *= 1000 - int(reach.exponent.min())  # W went through logarithms
-    return FlowProblem(network, *demand, rounding, reach.underflows)
+    return FlowProblem(network, *demand, rounding, reach.underflows, weights.min() == target.top)
 
 
 def as_demand(weights: Floats, top: float, factors: Floats | None = None) -> tuple[Floats, int]:

@@ -43,6 +43,8 @@ def solve_bottleneck(
         if guide.covered or (episodes and steps - balancer.steps >= covering):
             return
         refuted = guide.lower > episodes
+        if refuted and episodes and problem.even:  # then larger cores only creep towards the whole
+            return
         if guide.steps % (_LOOK_EVERY if refuted else 3 * _LOOK_EVERY):
             continue
         grown, left_out = _grown_core(problem, guide, core)
