@@ -48,7 +48,8 @@ def leaky_chain(states, step):
 @pytest.mark.parametrize("seed", range(25))
 def test_network_flow_is_exact_and_agrees_with_the_interior_point_method(seed):
     mdp = random_mdp(seed, states=5 + 2 * seed, horizon=12, deterministic=True).build()
-    posed = pose(mdp, Target(np.random.default_rng(seed).random(mdp.live_triples) ** 3))
+    weights = np.random.default_rng(seed).random(mdp.live_triples) ** 3
+    posed = pose(mdp, Target(weights * (weights >= [0, 0.3, 0.9][seed % 3] * weights.max())))
     whole = all_of(posed)
     combinatorial = last(posed, network_flow(posed), 1e-11)
     numerical = last(posed, solve_by_factoring(whole, Balancer(posed, 1e-6), 1e-6))

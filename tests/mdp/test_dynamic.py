@@ -49,6 +49,39 @@ def test_reachability_is_right_where_two_cores_take_blocks_by_turns(monkeypatch,
     assert np.array_equal(found, dense.build().reachability.values)
 
 
+def reach_in_long_floats(transitions, initial, horizon):
+    chance = transitions.astype(np.longdouble)
+    chance /= chance.sum(axis=2, keepdims=True)
+    best, by_stage = np.eye(len(chance), dtype=np.longdouble), []
+    for _ in range(horizon):
+        by_stage.append(initial @ best)
+        best = (chance @ best).max(axis=1)
+    return np.array(by_stage)
+
+
+@pytest.mark.parametrize("leak", [0, 1e-14, 1e-13, 1e-12, 1e-9])
+def test_reachability_that_settles_stays_within_its_rounding(leak):
+    states, horizon = 33, 400
+    transitions = np.zeros((states, 3, states))
+    transitions[:-1, :, :-1] = np.random.default_rng(0).dirichlet(np.ones(32), (32, 3))
+    transitions[:-1, :, -1], transitions[-1, :, -1] = leak, 1
+    mdp = MDP.from_arrays(transitions, horizon=horizon)
+    exact = reach_in_long_floats(transitions, np.eye(states)[0], horizon)
+    assert np.abs(mdp.reachability.values / exact[exact > 0] - 1).max() <= mdp.rounding
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_reachability_is_right_where_components_are_interleaved(seed):
+    rng, count, size = np.random.default_rng(seed), 2 + 3 * seed, 11
+    transitions = np.zeros((count * size, 2, count * size))
+    for states in rng.permutation(count * size).reshape(count, size):
+        transitions[np.ix_(states, [0, 1], states)] = rng.dirichlet(np.ones(size), (size, 2))
+    initial = rng.dirichlet(np.ones(count * size))
+    found = MDP.from_arrays(transitions, horizon=5, initial=initial).reachability.values
+    exact = reach_in_long_floats(transitions, initial, 5)
+    assert found == pytest.approx(exact.ravel().astype(float), rel=1e-12, abs=0)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_the_live_cells_are_those_of_the_support_graph(seed):
     dense = random_mdp(seed)
