@@ -37,9 +37,8 @@ def network_flow(problem: FlowProblem) -> Iterator[Proposal]:
     nodes, triples, starts = network.site.size, demand.size, network.start.size
     head, deficit = np.empty(triples, np.uint32), np.zeros(nodes + 1)
     first, first_in = np.zeros(nodes + 1, np.uint32), np.zeros(nodes, np.uint32)
-    graph = _Graph(
-        first, first_in, np.empty(2 * triples, np.uint32), np.empty(2 * triples, np.uint32)
-    )
+    arcs = np.empty(2 * triples, np.uint32), np.empty(2 * triples, np.uint32)
+    graph = _Graph(first, first_in, *arcs)
     label, queue = np.zeros(nodes, np.uint32), np.zeros(nodes + 1, np.uint32)
     _link(network, demand, head, deficit, graph, np.empty(network.first_row.size, np.uint32), queue)
     deficit, unsettled = deficit[:-1], np.arange(nodes, dtype=np.uint32)

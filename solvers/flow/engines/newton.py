@@ -66,6 +66,7 @@ class System(NamedTuple):
 def do_job(
     job: int, own: int, shares: Shares, state: State, system: System, factor: Factor
 ) -> None:
+    """On the share `own`. The jobs are one kernel, as each more would add to the first call."""
     b, (x, z), residual, weight, aim, (dx, dz), (new_dx, new_dz) = system
     if state.swapped:
         dx, dz, new_dx, new_dz = new_dx, new_dz, dx, dz
@@ -114,6 +115,7 @@ def do_job(
             aim[j] += max(wanted - product, -3 * centre) / z[j]
         for j in range(begin, end):
             new_dx[j] = x[j] + aim[j] - weight[j] * residual[j]
+        # With the signs changed, so that the slots will hold −dy.
         for i in range(_u(first.first_slot), _u(last.first_slot)):
             store[i] = -b[i]
         add_product(factor.columns, *own_columns, new_dx, store)

@@ -134,8 +134,8 @@ class Question:
         """Equal problems share their task."""
         mdp = self.mdp
         posed, weights, top, scale = target.simplified(mdp), target.weights, target.top, ONE
-        alike = top not in (0, 1) and weights[-1] in (0, top)
-        if alike and ((weights == top) | (weights == 0)).all():
+        may_be_even = top not in (0, 1) and weights[-1] in (0, top)
+        if may_be_even and ((weights == top) | (weights == 0)).all():
             posed, scale = Target(weights / top, posed.proportional), Bracket(top, top)
         if self.proofs is not None:
             # Without a proof, what holds before any solver has run.

@@ -53,6 +53,7 @@ def plan_fronts(columns: Columns, tree: Tree) -> Elimination:
     slots = int(fronts["rows"].sum()) + TILE * (1 + fronts.size)
     layout = Layout(fronts, first_front, np.empty(slots, np.uint32), np.empty(slots, np.int64))
     order = tree.order.take(grouped(front_of, fronts.size - 1)[1])
+    # Here and below, a copy only gives room of the right size and type.
     first, slot, entry = columns.first.copy(), columns.row.copy(), columns.row.copy()
     pattern = Pattern(first, slot, entry, column, order.copy())
     scratch = place_fronts(layout, np.zeros(6, np.int64), np.zeros(6, np.int64))
