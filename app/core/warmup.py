@@ -33,6 +33,7 @@ _ANALYSES: tuple[dict[str, Any], ...] = (
     {"mdp": _RIVER, "include": INCLUDABLE},
     {"mdp": _RIVER, "behavior_policy": [[1e-200, 1]] * 6, "quantities": ["behavior_coverage"]},
     {"mdp": {"catalog": "deep_sea"}, "include": INCLUDABLE},
+    {"mdp": {"sparse_transitions": [[0, 0, 0, 1]], "horizon": 1}, **_FLOWS},
     {"mdp": _RING | {"initial": [0.3, 0.7, 0], "horizon": 4}},
     {"mdp": {"catalog": "double_chain", "horizon": 7}, "quantities": ["pedel", "principle"]},
 )

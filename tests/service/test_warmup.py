@@ -34,6 +34,8 @@ def kernels_that_the_warm_up_misses():
     phistar.analyze(wide, quantities=flows)  # large enough to be dissected
     tree = phistar.MDP.from_catalog("tree")
     phistar.analyze(tree, quantities=flows, solver="highs")
+    phistar.MDP.from_arrays([[[1.0]]], horizon=1)
+    phistar.MDP.from_sparse([[0, 0, 0, 0, 1]], sparse_rewards=[[0, 0, 1]], horizon=1)
     small = phistar.MDP.from_catalog("tree", {"depth": 2}, horizon=2)
     for algorithm in ALGORITHMS:
         phistar.simulate(small, algorithm=algorithm, runs=1, max_episodes=20)
