@@ -14,12 +14,21 @@ from phistar.solvers.mdp.network import Network
 from phistar.solvers.mdp.sites import Sites, describe_sites, list_sources, write_to_nodes
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints, Singles, aligned_zeros
 from phistar.solvers.numerics.compiled import kernel, lean_kernel
-from phistar.solvers.numerics.lanes import LANES, SINGLE_LANES, add_scaled, larger, load, store
+from phistar.solvers.numerics.lanes import (
+    LANES,
+    SINGLE_LANES,
+    add_scaled,
+    larger,
+    load,
+    prefetch,
+    store,
+)
 from phistar.solvers.numerics.logs import LogRange, log
 
 _LONG_WORK = 2e9  # outcomes that the exact recursion may read: ten seconds or more
 _SPREAD = 1.9  # of the bounds at which a block stops
 _ROUNDOFF, _UNDERFLOW = 2.0**-24, 2.0**-126  # of single precision
+_AHEAD = 32  # outcomes, whose vectors are on their way from memory
 _MOMENT = 0.05  # seconds
 
 
@@ -132,6 +141,7 @@ def _step_back(
         for row in range(first_row[site], first_row[site + 1]):
             total = zero
             for k in range(first_outcome[row], first_outcome[row + 1]):
+                prefetch(best, successor[min(k + _AHEAD, successor.size - 1)])
                 total = add_scaled(total, chance[k], load(best, successor[k]))
             most = larger(most, total)
         store(earlier, site, most)
