@@ -52,17 +52,17 @@ class Part(NamedTuple):
 
     problem: FlowProblem  # each node its own site; in units of the whole's demand
     nodes: Ints  # their numbers in the whole
-    triples: Ints | slice
+    triples: Ints
     site: Indices  # of its nodes, in the whole
     whole_size: int  # in triples
 
     def alone(self) -> "Part":
         """As all of its own problem."""
-        return Part(self.problem, self.nodes, slice(None), self.site, self.problem.demand.size)
+        return self._replace(triples=np.arange(self.triples.size), whole_size=self.triples.size)
 
     def lift(self, proposal: Proposal) -> Proposal:
         """The same proposal for the whole, with no preference and no price elsewhere."""
-        return proposal if isinstance(self.triples, slice) else proposal.mapped(self._spread)
+        return proposal if self.triples.size == self.whole_size else proposal.mapped(self._spread)
 
     def _spread(self, own: Floats) -> Floats:
         whole = np.zeros(self.whole_size)

@@ -45,10 +45,13 @@ def up_to_stage(network: Network, last: int) -> Network:
     return network._replace(first_node=first_node, site=site, first_triple=first_triple)
 
 
+def node_of(network: Network, triple: int) -> int:
+    return bisect_right(network.first_triple.data, triple) - 1
+
+
 def up_to_triple(network: Network, triple: int) -> Network:
     """Without the stages after this triple's."""
-    node = bisect_right(network.first_triple.data, triple) - 1
-    return up_to_stage(network, bisect_right(network.first_node.data, node) - 1)
+    return up_to_stage(network, bisect_right(network.first_node.data, node_of(network, triple)) - 1)
 
 
 def node_totals(network: Network, by_triple: Floats) -> Floats:

@@ -78,7 +78,7 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
     )
     table_row, kept_outcome = table_row[:rows], np.zeros(rows + 1, np.uint32)
     probability, ending, total = np.empty(next_state.size), np.zeros(rows), np.zeros(rows)
-    successor = next_group.copy()
+    successor = np.empty(next_state.size, np.uint32)
     kept, listed, most_outcomes, sources = _gather_rows(
         table_row,
         first_outcome,

@@ -82,7 +82,7 @@ def row_mean(successor: Indices, probability: Floats, first: int, last: int, by:
 
 
 @inlined
-def row_means(
+def two_row_means(
     successor: Indices, probability: Floats, first: int, last: int, by: Floats, other: Floats
 ) -> tuple[float, float]:
     """Two of those, for little more than the price of one."""

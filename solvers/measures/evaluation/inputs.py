@@ -1,12 +1,12 @@
 """What a caller chooses, beside the MDP. The values are taken to be valid."""
 
-from bisect import bisect_right
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from phistar.solvers.flow.solve import Solver
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.mdp.network import node_of
 from phistar.solvers.numerics.arrays import Floats
 
 
@@ -18,7 +18,7 @@ class Triple(NamedTuple):
     @classmethod
     def live(cls, mdp: MDP, index: int) -> Self:
         network = mdp.network
-        node = bisect_right(network.first_triple.data, index) - 1
+        node = node_of(network, index)
         # By its row, as `triple_action` would be made for all triples.
         first_row = network.first_row.item(network.site.item(node))
         row = mdp.table_row.item(first_row + index - network.first_triple.item(node))

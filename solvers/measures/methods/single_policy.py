@@ -131,7 +131,7 @@ def _proposals(
     part = part_of(FlowProblem(network, question.ones, 0, 0.0), node_room > -np.inf)
     if part is None:
         return
-    kept, own = np.arange(room.size)[part.triples], part.problem.network
+    kept, own = part.triples, part.problem.network
     columns = scaled_program(part.problem, np.ones(own.site.size)).columns
     unit = np.append(room[kept], episodes)
     scale = np.repeat(unit, np.diff(columns.first)) - node_room[part.nodes][columns.row]
