@@ -11,7 +11,7 @@ from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, frozen_network, on_triples, up_to_triple
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen, lengths, offsets
 from phistar.solvers.numerics.columns import Columns
-from phistar.solvers.numerics.compiled import kernel, lean_kernel
+from phistar.solvers.numerics.compiled import lean_kernel
 
 SMALLEST = 1e-300
 MOST_OUTCOMES = 25_000_000
@@ -119,22 +119,25 @@ def _outcomes_by_site(network: Network) -> Indices:
     return lengths(network.first_outcome.take(network.first_row))
 
 
-@kernel
 def heaviest_ahead(network: Network, weight: Floats) -> Floats:
     """By node, the largest weight that it has or can reach. Any threshold on it gives a part."""
+    heaviest = weight.copy()
+    _carry_back(network, heaviest, np.zeros(network.first_row.size))
+    return heaviest
+
+
+@lean_kernel
+def _carry_back(network: Network, heaviest: Floats, later: Floats) -> None:
     first_node, site, _, first_row, first_outcome, successor, _, _ = network
-    heaviest = np.empty(site.size)
-    later = np.zeros(first_row.size - 1)
     for h in range(first_node.size - 2, -1, -1):
         for node in range(first_node[h], first_node[h + 1]):
-            most = weight[node]
+            most = heaviest[node]
             first, last = first_row[site[node]], first_row[site[node] + 1]
             for k in range(first_outcome[first], first_outcome[last]):
                 most = max(most, later[successor[k]])
             heaviest[node] = most
         for node in range(first_node[h], first_node[h + 1]):
             later[site[node]] = heaviest[node]
-    return heaviest
 
 
 def _in_units_of(network: Network, exponent: Ints) -> Network:

@@ -6,19 +6,19 @@ from phistar.solvers.mdp.network import Network
 from phistar.solvers.numerics.arrays import Floats, frozen
 from phistar.solvers.numerics.columns import row_mean as row_mean
 from phistar.solvers.numerics.columns import row_spread as row_spread
-from phistar.solvers.numerics.compiled import inlined, kernel
+from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
 
 _NO_POLICY = frozen(np.empty(0), np.float64)
 
 
 def optimal_values(network: Network, reward: Floats) -> tuple[Floats, Floats]:
     """V* by node and Q* by triple."""
-    return backward_pass(network, frozen(reward, np.float64), _NO_POLICY)
+    return _values(network, frozen(reward, np.float64), _NO_POLICY)
 
 
 def policy_values(network: Network, reward: Floats, policy: Floats) -> tuple[Floats, Floats]:
     """V by node and Q by triple, for a policy given as the probability of each triple's action."""
-    return backward_pass(network, frozen(reward, np.float64), frozen(policy, np.float64))
+    return _values(network, frozen(reward, np.float64), frozen(policy, np.float64))
 
 
 def start_value(network: Network, values: Floats) -> float:
@@ -28,18 +28,32 @@ def start_value(network: Network, values: Floats) -> float:
 
 def occupancy(network: Network, policy: Floats) -> Floats:
     """The probability that an episode of `policy` passes through each triple."""
-    return forward_pass(network, frozen(policy, np.float64))
+    return _visits(network, frozen(policy, np.float64))
 
 
-@kernel
-def backward_pass(network: Network, reward: Floats, policy: Floats) -> tuple[Floats, Floats]:
-    """Values of `policy`, or optimal values if it is empty."""
+def _values(network: Network, reward: Floats, policy: Floats) -> tuple[Floats, Floats]:
+    """Of `policy`, or optimal values if it is empty."""
+    value, q = np.empty(network.site.size), np.empty(reward.size)
+    _write_values(network, reward, policy, value, q, np.zeros(network.first_row.size))
+    return value, q
+
+
+def _visits(network: Network, policy: Floats) -> Floats:
+    visits = np.empty(policy.size)
+    _write_visits(network, policy, visits, np.zeros(network.first_row.size))
+    return visits
+
+
+# For other kernels. Python allocates for itself, which spares a first call compiling that.
+backward_pass, forward_pass = kernel(_values), kernel(_visits)
+
+
+@lean_kernel
+def _write_values(
+    network: Network, reward: Floats, policy: Floats, value: Floats, q: Floats, later: Floats
+) -> None:
     first_node, site, first_triple, first_row, first_outcome, successor, probability, _ = network
-    horizon = first_node.size - 1
-    value = np.empty(site.size)
-    q = np.empty(reward.size)
-    later = np.zeros(first_row.size - 1)
-    for h in range(horizon - 1, -1, -1):
+    for h in range(first_node.size - 2, -1, -1):
         for node in range(first_node[h], first_node[h + 1]):
             row = first_row[site[node]]
             best, mean = -np.inf, 0.0
@@ -55,14 +69,11 @@ def backward_pass(network: Network, reward: Floats, policy: Floats) -> tuple[Flo
             value[node] = mean if policy.size else best
         for node in range(first_node[h], first_node[h + 1]):
             later[site[node]] = value[node]
-    return value, q
 
 
-@kernel
-def forward_pass(network: Network, policy: Floats) -> Floats:
+@lean_kernel
+def _write_visits(network: Network, policy: Floats, visits: Floats, arriving: Floats) -> None:
     first_node, site, first_triple, first_row, _, _, _, _ = network
-    visits = np.empty(policy.size)
-    arriving = np.zeros(first_row.size - 1)
     for node in range(network.start.size):
         arriving[site[node]] = network.start[node]
     for h in range(first_node.size - 1):
@@ -72,7 +83,6 @@ def forward_pass(network: Network, policy: Floats) -> Floats:
             for triple in range(first_triple[node], first_triple[node + 1]):
                 visits[triple] = mass * policy[triple]
         send_on(network, h, visits, arriving)
-    return visits
 
 
 @inlined

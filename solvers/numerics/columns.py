@@ -1,14 +1,13 @@
 """A sparse matrix as compiled loops read it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
-_u: Any = np.uint64  # indices of this type need no check for being negative
-_SHORT_ROW = _u(7)
+_SHORT_ROW = 7
 
 
 class Columns(NamedTuple):
@@ -38,12 +37,11 @@ def transposed_times(columns: Columns, y: Floats) -> Floats:
 def add_product(columns: Columns, begin: int, end: int, x: Floats, into: Floats) -> None:
     """Of the columns from `begin` to `end`."""
     first, row, value = columns
-    for j in range(_u(begin), _u(end)):
-        at, last = first[j], first[j + _u(1)]
+    for j in range(begin, end):
+        at, last = first[j], first[j + 1]
         if at < last:
-            second: Any = np.uint32(at + 1)
             into[row[at]] += value[at] * x[j]
-            row_spread(row, value, second, last, x[j], into)
+            row_spread(row, value, at + 1, last, x[j], into)
 
 
 @lean_kernel
@@ -51,11 +49,10 @@ def write_transposed_product(
     columns: Columns, begin: int, end: int, y: Floats, into: Floats
 ) -> None:
     first, row, value = columns
-    for j in range(_u(begin), _u(end)):
-        at, last, into[j] = first[j], first[j + _u(1)], 0.0
+    for j in range(begin, end):
+        at, last, into[j] = first[j], first[j + 1], 0.0
         if at < last:
-            second: Any = np.uint32(at + 1)
-            into[j] = value[at] * y[row[at]] + row_mean(row, value, second, last, y)
+            into[j] = value[at] * y[row[at]] + row_mean(row, value, at + 1, last, y)
 
 
 # A short row is a loop of a fixed length that ends early. That is unrolled, where a loop of any
@@ -66,7 +63,7 @@ def write_transposed_product(
 @inlined
 def row_mean(successor: Indices, probability: Floats, first: int, last: int, by: Floats) -> float:
     """Σ p·by[successor] over outcomes first:last."""
-    total, at, count = 0.0, _u(first), _u(last - first)
+    total, at, count = 0.0, np.int64(first), np.int64(last - first)
     if count <= _SHORT_ROW:
         for k in range(_SHORT_ROW):
             if k == count:
@@ -74,7 +71,7 @@ def row_mean(successor: Indices, probability: Floats, first: int, last: int, by:
             total += probability[at + k] * by[successor[at + k]]
     elif successor[last - 1] - successor[at] == last - 1 - first:
         for k in range(count):
-            total += probability[at + k] * by[_u(successor[at]) + k]
+            total += probability[at + k] * by[successor[at] + k]
     else:
         for k in range(count):
             total += probability[at + k] * by[successor[at + k]]
@@ -86,7 +83,7 @@ def two_row_means(
     successor: Indices, probability: Floats, first: int, last: int, by: Floats, other: Floats
 ) -> tuple[float, float]:
     """Two of those, for little more than the price of one."""
-    total, second, at, count = 0.0, 0.0, _u(first), _u(last - first)
+    total, second, at, count = 0.0, 0.0, np.int64(first), np.int64(last - first)
     if count > _SHORT_ROW:
         total = row_mean(successor, probability, first, last, by)
         return total, row_mean(successor, probability, first, last, other)
@@ -103,14 +100,14 @@ def row_spread(
     successor: Indices, probability: Floats, first: int, last: int, mass: float, into: Floats
 ) -> None:
     """into[successor] += p·mass over outcomes first:last."""
-    at, count = _u(first), _u(last - first)
+    at, count = np.int64(first), np.int64(last - first)
     if count <= _SHORT_ROW:
         for k in range(_SHORT_ROW):
             if k == count:
                 break
             into[successor[at + k]] += probability[at + k] * mass
     elif successor[last - 1] - successor[at] == last - 1 - first:
-        base = _u(successor[at])
+        base = successor[at]
         for k in range(count):
             into[base + k] += probability[at + k] * mass
     else:

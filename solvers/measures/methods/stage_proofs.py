@@ -34,7 +34,6 @@ from phistar.solvers.numerics.machine import ROUNDOFF
 GREEDY = frozen(np.empty(0), np.float64)  # in place of a policy, for `backward_pass`
 
 _KIND = "stage"
-_ONE = np.uint64(1)  # indices of this type need no check for being negative
 _TIE = 1e-12  # relative; far above rounding, so that every machine takes the same action
 
 
@@ -158,10 +157,10 @@ def best_policy(
         for node in range(first_node[h], first_node[h + 1]):
             arrivals[node], arriving[site[node]] = arriving[site[node]], 0.0
         for node in range(first_node[h], first_node[h + 1]):
-            triple, row = np.uint64(first_triple[node]), np.uint64(first_row[site[node]])
+            triple, row = first_triple[node], first_row[site[node]]
             while q[triple] < values[node] * (1 - _TIE):
-                triple, row = triple + _ONE, row + _ONE
-            taken[node], begin, end = triple, first_outcome[row], first_outcome[row + _ONE]
+                triple, row = triple + 1, row + 1
+            taken[node], begin, end = triple, first_outcome[row], first_outcome[row + 1]
             row_spread(successor, probability, begin, end, arrivals[node], arriving)
     return most
 

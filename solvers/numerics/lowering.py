@@ -1,0 +1,65 @@
+"""Shorter code for what kernels are made of: arithmetic, and entries of flat arrays.
+
+numba writes thirty instructions for `array[i]`, and asks again what each `+` means. Its test of
+`i` for being negative also keeps loops from vectorising. So in a kernel, only an index that is
+written as a negative constant counts from the end.
+"""
+
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.core.compiler_machinery import register_pass
+from numba.core.lowering import Lower
+from numba.core.typed_passes import NativeLowering
+
+
+class _Lower(Lower):  # type: ignore[misc]
+    def lower_getitem(self, kind: Any, expression: Any, array: Any, index: Any, call: Any) -> Any:
+        if not self._plain(array, index):
+            return super().lower_getitem(kind, expression, array, index, call)
+        own = self.typeof(array.name).dtype
+        entry = self.context.unpack_value(self.builder, own, self._address(array, index))
+        return self.context.cast(self.builder, entry, own, kind)
+
+    def lower_setitem(self, array: Any, index: Any, value: Any, call: Any) -> Any:
+        if not self._plain(array, index):
+            return super().lower_setitem(array, index, value, call)
+        own, address = self.typeof(array.name).dtype, self._address(array, index)
+        return self.context.pack_value(self.builder, own, self._cast_var(value, own), address)
+
+    def lower_binop(self, kind: Any, expression: Any, operator: Any) -> Any:
+        call, context = self.fndesc.calltypes[expression], self.context
+        if operator.__name__ == "pow" or not all(
+            isinstance(own, types.Number) for own in call.args
+        ):
+            return super().lower_binop(kind, expression, operator)
+        operands = list(map(self._cast_var, (expression.lhs, expression.rhs), call.args))
+        result = context.get_function(operator, call)(self.builder, operands)
+        return context.cast(self.builder, result, call.return_type, kind)
+
+    def delvar(self, name: str) -> None:
+        if self.context.enable_nrt:  # or else there is no reference to drop
+            super().delvar(name)
+
+    def _plain(self, array: Any, index: Any) -> bool:
+        kind, place = self.typeof(array.name), self.typeof(index.name)
+        flat = isinstance(kind, types.Array) and kind.ndim == 1 and kind.layout == "C"
+        return flat and isinstance(place, types.Integer) and getattr(place, "literal_value", 0) >= 0
+
+    def _address(self, array: Any, index: Any) -> Any:
+        model, whole = (
+            self.context.data_model_manager[self.typeof(array.name)],
+            self.loadvar(array.name),
+        )
+        place = self._cast_var(index, types.intp)
+        if self.context.enable_boundscheck:  # as NUMBA_BOUNDSCHECK=1 asks
+            size = model.get(self.builder, whole, "nitems")
+            cgutils.do_boundscheck(self.context, self.builder, place, size)
+        return self.builder.gep(model.get(self.builder, whole, "data"), [place], inbounds=True)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class Lowering(NativeLowering):  # type: ignore[misc]
+    _name = "phistar_lowering"
+    lowering_class = _Lower
