@@ -113,11 +113,11 @@ def answer_arrays(
 def live_states(mdp: MDP) -> list[list[int]]:
     states, first = mdp.node_state, mdp.network.first_node.tolist()
     stages: list[list[int]] = []
-    earlier = None
     for begin, end in pairwise(first):
-        # Most stages are like the one before, and a copy makes no new integers.
-        same = earlier == (earlier := states[begin:end].tobytes())
-        stages.append(stages[-1].copy() if same else states[begin:end].tolist())
+        stages.append(latest := states[begin:end].tolist())
+        # Stationary dynamics then stay so, and a copy makes no new integers.
+        if mdp.table.stage is None and stages[-2:-1] == [latest]:
+            return stages + [latest.copy() for _ in range(mdp.horizon - len(stages))]
     return stages
 
 

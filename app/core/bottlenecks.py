@@ -21,9 +21,7 @@ class Bottlenecks(NamedTuple):
 
 def find_bottlenecks(mdp: MDP, proof: Certificate, lower: float) -> Bottlenecks:
     """`lower` is the quantity's lower end."""
-    share = shares(mdp, proof.target, proof.prices)
-    [large] = (share > _NEGLIGIBLE * share.max()).nonzero()
-    if not large.size:
+    if not proof.prices.max() > 0:
         return Bottlenecks({}, 0)
     # Prices may rest on any one of several stages that each need all the episodes by themselves.
     first = mdp.first_triple_of_stage
@@ -32,6 +30,8 @@ def find_bottlenecks(mdp: MDP, proof: Certificate, lower: float) -> Bottlenecks:
     if full.size > 1:
         binding = (proof.target.weights > 0).astype(np.float64)
         return Bottlenecks({}, int(run_totals(first, binding).take(full).sum()))
+    share = shares(mdp, proof.target, proof.prices)
+    [large] = (share > _NEGLIGIBLE * share.max()).nonzero()
     share, tied = share.take(large), 0
     if large.size > _MOST:
         ordered = np.sort(share)

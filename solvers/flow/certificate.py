@@ -28,6 +28,7 @@ from phistar.solvers.numerics.machine import ROUNDOFF
 
 _UNDERFLOW = 1e-310  # more than all the products of one pass can lose or gain by underflow
 _LARGEST_PRICE = 2.0**400  # leaves room above for sums, and far more below for rare nodes
+_ZEROS = np.broadcast_to(0.0, 2**32)  # which take no memory
 _quietly_next = np.errstate(all="ignore")(next)  # an engine that overflows only proves nothing
 
 
@@ -80,7 +81,7 @@ def certified(
     problem: FlowProblem, proposals: Iterator[Proposal], tolerance: float
 ) -> Iterator[FlowBracket]:
     """The best bracket that the proposals prove, after each of them, until it is closed."""
-    nothing = np.zeros(problem.network.first_triple[-1]), np.zeros(problem.demand.size)
+    nothing = _ZEROS[: problem.network.first_triple[-1]], _ZEROS[: problem.demand.size]
     bracket = FlowBracket(0.0, math.inf, *nothing)
     steps: dict[str, int] = defaultdict(int)
     while not bracket.closed(tolerance):
@@ -123,7 +124,7 @@ def certify_prices(problem: FlowProblem, proposed: Floats) -> tuple[float, Float
     slack = problem.rounding + ROUNDOFF * (priced + 4)
     lower = _times_power_of_two(min(paid / most, sys.float_info.max), problem.exponent)
     lower = math.nextafter(min(lower, sys.float_info.max) * (1 - slack), 0.0)
-    prices *= 1 / _LARGEST_PRICE
+    prices[: last + 1] *= 1 / _LARGEST_PRICE
     return (lower if lower > 0 else 0.0), prices
 
 
@@ -151,17 +152,15 @@ def _payable(demand: Floats, proposed: Floats, prices: Floats) -> tuple[float, i
 
     Returns Σ λ·c, their number, and the last of those triples.
     """
-    largest, paid, priced = 0.0, 0.0, 0
+    largest, paid, priced, last = 0.0, 0.0, 0, 0
     for triple in range(demand.size):
         usable = (demand[triple] > 0) & (proposed[triple] > 0) & (proposed[triple] < np.inf)
         prices[triple] = proposed[triple] if usable else 0.0
         largest, priced = quick_max(largest, prices[triple]), priced + usable
-    for triple in range(demand.size if largest else 0):
+        last = max(last, triple if usable else 0)
+    for triple in range(last + 1 if largest else 0):
         prices[triple] /= largest
-    for triple in range(demand.size):
+    for triple in range(last + 1):
         prices[triple] *= _LARGEST_PRICE
         paid += prices[triple] * max(demand[triple] - _UNDERFLOW, 0.0)
-    last = demand.size - 1
-    while last and not prices[last]:
-        last -= 1
     return paid, priced, last

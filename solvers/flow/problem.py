@@ -12,6 +12,7 @@ from phistar.solvers.mdp.network import Network, frozen_network, on_triples, up_
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen, lengths, offsets
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import lean_kernel
+from phistar.solvers.numerics.lanes import quick_max
 
 SMALLEST = 1e-300
 MOST_OUTCOMES = 25_000_000
@@ -134,7 +135,7 @@ def _carry_back(network: Network, heaviest: Floats, later: Floats) -> None:
             most = heaviest[node]
             first, last = first_row[site[node]], first_row[site[node] + 1]
             for k in range(first_outcome[first], first_outcome[last]):
-                most = max(most, later[successor[k]])
+                most = quick_max(most, later[successor[k]])
             heaviest[node] = most
         for node in range(first_node[h], first_node[h + 1]):
             later[site[node]] = heaviest[node]

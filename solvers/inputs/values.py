@@ -44,6 +44,8 @@ class Tensor(NamedTuple):
 
 def read_tensor(value: Any, name: str, *, flags: bool = False) -> Tensor:
     """Finite or not, and possibly a view of `value`. With `flags`, true and false are 1 and 0."""
+    if type(value) is np.ndarray and value.dtype == np.float64 and value.size:
+        return _merged(np.asarray(value, order="C"), value.shape)
     shape: list[int] = []
     level = [value]  # every item at the depth of `shape`
     while level and len(shape) <= _MOST_AXES:

@@ -73,9 +73,9 @@ def _write_values(
 
 @lean_kernel
 def _write_visits(network: Network, policy: Floats, visits: Floats, arriving: Floats) -> None:
-    first_node, site, first_triple, first_row, _, _, _, _ = network
-    for node in range(network.start.size):
-        arriving[site[node]] = network.start[node]
+    first_node, site, first_triple, _, _, _, _, start = network
+    for node in range(start.size):
+        arriving[site[node]] = start[node]
     for h in range(first_node.size - 1):
         for node in range(first_node[h], first_node[h + 1]):
             mass = arriving[site[node]]

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.numerics.arrays import Floats, Indices, frozen, lengths
-from phistar.solvers.numerics.columns import run_totals
+from phistar.solvers.numerics.arrays import Floats, Indices, frozen
+from phistar.solvers.numerics.columns import over_runs, run_totals
 
 
 class Network(NamedTuple):
@@ -61,4 +61,5 @@ def node_totals(network: Network, by_triple: Floats) -> Floats:
 
 def on_triples(network: Network, by_node: Floats) -> Floats:
     """Each node's number, for each of its triples."""
-    return by_node.repeat(lengths(network.first_triple))
+    assert by_node.shape == network.site.shape
+    return over_runs(network.first_triple, by_node)

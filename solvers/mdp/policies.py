@@ -39,4 +39,4 @@ def _normalize(first_triple: Indices, weights: Floats, policy: Floats) -> None:
             policy[triple] = weights[triple] if weights[triple] > 0 else 0.0
             total += policy[triple]
         for triple in range(first, last):
-            policy[triple] = policy[triple] / total if 0 < total < np.inf else 1 / (last - first)
+            policy[triple] = policy[triple] / total if 0 < total <= 1e308 else 1 / (last - first)

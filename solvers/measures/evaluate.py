@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from decimal import Context, localcontext
@@ -76,11 +75,10 @@ def investigate(
         with (
             localcontext(Context()),
             _blas_threads(mdp, names, threads),
-            ThreadPoolExecutor(count, "phistar") as pool,
-            lending(pool if count > 1 else None),  # to this thread, which works only when alone
+            lending(count > 1),  # to this thread, which works only when alone
         ):
             rows = [_Row(QUANTITIES[name], question) for name in names]
-            return _run(question, rows, progress, pool, count)
+            return _run(question, rows, progress, count)
     finally:
         question.workspace.tidy()
 
@@ -144,11 +142,10 @@ def _run(
     question: Question,
     rows: Sequence[_Row],
     progress: Callable[[list[Finding]], None] | None,
-    pool: Executor,
     threads: int,
 ) -> list[Finding]:
     tracks = [row.track for row in rows if row.track]
-    scheduler = Scheduler(question.mdp, tracks, question.deadline, pool, threads)
+    scheduler = Scheduler(question.mdp, tracks, question.deadline, threads)
     if question.mdp.live_triples < _LARGE and question.inputs.solver == "auto":
         scheduler.run_here(min(clock.now() + _QUICK, question.deadline))
     if all(track.finished for track in tracks):

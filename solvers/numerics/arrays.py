@@ -16,6 +16,10 @@ _Scalar = TypeVar("_Scalar", bound=np.generic)
 _Integer = TypeVar("_Integer", np.int64, np.uint32)
 _CACHE_LINE = 64  # bytes
 
+# Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise a request of
+# some milliseconds spends a fifth of them being given its memory again. The block is never touched.
+np.empty(30 * 2**20, np.uint8)
+
 
 def frozen(values: NDArray[Any], dtype: type[_Scalar]) -> NDArray[_Scalar]:
     """A contiguous read-only view. Also gives a kernel one argument type, so one compilation."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
+from phistar.solvers.numerics.lanes import usually
 
 _SHORT_ROW = 7
 
@@ -64,12 +65,12 @@ def write_transposed_product(
 def row_mean(successor: Indices, probability: Floats, first: int, last: int, by: Floats) -> float:
     """Σ p·by[successor] over outcomes first:last."""
     total, at, count = 0.0, np.int64(first), np.int64(last - first)
-    if count <= _SHORT_ROW:
+    if usually(count <= _SHORT_ROW):
         for k in range(_SHORT_ROW):
             if k == count:
                 break
             total += probability[at + k] * by[successor[at + k]]
-    elif successor[last - 1] - successor[at] == last - 1 - first:
+    elif np.int64(successor[at + count - 1] - successor[at]) == count - 1:
         for k in range(count):
             total += probability[at + k] * by[successor[at] + k]
     else:
@@ -84,14 +85,20 @@ def two_row_means(
 ) -> tuple[float, float]:
     """Two of those, for little more than the price of one."""
     total, second, at, count = 0.0, 0.0, np.int64(first), np.int64(last - first)
-    if count > _SHORT_ROW:
-        total = row_mean(successor, probability, first, last, by)
-        return total, row_mean(successor, probability, first, last, other)
-    for k in range(_SHORT_ROW):
-        if k == count:
-            break
-        total += probability[at + k] * by[successor[at + k]]
-        second += probability[at + k] * other[successor[at + k]]
+    if usually(count <= _SHORT_ROW):
+        for k in range(_SHORT_ROW):
+            if k == count:
+                break
+            total += probability[at + k] * by[successor[at + k]]
+            second += probability[at + k] * other[successor[at + k]]
+    elif np.int64(successor[at + count - 1] - successor[at]) == count - 1:
+        for k in range(count):
+            total += probability[at + k] * by[successor[at] + k]
+            second += probability[at + k] * other[successor[at] + k]
+    else:
+        for k in range(count):
+            total += probability[at + k] * by[successor[at + k]]
+            second += probability[at + k] * other[successor[at + k]]
     return total, second
 
 
@@ -106,7 +113,7 @@ def row_spread(
             if k == count:
                 break
             into[successor[at + k]] += probability[at + k] * mass
-    elif successor[last - 1] - successor[at] == last - 1 - first:
+    elif np.int64(successor[at + count - 1] - successor[at]) == count - 1:
         base = successor[at]
         for k in range(count):
             into[base + k] += probability[at + k] * mass
@@ -131,6 +138,20 @@ def _group(keys: Indices, first: Indices, places: Indices) -> None:
     for place in range(keys.size):
         places[first[keys[place] + 1]] = place
         first[keys[place] + 1] += 1
+
+
+def over_runs(first: Indices, values: Floats) -> Floats:
+    """Each value, for every place in its run. `np.repeat` takes three times as long."""
+    spread = np.empty(first[-1])
+    _repeat(frozen(first, np.uint32), frozen(values, np.float64), spread)
+    return spread
+
+
+@lean_kernel
+def _repeat(first: Indices, values: Floats, spread: Floats) -> None:
+    for i in range(first.size - 1):
+        for k in range(first[i], first[i + 1]):
+            spread[k] = values[i]
 
 
 def run_totals(first: Indices | Ints, values: Floats) -> Floats:

@@ -24,7 +24,6 @@ _PRIVATE = (
     (CompileResult, "_reduce"),
     (CompileResult, "_rebuild"),
     (Lower, "_cast_var"),
-    (JITCodeLibrary, "_optimize_functions"),
     (JITCodeLibrary, "_optimize_final_module"),
     (JITCodeLibrary, "_finalize_final_module"),
     (numba.njit(lambda: None), "_cache"),

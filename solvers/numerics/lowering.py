@@ -13,6 +13,8 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 
+_RANGES = types.range_state64_type, types.range_iter64_type
+
 
 class _Lower(Lower):  # type: ignore[misc]
     def lower_getitem(self, kind: Any, expression: Any, array: Any, index: Any, call: Any) -> Any:
@@ -37,6 +39,20 @@ class _Lower(Lower):  # type: ignore[misc]
         operands = list(map(self._cast_var, (expression.lhs, expression.rhs), call.args))
         result = context.get_function(operator, call)(self.builder, operands)
         return context.cast(self.builder, result, call.return_type, kind)
+
+    def lower_expr(self, kind: Any, expression: Any) -> Any:
+        looping = expression.op in ("getiter", "iternext")
+        if not (looping and self.typeof(expression.value.name) in _RANGES):
+            return super().lower_expr(kind, expression)
+        builder, own = self.builder, self.loadvar(expression.value.name)
+        counter, stop, step = (builder.extract_value(own, field) for field in range(3))
+        if expression.op == "getiter":
+            cell = cgutils.alloca_once_value(builder, counter)
+            return cgutils.pack_struct(builder, (cell, stop, step, cell))
+        i, rising = builder.load(counter), builder.icmp_signed(">", step, step.type(0))
+        builder.store(builder.add(i, step, flags=["nsw"]), counter)
+        inside = builder.select(rising, *(builder.icmp_signed(way, i, stop) for way in "<>"))
+        return cgutils.pack_struct(builder, (i, inside))
 
     def delvar(self, name: str) -> None:
         if self.context.enable_nrt:  # or else there is no reference to drop

@@ -2,7 +2,7 @@
 
 numba optimises a called function, makes machine code of it and wraps it for Python, and then does
 the first two again inside each caller. Here a function that a kernel calls goes no further than
-LLVM's intermediate form. The whole is optimised once, all but its wrapper for Python.
+LLVM's intermediate form. Nor is the wrapper for Python optimised.
 """
 
 import copy
@@ -45,12 +45,7 @@ def _remembering(context: Any) -> Any:
 _TYPING = _remembering(cpu_target.typing_context)
 
 
-class _Library(JITCodeLibrary):  # type: ignore[misc]
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-
-class _PlainWrapper(_Library):
+class _PlainWrapper(JITCodeLibrary):  # type: ignore[misc]
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions if module.name == "wrapper" else ():
             if not function.is_declaration:
@@ -59,7 +54,7 @@ class _PlainWrapper(_Library):
         super().add_ir_module(module)
 
 
-class _Unfinished(_Library):
+class _Unfinished(JITCodeLibrary):  # type: ignore[misc]
     def _optimize_final_module(self) -> None:
         pass
 
@@ -68,7 +63,7 @@ class _Unfinished(_Library):
 
 
 class ForPython(Compiler):  # type: ignore[misc]
-    library: type[_Library] = _PlainWrapper
+    library: Any = _PlainWrapper
 
     def define_pipelines(self) -> Any:
         state = self.state

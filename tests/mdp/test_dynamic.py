@@ -1,5 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 
@@ -43,7 +41,7 @@ def test_reachability_is_right_where_two_cores_take_blocks_by_turns(monkeypatch,
     monkeypatch.setattr(reachability, "_WORTH_SHARING", 0)
     monkeypatch.setattr(reachability, "_AT_ONCE", 96)
     dense = random_mdp(seed, states=150, horizon=5)
-    with ThreadPoolExecutor(1) as pool, lending(pool), one_blas_thread():
+    with lending(True), one_blas_thread():
         found = dense.build().reachability.values
     assert found == pytest.approx(dense.reachability()[dense.live().any(axis=2)], rel=1e-12, abs=0)
     assert np.array_equal(found, dense.build().reachability.values)

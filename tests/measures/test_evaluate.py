@@ -1,7 +1,6 @@
 """Sharing, scheduling, the time limit and what is said of several quantities together."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count, pairwise
 
@@ -129,8 +128,7 @@ def test_an_endless_quantity_starves_no_other_and_its_own_tasks_take_turns(monke
     tracks = [
         Track(iter([Phase(tasks, lambda: Estimate(UNKNOWN))])) for tasks in (endless, [short])
     ]
-    with ThreadPoolExecutor(1) as pool:
-        Scheduler(random_mdp(1).build(), tracks, 1.5, pool, 1).run(1.5, lambda: None)
+    Scheduler(random_mdp(1).build(), tracks, 1.5, 1).run(1.5, lambda: None)
     assert short.done
     assert all(task.latest > 0 for task in endless)
 

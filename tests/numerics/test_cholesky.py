@@ -1,5 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 from scipy.sparse import csc_array
@@ -20,7 +18,7 @@ from phistar.solvers.numerics.cholesky.numeric import (
     solve_forward,
 )
 from phistar.solvers.numerics.cholesky.ordering import best_elimination
-from phistar.solvers.numerics.cholesky.tree import eliminate_in
+from phistar.solvers.numerics.cholesky.tree import eliminate_in, rows_of
 from phistar.solvers.numerics.spare_core import lending
 
 
@@ -64,14 +62,23 @@ def test_any_order_solves_the_normal_equations(name, horizon, parameters):
     columns, first_node, site = columns_of(name, horizon, **parameters)
     assert_solves(columns, best_elimination(columns, first_node, site))
     shuffled = np.random.default_rng(1).permutation(first_node[-1]).astype(np.uint32)
-    assert_solves(columns, plan_fronts(columns, eliminate_in(columns, shuffled, 10**9)))
+    assert_solves(
+        columns,
+        plan_fronts(columns, eliminate_in(rows_of(columns, shuffled.size), shuffled, 10**9)),
+    )
 
 
 def test_a_long_chain_is_dissected_into_a_much_smaller_factor():
     columns, first_node, site = columns_of("double_chain", 260, length=201)
     plan = best_elimination(columns, first_node, site)
     backwards = np.arange(first_node[-1], dtype=np.uint32)[::-1].copy()
-    assert plan.size < plan_fronts(columns, eliminate_in(columns, backwards, 10**9)).size / 2
+    assert (
+        plan.size
+        < plan_fronts(
+            columns, eliminate_in(rows_of(columns, backwards.size), backwards, 10**9)
+        ).size
+        / 2
+    )
     assert_solves(columns, plan)
 
 
@@ -112,7 +119,10 @@ def test_halves_solve_the_normal_equations(always_halved, name, horizon, paramet
     assert np.diff(plan.layout.first_front).min() > 0
     assert_solves(columns, plan)
     shuffled = np.random.default_rng(1).permutation(first_node[-1]).astype(np.uint32)
-    assert_solves(columns, plan_fronts(columns, eliminate_in(columns, shuffled, 10**9)))
+    assert_solves(
+        columns,
+        plan_fronts(columns, eliminate_in(rows_of(columns, shuffled.size), shuffled, 10**9)),
+    )
 
 
 @pytest.mark.parametrize(("name", "horizon", "parameters"), HALVED[1:])
@@ -123,9 +133,9 @@ def test_one_core_or_two_give_the_same_digits(
     mdp = MDP.from_catalog(name, parameters, horizon=horizon)
     target = Target(np.ones(mdp.live_triples), proportional=True)
     monkeypatch.setattr(central_path, "_STRETCH", stretch)
-    with ThreadPoolExecutor(1) as pool, one_blas_thread():
+    with one_blas_thread():
         alone = minimum_flow(mdp, target)
-        with lending(pool):
+        with lending(True):
             helped = minimum_flow(mdp, target)
     assert alone.closed(1e-6) and alone.engine == "interior point"
     assert np.array_equal(alone.policy, helped.policy)

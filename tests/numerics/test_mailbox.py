@@ -1,4 +1,4 @@
-from concurrent.futures import ThreadPoolExecutor
+import threading
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ from phistar.solvers.numerics.mailbox import (
     taken_back,
     with_helper,
 )
-from phistar.solvers.numerics.spare_core import lending
+from phistar.solvers.numerics.spare_core import both, lending
 
 
 @lean_kernel
@@ -37,18 +37,31 @@ def count_jobs(box, leading, done):
 def test_each_job_is_done_once_and_in_time(lent):
     done = np.zeros(200_000, np.int64)
     count_jobs(np.zeros(16, np.int64), True, done[:1])
-    with ThreadPoolExecutor(1) as pool, lending(pool if lent else None), one_blas_thread():
+    with lending(lent), one_blas_thread():
         with_helper(lambda box, leading: count_jobs(box, leading, done), wanted=True)
     assert done[0] == 0 and (done[1:] == 1).all()
 
 
 def test_the_helper_leaves_when_the_leader_is_interrupted():
+    left = threading.Event()
+
     def call(box, leading):
         if leading:
             raise KeyboardInterrupt
         count_jobs(box, leading, np.zeros(1, np.int64))
+        left.set()
 
-    with ThreadPoolExecutor(1) as pool, lending(pool), one_blas_thread():
-        with pytest.raises(KeyboardInterrupt):
-            with_helper(call, wanted=True)
-        assert pool.submit(int, "1").result(60) == 1
+    with lending(True), one_blas_thread(), pytest.raises(KeyboardInterrupt):
+        with_helper(call, wanted=True)
+    assert left.wait(60)
+
+
+def test_an_error_on_the_spare_core_reaches_the_caller():
+    begun = threading.Event()
+
+    def fail():
+        begun.set()
+        raise MemoryError
+
+    with lending(True), one_blas_thread(), pytest.raises(MemoryError):
+        both(lambda: begun.wait(60), fail)

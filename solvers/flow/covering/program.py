@@ -20,7 +20,7 @@ from phistar.solvers.flow.problem import FlowProblem, Proposal, part_of
 from phistar.solvers.mdp.network import Network, node_totals, up_to_stage
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints
 from phistar.solvers.numerics.cholesky.analysis import Elimination, plan_fronts
-from phistar.solvers.numerics.cholesky.tree import eliminate_in
+from phistar.solvers.numerics.cholesky.tree import eliminate_in, rows_of
 from phistar.solvers.numerics.columns import Columns
 
 _LARGEST_STORE = 150_000_000  # numbers of 8 bytes
@@ -134,12 +134,13 @@ def _elimination(
     """From the last stage to the first, and the rows last; or, for pooled rows, site by site."""
     nodes = network.site.size
     sweep = np.append(np.arange(nodes)[::-1], np.arange(nodes, near.size))
-    tree = eliminate_in(columns, sweep.astype(np.uint32), _LARGEST_STORE)
+    rows = rows_of(columns, sweep.size)
+    tree = eliminate_in(rows, sweep.astype(np.uint32), _LARGEST_STORE)
     if tree.cost > _CHEAP and most_cost == math.inf and network.first_row.size <= _MOST_SITES:
         rank = _site_ranks(network)[network.site[near]]
         rank[: network.start.size] = network.first_row.size  # one clique, which stays last
         by_site = eliminate_in(
-            columns, np.argsort(rank, kind="stable").astype(np.uint32), _LARGEST_STORE
+            rows, np.argsort(rank, kind="stable").astype(np.uint32), _LARGEST_STORE
         )
         tree = min(tree, by_site, key=lambda candidate: candidate.cost)
     if not tree.cost < most_cost or (plan := plan_fronts(columns, tree)).size > _LARGEST_STORE:

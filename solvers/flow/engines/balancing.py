@@ -24,8 +24,8 @@ from phistar.solvers.flow.engines.balancing_passes import (
     take_steps,
 )
 from phistar.solvers.flow.problem import SMALLEST, FlowProblem, Proposal
-from phistar.solvers.mdp.network import node_totals
-from phistar.solvers.numerics.arrays import Bools, Floats, frozen, lengths
+from phistar.solvers.mdp.network import node_totals, on_triples
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen, lengths
 
 _SURPLUS_GIVEN_AWAY = 0.03  # at most, over an episode: a forgotten action can soon come back
 _NAME = "balancing"
@@ -34,7 +34,6 @@ _SETTLED_RATIO, _SETTLED_STEPS = 5, 40
 _ROUND = 64  # steps; the first round is bold
 _SHARPER_EVERY, _SHARPEST = 32, 4  # steps for each doubling of the sensitivity, and doublings
 _TOP_UP_STEPS = 12
-_NOT_SHARED = "split", "momentum", "weight", "best_flow"  # with a pinned copy
 _NOTHING = Proposal(engine=_NAME)
 
 
@@ -49,14 +48,14 @@ class Balancer:
         network, demand = problem.network, problem.demand
         triples, nodes, sites = demand.size, network.site.size, network.first_row.size
         self._slow = triples * network.successor.size > _SLOW_PASS * network.first_outcome.size
-        self._actions = actions = lengths(network.first_triple)
+        actions = lengths(network.first_triple)
         self._least_split = _SURPLUS_GIVEN_AWAY / (network.first_node.size * int(actions.max()))
         ones = np.ones(triples)
         self.state = State(
             demand=demand,
             need=node_totals(network, demand),
             pinned=np.zeros(nodes, np.bool_),
-            split=(1 / actions).repeat(actions),
+            split=on_triples(network, 1 / actions),
             momentum=ones,
             mean_flow=np.zeros(triples),
             best_flow=np.zeros(triples),
@@ -120,13 +119,18 @@ class Balancer:
         """Whether a pinned copy has met its number of episodes."""
         return self.upper <= self._enough
 
-    def pinned(self, nodes: Bools, policy: Floats, episodes: float) -> Self:
-        """A copy that fixes the policy of `nodes`, and tries to cover the rest with `episodes`."""
-        twin = copy.copy(self)
-        twin.state = self.state._replace(
-            pinned=nodes, **{name: getattr(self.state, name).copy() for name in _NOT_SHARED}
+    def pinned(self, nodes: Bools, triples: Ints, policy: Floats, episodes: float) -> Self:
+        """A copy that fixes the policy of these, and tries to cover the rest with `episodes`."""
+        twin, own = copy.copy(self), self.state
+        split, momentum, weight = own.split.copy(), own.momentum.copy(), own.weight.copy()
+        split[triples] = policy
+        twin.state = own._replace(
+            pinned=nodes,
+            split=split,
+            momentum=momentum,
+            weight=weight,
+            best_flow=np.empty(split.size),
         )
-        twin.state.split[nodes.repeat(self._actions)] = policy
         twin._episodes, twin._enough = episodes, episodes * (1 + self._tolerance / 4)
         twin.upper, twin.steps = math.inf, 0
         return twin

@@ -220,9 +220,9 @@ def _learn(
             stretched = 1 + own * abs(ratio - 1) / min(ratio, 1.0)
             gain[triple] = stretched if ratio > 1 else 1 / stretched
     for triple in range(split.size):
-        root = np.sqrt(momentum[triple])
+        root = np.sqrt(np.float32(momentum[triple]))  # single precision takes a third of the time
         step = min(max(gain[triple], 1 / _LARGEST_GAIN), _LARGEST_GAIN)
-        momentum[triple] = step * root * (1.0 if paced else np.sqrt(root))
+        momentum[triple] = step * root * (np.float32(1) if paced else np.sqrt(root))
     for node in range(pace.size):
         if not pinned[node]:
             total = 0.0

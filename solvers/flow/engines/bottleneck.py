@@ -62,7 +62,7 @@ def solve_bottleneck(
             continue
         yield part.lift(Proposal(prices=solved.prices))
         episodes = solved.upper
-        guide = guide.pinned(core, solved.policy, episodes)
+        guide = guide.pinned(core, part.triples, solved.policy, episodes)
 
 
 def _grown_core(problem: FlowProblem, guide: Balancer, core: Bools) -> tuple[Bools, float]:

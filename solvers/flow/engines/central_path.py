@@ -26,7 +26,7 @@ MOST_ITERATIONS = 200
 _SMALLEST_GAP = 1e-14
 _FIRST_SHIFT, _LARGEST_SHIFT = 1e-15, 1e-6
 _MOST_CORRECTORS = 4
-_STRETCH = 5e7  # in the plan's cost units
+_STRETCH = 2e8  # in the plan's cost units
 
 
 class Stretch(NamedTuple):
@@ -54,7 +54,8 @@ def central_path(
     the point is worth the price of a certificate.
     """
     factor, system = new_factor(plan, columns), _system(plan, b, point, reduced)
-    (x, z), first, order = system.point, plan.layout.first_front.tolist(), plan.pattern.column
+    (x, z), first = system.point, plan.layout.first_front.tolist()
+    order = plan.pattern.column.astype(np.int64)  # NumPy is slow to write at other indices
     ranges = [(first[i], first[i + 1], first[i + 1] - first[i], 0, 0, 0) for i in range(TOP + 1)]
     shares, state = np.array(ranges, newton.SHARE), np.zeros(1, newton.STATE)[0]
     state["shift"], state["products"] = _FIRST_SHIFT, x.dot(z)

@@ -4,7 +4,7 @@ With each triple carrying its demand, a node has a deficit or a surplus. Deficit
 surpluses by push-relabel, first in first out. Those that cannot move lie in a cut: a set of nodes
 that holds its own ancestors. The demand that leaves the cut, over its start mass, is a lower bound
 and the next number of episodes to try (Dinkelbach's iteration). The deficits carry over, and never
-leave the cut.
+leave the cut. So it is settled first, and the rest then has more episodes to draw on.
 """
 
 from collections.abc import Iterator
@@ -19,6 +19,7 @@ from phistar.solvers.numerics.columns import run_totals
 from phistar.solvers.numerics.compiled import lean_kernel
 
 _MARGIN = 1 + 2.0**-44  # keeps a tight cut from falling short by rounding
+_FAR = 2**32 - 1  # the label of a node that can reach no surplus
 _STALE = 0.25  # relabellings for each node, after which measuring again is quicker
 
 
@@ -41,23 +42,25 @@ def network_flow(problem: FlowProblem) -> Iterator[Proposal]:
     graph = _Graph(first, first_in, *arcs)
     label, queue = np.zeros(nodes, np.uint32), np.zeros(nodes + 1, np.uint32)
     _link(network, demand, head, deficit, graph, np.empty(network.first_row.size, np.uint32), queue)
-    deficit, unsettled = deficit[:-1], np.arange(nodes, dtype=np.uint32)
+    deficit, episodes, extra, prices = deficit[:-1], 0.0, np.zeros(triples), np.empty(triples)
+    unsettled = [np.arange(nodes, dtype=np.uint32)]  # each is a cut of the one before
     # The first cut is the best run of whole stages.
     crossing = run_totals(network.first_node, deficit).cumsum()
-    stuck = unsettled[: network.first_node[1 + crossing.argmax()]]
-    episodes, extra, prices = 0.0, np.zeros(triples), np.empty(triples)
-    while True:
-        inside = np.zeros(nodes + 1, np.bool_)
-        prices.fill(0)
-        leaving = _price_cut(network.first_triple, head, demand, stuck, inside, prices)
-        raised = max(episodes, leaving / float(network.start.dot(inside[:starts]))) * _MARGIN
-        deficit[:starts] -= (raised - episodes) * network.start
-        episodes = raised
-        while _pull(graph, unsettled, deficit, extra, label, queue):
+    cut, stuck = unsettled[0][: network.first_node[1 + crossing.argmax()]], True
+    while unsettled:
+        if stuck:
+            inside = np.zeros(nodes + 1, np.bool_)
+            prices.fill(0)
+            leaving = _price_cut(network.first_triple, head, demand, cut, inside, prices)
+            raised = max(episodes, leaving / float(network.start.dot(inside[:starts]))) * _MARGIN
+            deficit[:starts] -= (raised - episodes) * network.start
+            episodes = raised
+        moved, stuck = _pull(graph, unsettled[-1], deficit, extra, label, queue)
+        among = unsettled[-1] if moved else unsettled.pop()
+        if stuck:
+            unsettled.append(cut := among[label.take(among) == _FAR])
+        if moved:
             yield Proposal()
-        if not deficit.max() > 0:
-            break
-        stuck = unsettled = unsettled[label.take(unsettled) == nodes]
     extra += demand
     yield Proposal(extra, prices)
 
@@ -127,11 +130,10 @@ def _price_cut(
 def _measure_distances(
     graph: _Graph, among: Indices, deficit: Floats, extra: Floats, label: Indices, queue: Indices
 ) -> None:
-    """label = the fewest steps in which a deficit could reach a surplus, or the number of nodes."""
-    nodes = label.size
+    """label = the fewest steps in which a deficit could reach a surplus."""
     queued = done = 0
     for node in among:
-        label[node], queue[queued] = 0 if deficit[node] < 0 else nodes, node
+        label[node], queue[queued] = 0 if deficit[node] < 0 else _FAR, node
         queued += deficit[node] < 0
     while done < queued < among.size:
         node = queue[done]
@@ -139,7 +141,7 @@ def _measure_distances(
         done += 1
         for arc in range(graph.first[node], graph.first[node + 1]):
             other = graph.other_end[arc]
-            if label[other] == nodes and (
+            if label[other] == _FAR and (
                 arc < graph.first_in[node] or extra[graph.triple[arc]] > 0
             ):
                 label[other], queue[queued] = further, other
@@ -149,27 +151,28 @@ def _measure_distances(
 @lean_kernel
 def _pull(
     graph: _Graph, among: Indices, deficit: Floats, extra: Floats, label: Indices, queue: Indices
-) -> bool:
+) -> tuple[bool, bool]:
     """Renew the labels, and move deficits until those are stale. No deficit can leave `among`.
 
-    False if none could move.
+    Returns whether any could move, and whether any is stuck.
     """
-    nodes, short = label.size, False
+    nodes, short, stuck = label.size, False, False
     for node in among:
         short |= deficit[node] > 0
     if not short:
-        return False
+        return False, False
     _measure_distances(graph, among, deficit, extra, label, queue)
     head = tail = relabels = 0
     for i in range(among.size - 1, -1, -1):
         node = queue[tail] = among[i]
-        tail += (deficit[node] > 0) & (label[node] < nodes)
+        tail += (deficit[node] > 0) & (label[node] < _FAR)
+        stuck |= (deficit[node] > 0) & (label[node] == _FAR)
     any_free = tail > 0
     while head != tail and relabels <= _STALE * among.size:
         node, head = queue[head], head + 1 if head < nodes else 0
         left, own = deficit[node], int(np.int64(label[node]))
-        while left > 0 and own < nodes:
-            nearest = nodes
+        while left > 0 and own < _FAR:
+            nearest = _FAR
             for arc in range(graph.first[node], graph.first[node + 1]):
                 other, triple = graph.other_end[arc], graph.triple[arc]
                 inward = arc >= graph.first_in[node]
@@ -187,6 +190,7 @@ def _pull(
                 if left == 0:
                     break
             if left > 0:
-                own, relabels = min(nearest + 1, nodes), relabels + 1
+                own, relabels = min(nearest + 1, _FAR), relabels + 1
         deficit[node], label[node] = left, own
-    return any_free
+        stuck |= left > 0
+    return any_free, stuck

@@ -25,7 +25,8 @@ from phistar.solvers.numerics.arrays import Bools
 
 Solver = Literal["auto", "highs", "cvxpy"]
 
-_TOO_SMALL_TO_REDUCE = 600  # triples
+_WORTH_REDUCING = 2000  # entries in a pass
+_SELDOM = 20  # times as many where no node is rare, as few such problems have a bottleneck
 _STALLED = 0.99  # of the gap, left after doubling the steps
 
 
@@ -38,7 +39,7 @@ def proposals(
     if mdp.deterministic:
         yield from by_engine("network flow", network_flow(problem))
     balancer = Balancer(problem, tolerance)
-    if problem.demand.size > _TOO_SMALL_TO_REDUCE:
+    if mdp.pass_work(problem.demand.size) > _WORTH_REDUCING * (_SELDOM if problem.even else 1):
         yield from by_engine("bottleneck", solve_bottleneck(problem, balancer, tolerance))
     nodes = _leading_to_demand(problem)
     yield from by_engine("interior point", solve_in_pieces(problem, nodes, tolerance))
@@ -70,7 +71,7 @@ def _by_libraries(
 
 def _balance_until_stalled(balancer: Balancer) -> Iterator[Proposal]:
     gap = math.inf
-    while balancer.upper - balancer.lower < _STALLED * gap:
+    while not balancer.steps or balancer.upper - balancer.lower < _STALLED * gap:
         gap = balancer.upper - balancer.lower
         for _ in range(max(balancer.steps, 500)):
             yield balancer.step()

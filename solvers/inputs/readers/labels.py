@@ -11,6 +11,7 @@ from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.dust import find_dust
 from phistar.solvers.inputs.values import (
     as_indices,
+    is_index,
     read_array,
     read_count,
     require,
@@ -59,7 +60,7 @@ def read_terminal(table: Table, value: Any) -> Bools:
     states = read_array(_numbered(table, listed, name), name, flags=flags)
     if states.ndim > 1:
         raise InputError(f"{name} must be one flat list of states, or a flag for each state.")
-    if not flags and np.isin(states, (0, 1)).all() and not states.all():
+    if not flags and is_index(states, 2).all() and not states.all():
         # As a list of states, these would repeat one, or leave none that is not terminal.
         named = isinstance(listed, list) and any(isinstance(item, str) for item in listed)
         flags = not named and (states.size > 2 or states.shape == terminal.shape)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any
 
@@ -42,10 +42,8 @@ class Track:
 
 
 class Scheduler:
-    def __init__(
-        self, mdp: MDP, tracks: Sequence[Track], deadline: float, pool: Executor, threads: int
-    ) -> None:
-        self._pool, self._threads = pool, threads
+    def __init__(self, mdp: MDP, tracks: Sequence[Track], deadline: float, threads: int) -> None:
+        self._threads = threads
         self._mdp = mdp
         self._tracks = tracks
         self._deadline = deadline
@@ -63,7 +61,11 @@ class Scheduler:
 
     def run(self, until: float, report: Callable[[], None]) -> None:
         """Until all is done or the time comes. `report` is called between slices."""
-        pool, threads = self._pool, self._threads
+        with ThreadPoolExecutor(self._threads, "phistar") as pool:
+            self._run_on(pool, until, report)
+
+    def _run_on(self, pool: Executor, until: float, report: Callable[[], None]) -> None:
+        threads = self._threads
         room = max(threads, _FACTORISATION_BYTES // _factorisation_bytes(self._mdp))
         running: dict[Future[float], tuple[Track, Task[Any]]] = {}
         while True:

@@ -6,15 +6,18 @@ Dissection wins on chains and on wide stages whose transitions are local.
 
 import numpy as np
 
-from phistar.solvers.numerics.arrays import Indices, Ints
+from phistar.solvers.numerics.arrays import Indices, Ints, lengths
 from phistar.solvers.numerics.cholesky.analysis import Elimination, plan_fronts
 from phistar.solvers.numerics.cholesky.halves import worth_halving
-from phistar.solvers.numerics.cholesky.tree import Rows, eliminate_in
+from phistar.solvers.numerics.cholesky.tree import Rows, Tree, eliminate_in, rows_of
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
+from phistar.solvers.numerics.spare_core import both
 
 _LARGEST_STORE = 150_000_000  # numbers of 8 bytes
 _WORTH_DISSECTING = 20  # cost of the sweep, per entry of A
+_WIDE = 3  # pairs of rows in one stage, per entry of A
+_WORTH_SHARING = 20_000  # entries
 _LEAF = 24
 _MAY_WIN = 0.8  # a cut between sites scores about as it did in the part that this was cut from
 _TWO_ENDS = 1.15  # what a sweep from both ends may cost, over one from the last stage
@@ -27,18 +30,24 @@ def best_elimination(
     the memory for a factor."""
     largest = int(room * _LARGEST_STORE)
     backwards = np.arange(first_node[-1], dtype=np.uint32)[::-1].copy()
-    tree = eliminate_in(columns, backwards, largest)
+    rows, widths = rows_of(columns, backwards.size), lengths(first_node)
+
+    def dissect() -> Indices:
+        stage = np.arange(widths.size).repeat(widths)
+        return _dissect(columns, rows, stage, site, backwards.copy())
+
+    def sweep() -> Tree:
+        return eliminate_in(rows, backwards, largest)
+
+    # Where stages are wide, the dissection will probably be wanted, and a spare core can begin it.
+    wide = backwards.size**2 / widths.size > _WIDE * columns.row.size > _WIDE * _WORTH_SHARING
+    order, tree = both(dissect, sweep) if wide else (None, sweep())
     if tree.cost > _WORTH_DISSECTING * columns.row.size:
-        stage = np.repeat(np.arange(first_node.size - 1), np.diff(first_node))
-        most_entries = int(tree.below.sum())
-        order = _dissect(columns, tree.rows, stage, site, backwards.copy())
-        rival = eliminate_in(columns, order, most_entries, tree.rows)
+        rival = eliminate_in(rows, dissect() if order is None else order, int(tree.below.sum()))
         tree = min(tree, rival, key=lambda candidate: candidate.cost)
     if tree.order is backwards and worth_halving(tree):
         # From both ends, the sweep has two halves.
-        rival = eliminate_in(
-            columns, _inwards(first_node), int(_TWO_ENDS * tree.below.sum()), tree.rows
-        )
+        rival = eliminate_in(rows, _inwards(first_node), int(_TWO_ENDS * tree.below.sum()))
         tree = rival if rival.cost < _TWO_ENDS * tree.cost else tree
     if tree.cost == np.inf:
         return None

@@ -41,6 +41,7 @@ class Rows(NamedTuple):
     first: Indices
     entry: Indices
     column: Indices
+    columns: int  # their number
 
 
 class Tree(NamedTuple):
@@ -57,15 +58,12 @@ class Tree(NamedTuple):
 def rows_of(columns: Columns, count: int) -> Rows:
     column = np.arange(columns.first.size - 1, dtype=np.uint32).repeat(lengths(columns.first))
     first, entry = grouped(columns.row, count)
-    return Rows(first, entry, column.take(entry))
+    return Rows(first, entry, column.take(entry), columns.first.size - 1)
 
 
-def eliminate_in(
-    columns: Columns, order: Indices, most_entries: int, rows: Rows | None = None
-) -> Tree:
+def eliminate_in(rows: Rows, order: Indices, most_entries: int) -> Tree:
     """No column may be empty."""
-    rows = rows or rows_of(columns, order.size)
-    leading, tree = np.empty(columns.first.size - 1, np.uint32), np.zeros((2, order.size), np.int64)
+    leading, tree = np.empty(rows.columns, np.uint32), np.zeros((2, order.size), np.int64)
     parent, below = tree[0], tree[1]
     cost = _grow_tree(rows, order, most_entries, leading, parent, below, order.copy())
     return Tree(rows, order, leading, parent, below, cost)
