@@ -17,7 +17,6 @@ _VECTORS = {
     "float64 tile": ir.VectorType(ir.DoubleType(), TILE),
 }
 _LanesType = type("_LanesType", (types.Type,), {"__module__": __name__})
-_LANES = _LanesType("float64 lanes")
 register_model(_LanesType)(
     lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTORS[kind.name])
 )
@@ -126,17 +125,21 @@ def _usually(_: Any, condition: Any) -> Any:
 
 def _exceeds(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(builder.fcmp_ordered(">", *arguments), ir.IntType(LANES))
+        bits = builder.fcmp_ordered(">", *arguments)
+        return builder.zext(builder.bitcast(bits, ir.IntType(bits.type.count)), ir.IntType(32))
 
-    return types.uint32(_LANES, _LANES), emit
+    return types.uint32(left, left), emit
 
 
 def _either(_: Any, mask: Any, where_set: Any, elsewhere: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(1), LANES))
-        return builder.select(bits, *arguments[1:])
+        count = arguments[1].type.count
+        bits = builder.trunc(arguments[0], ir.IntType(count))
+        return builder.select(
+            builder.bitcast(bits, ir.VectorType(ir.IntType(1), count)), *arguments[1:]
+        )
 
-    return _LANES(types.uint32, _LANES, _LANES), emit
+    return elsewhere(types.uint32, elsewhere, elsewhere), emit
 
 
 load: Callable[..., Any] = intrinsic(_load)  # (array, i): the i-th vector of the array

@@ -20,21 +20,18 @@ import numpy as np
 from phistar.solvers.flow.certificate import certify_policy, certify_prices
 from phistar.solvers.flow.problem import SMALLEST, pose
 from phistar.solvers.flow.target import Target
-from phistar.solvers.mdp.dynamic import backward_pass, occupancy
+from phistar.solvers.mdp.dynamic import occupancy
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, node_totals
 from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted, of_kind
-from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
+from phistar.solvers.measures.methods.stage_policies import play_best
+from phistar.solvers.numerics.arrays import Floats, Ints, frozen
 from phistar.solvers.numerics.bracket import Bracket
-from phistar.solvers.numerics.columns import row_spread
-from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.numerics.lanes import TILE
 from phistar.solvers.numerics.machine import ROUNDOFF
 
-GREEDY = frozen(np.empty(0), np.float64)  # in place of a policy, for `backward_pass`
-
 _KIND = "stage"
-_TIE = 1e-12  # relative; far above rounding, so that every machine takes the same action
 
 
 class Mix(NamedTuple):
@@ -83,10 +80,9 @@ class StageFlow:
     def mixed(self, mix: Mix) -> Floats:
         """The weights of its policy."""
         network, flow = self.problem.network, np.zeros(self.triples.stop)
-        arrivals, taken = np.empty(network.site.size), np.empty(network.site.size, np.uint32)
-        for episodes, wish in zip(mix.episodes, mix.wishes.astype(np.float64), strict=True):
-            best_policy(network, self.reach, wish, GREEDY, arrivals, taken)
-            np.add.at(flow, taken, episodes * arrivals)
+        for begin in range(0, mix.episodes.size, TILE):
+            episodes, wishes = (np.array(own[begin : begin + TILE], np.float64) for own in mix)
+            play_best(network, self.reach, wishes, episodes, flow)
         return as_policy(network, flow)
 
     def proof(self, weights: Floats, source: Mix | int, node_prices: Floats) -> Proof:
@@ -137,32 +133,6 @@ def checked_stages(
         else:
             _write_rows(flow, proof, weights)
         yield stage, Bracket(flow.lower(prices), flow.upper(weights))
-
-
-@kernel
-def best_policy(
-    network: Network, reach: Floats, wish: Floats, greedy: Floats, arrivals: Floats, taken: Indices
-) -> float:
-    """V* for the reward wish/W. Writes its policy's visits to each node, and its triple there."""
-    first_node, site, first_triple, first_row, first_outcome, successor, probability, _ = network
-    first, most = site.size - reach.size, 0.0
-    rewards, arriving = np.zeros(first_triple[-1]), np.zeros(first_row.size - 1)
-    for i in range(reach.size):
-        rewards[first_triple[first + i]] = wish[i] / reach[i]
-    values, q = backward_pass(network, rewards, greedy)
-    for node in range(network.start.size):
-        most += network.start[node] * values[node]
-        arriving[site[node]] = network.start[node]
-    for h in range(first_node.size - 1):
-        for node in range(first_node[h], first_node[h + 1]):
-            arrivals[node], arriving[site[node]] = arriving[site[node]], 0.0
-        for node in range(first_node[h], first_node[h + 1]):
-            triple, row = first_triple[node], first_row[site[node]]
-            while q[triple] < values[node] * (1 - _TIE):
-                triple, row = triple + 1, row + 1
-            taken[node], begin, end = triple, first_outcome[row], first_outcome[row + 1]
-            row_spread(successor, probability, begin, end, arrivals[node], arriving)
-    return most
 
 
 def _write_rows(flow: StageFlow, proof: Proof, weights: Floats) -> None:

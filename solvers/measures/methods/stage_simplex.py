@@ -1,24 +1,42 @@
 """An engine for a target on one stage of few nodes: the simplex method over deterministic policies.
 
 It is min Σ w with Σ w_π·p^π(s)/W(s) ≥ b(s), where b(s) = Σ_a c(s,a)/W(s): one row for each node.
-A backward pass for the reward y/W finds the entering policy. One episode can bring any single row
-1, which gives the first basis. The certificate accounts for such episodes by itself.
+A pass finds the best policies for a few rewards near y/W. One episode can bring any single row 1,
+which gives the first basis. The certificate accounts for such episodes by itself.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from phistar.solvers.mdp.network import Network
-from phistar.solvers.measures.methods.stage_proofs import GREEDY, Mix, StageFlow, best_policy
+from phistar.solvers.measures.methods.stage_policies import play_best
+from phistar.solvers.measures.methods.stage_proofs import Mix, StageFlow
 from phistar.solvers.numerics.arrays import Floats, Ints, frozen
-from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
+from phistar.solvers.numerics.lanes import TILE, add_product, add_scaled, added_up, load_tile, store
 
 _MOST_ROWS = 64
-_PASSES_A_ROW = 30
+_PASSES_A_ROW = 10
 _MOST_WORK = 10**8  # outcomes read in all, as the kernel is one step of a task
 _FAINTEST = 1e-150  # W, which is its own mantissa above this
 _UNITS = 1e10  # in a price of 1. Whole numbers are short, and seldom tie actions by accident.
 _SMALLEST_PIVOT = 1e-9
-_TOWARDS_BEST = 0.6  # prices are pulled this far towards the best so far, which damps their swings
+_SPARE = 8 * TILE  # policies that are kept beyond a basis
+_ROUGHLY, _SCATTER = 0.15, 2.0  # times the gap: the least gain of a pivot, and the spread of prices
+_GOLDEN = 0.6180339887498949  # its multiples scatter evenly
+
+
+class _Tableau(NamedTuple):
+    """Matrices are flat, with each line padded to whole tiles."""
+
+    columns: Floats  # a surplus for each row, a unit for each row, and then policies
+    gains: Floats  # by column: what it would save
+    inverse: Floats  # of the basis
+    duals: Floats
+    basis: Ints
+    amounts: Floats
+    direction: Floats
 
 
 def by_simplex(flow: StageFlow, tolerance: float, hint: Mix | None) -> tuple[Mix, Floats] | None:
@@ -27,114 +45,128 @@ def by_simplex(flow: StageFlow, tolerance: float, hint: Mix | None) -> tuple[Mix
     `hint` is the mix of a stage with the same states, whose wishes are tried first.
     """
     reach, work = flow.reach, flow.mdp.pass_work(flow.triples.stop)
-    passes = min(_PASSES_A_ROW * reach.size, int(_MOST_WORK / work))
-    if reach.size > min(_MOST_ROWS, passes / 4) or reach.min() < _FAINTEST:
+    rows, passes = reach.size, min(_PASSES_A_ROW * reach.size, int(_MOST_WORK / work))
+    if rows > min(_MOST_ROWS, passes / 2) or reach.min() < _FAINTEST:
         return None
     needed = frozen(flow.by_node(flow.target.weights), np.float64)
     seeds = frozen(hint.wishes.ravel() if hint else np.empty(0), np.float64)
-    amounts, basis, wishes, prices = _simplex(
-        flow.problem.network, reach, needed, seeds, GREEDY, tolerance, passes
+    units = np.eye(rows, -(-rows // TILE) * TILE)
+    columns = np.vstack((-units, units, np.zeros((rows + _SPARE, units.shape[1]))))
+    basis, amounts = rows + np.arange(rows), needed.copy()
+    table = _Tableau(
+        columns.ravel(),
+        np.zeros(len(columns)),
+        units.ravel(),
+        units.sum(axis=0),
+        basis,
+        amounts,
+        np.zeros(rows),
     )
-    played = (basis >= 2 * reach.size) & (amounts > 0)
+    wishes, prices = np.zeros((len(columns), rows)), np.zeros(rows)
+    _solve(flow.problem.network, reach, needed, seeds, tolerance, passes, table, wishes, prices)
+    played = (basis >= 2 * rows) & (amounts > 0)
     return Mix(amounts[played], wishes[basis[played]].astype(np.int64)), prices / reach
 
 
 @kernel
-def _simplex(
+def _solve(
     network: Network,
     reach: Floats,
     needed: Floats,
     seeds: Floats,
-    greedy: Floats,
     tolerance: float,
     passes: int,
-) -> tuple[Floats, Ints, Floats, Floats]:
-    rows = needed.size
-    # Columns: a surplus for each row, a unit for each row, then the policies found.
-    columns = np.zeros((2 * rows + passes, rows))
-    wishes = np.empty((2 * rows + passes, rows))  # the prices at which each policy was found
-    inverse, amounts, basis = np.zeros((rows, rows)), np.empty(rows), np.empty(rows, np.int64)
-    for i in range(rows):
-        columns[i, i], columns[rows + i, i], inverse[i, i] = -1.0, 1.0, 1.0
-        amounts[i], basis[i] = needed[i], rows + i
-    duals, best_prices = np.ones(rows), np.zeros(rows)
-    arrivals, taken = np.empty(network.site.size), np.empty(network.site.size, np.uint32)
-    known, lower, pull = 2 * rows, 0.0, 0.0
-    for _ in range(20 * passes):
-        entering, gain = _best_column(columns, known, duals)
-        if gain > tolerance / 8:
-            if not _pivot(columns[entering], entering, gain, inverse, amounts, basis, duals):
-                break
-            pull = _TOWARDS_BEST
-            continue
-        if known == columns.shape[0]:
-            break
-        paid = spent = 0.0
-        prices, seed = wishes[known], (known - 2 * rows) * rows
+    table: _Tableau,
+    wishes: Floats,  # by column: the prices at which its policy was found
+    best_prices: Floats,
+) -> None:
+    rows, width = needed.size, table.duals.size
+    offered, ones, flow = np.empty((TILE, rows)), np.ones(TILE), np.zeros(network.first_triple[-1])
+    lower, gap = 0.0, 1.0
+    for done in range(passes):
+        _optimise(table, max(tolerance / 8, _ROUGHLY * gap * (done > 0)))
+        spent = 0.0
         for i in range(rows):
-            price = pull * best_prices[i] + (1 - pull) * min(max(duals[i], 0.0), 2.0)
-            prices[i] = seeds[seed + i] if seed < seeds.size else np.floor(_UNITS * price + 0.5)
-            paid += prices[i] * needed[i]
-            spent += amounts[i] if basis[i] >= rows else 0.0
-        most = best_policy(network, reach, prices, greedy, arrivals, taken)
-        for i in range(rows):
-            columns[known, i] = arrivals[arrivals.size - rows + i] / reach[i]
-        known += 1
-        pull = 0.0  # unless the new column enters
-        if paid > lower * most:
-            lower = paid / most
+            spent += table.amounts[i] if table.basis[i] >= rows else 0.0
+            table.gains[table.basis[i]] = np.inf
+        gap = 1 - lower / spent
+        if not gap > tolerance / 2:
+            return
+        # The prices lie between the duals and the best so far, which damps their swings.
+        for lane in range(TILE):
+            pull = lane / TILE if done else 0.0
             for i in range(rows):
-                best_prices[i] = prices[i] / most
-        if lower >= (1 - tolerance / 2) * spent:
-            break
-    return amounts, basis, wishes, best_prices
+                count = (done * TILE + lane) * rows + i
+                price = pull * best_prices[i] + (1 - pull) * min(max(table.duals[i], 0.0), 2.0)
+                price *= 1 + _SCATTER * gap * (count * count * _GOLDEN % 1 - 0.5) * (lane > 0)
+                offered[lane, i] = (
+                    seeds[count] if count < seeds.size else np.floor(_UNITS * price + 0.5)
+                )
+        arrivals = play_best(network, reach, offered, ones, flow)
+        for lane in range(TILE):
+            worst, paid, most = 2 * rows, 0.0, 0.0
+            for j in range(2 * rows, table.gains.size):
+                worst = j if table.gains[j] < table.gains[worst] else worst
+            table.gains[worst] = np.inf
+            for i in range(rows):
+                own = table.columns[worst * width + i] = arrivals[lane, i] / reach[i]
+                wish = wishes[worst, i] = offered[lane, i]
+                paid, most = paid + wish * needed[i], most + wish * own
+            if paid > lower * most:
+                lower = paid / most
+                for i in range(rows):
+                    best_prices[i] = offered[lane, i] / most
 
 
-@kernel
-def _best_column(columns: Floats, known: int, duals: Floats) -> tuple[int, float]:
-    best, most = 0, 0.0
-    for j in range(known):
-        gain = -1.0 if j >= duals.size else 0.0
-        for i in range(duals.size):
-            gain += duals[i] * columns[j, i]
-        if gain > most:
-            best, most = j, gain
-    return best, most
-
-
-@kernel
-def _pivot(
-    column: Floats,
-    entering: int,
-    gain: float,
-    inverse: Floats,
-    amounts: Floats,
-    basis: Ints,
-    duals: Floats,
-) -> bool:
-    rows = column.size
-    direction = np.zeros(rows)
-    leaving, step = -1, np.inf
-    for k in range(rows):
-        total = 0.0
+@lean_kernel
+def _optimise(table: _Tableau, least_gain: float) -> None:
+    columns, gains, _, duals, basis, _, _ = table
+    rows, width = basis.size, duals.size
+    for _ in range(20 * rows):
         for i in range(rows):
-            total += inverse[k, i] * column[i]
-        direction[k] = total
+            gains[i], gains[rows + i] = -duals[i], duals[i] - 1
+        entering = 0
+        for j in range(gains.size):
+            if j >= 2 * rows:
+                gains[j] = _dot(columns, j * width, duals, 0, width) - 1
+            entering = j if gains[j] > gains[entering] else entering
+        if not (gains[entering] > least_gain and _pivot(table, entering)):
+            return
+
+
+@lean_kernel
+def _pivot(table: _Tableau, entering: int) -> bool:
+    columns, gains, inverse, duals, basis, amounts, direction = table
+    width, leaving, step = duals.size, -1, np.inf
+    for k in range(basis.size):
+        total = direction[k] = _dot(inverse, k * width, columns, entering * width, width)
         # The small term prefers large pivots among near ties.
         if total > _SMALLEST_PIVOT and max(amounts[k], 0.0) + 1e-12 < step * total:
             leaving, step = k, (max(amounts[k], 0.0) + 1e-12) / total
     if leaving < 0:
         return False
-    step = amounts[leaving] / direction[leaving]
-    row = np.empty(rows)
-    for i in range(rows):
-        row[i] = inverse[leaving, i] / direction[leaving]
-        duals[i] -= gain * row[i]
-    direction[leaving] -= 1
-    for k in range(rows):
-        factor = direction[k]
-        amounts[k] -= step * factor
-        for i in range(rows):
-            inverse[k, i] -= factor * row[i]
-    basis[leaving] = entering
+    pivot, line = direction[leaving], leaving * width
+    for i in range(line, line + width):
+        inverse[i] /= pivot
+    amounts[leaving], basis[leaving], direction[leaving] = amounts[leaving] / pivot, entering, 0.0
+    _subtract(duals, 0, gains[entering], inverse, line, width)
+    for k in range(basis.size):
+        amounts[k] -= direction[k] * amounts[leaving]
+        _subtract(inverse, k * width, direction[k], inverse, line, width)
     return True
+
+
+@inlined
+def _dot(left: Floats, at: int, right: Floats, other: int, width: int) -> float:
+    total = add_scaled(load_tile(left, at), -1.0, load_tile(left, at))
+    for i in range(0, width, TILE):
+        total = add_product(total, load_tile(left, at + i), load_tile(right, other + i))
+    return added_up(total)
+
+
+@inlined
+def _subtract(into: Floats, at: int, factor: float, source: Floats, other: int, width: int) -> None:
+    for i in range(0, width, TILE):
+        store(
+            into, at + i, add_scaled(load_tile(into, at + i), -factor, load_tile(source, other + i))
+        )
