@@ -124,7 +124,7 @@ def test_on_a_large_mdp_no_quantity_begins_once_time_is_up(monkeypatch):
 def test_an_endless_quantity_starves_no_other_and_its_own_tasks_take_turns(monkeypatch):
     ticks = count()
     monkeypatch.setattr(clock, "now", lambda: next(ticks) / 1000)
-    endless, short = [Task(count(), endless=True) for _ in range(3)], Task(iter(range(20)))
+    endless, short = [Task(count(), takes_turns=True) for _ in range(3)], Task(iter(range(20)))
     tracks = [
         Track(iter([Phase(tasks, lambda: Estimate(UNKNOWN))])) for tasks in (endless, [short])
     ]

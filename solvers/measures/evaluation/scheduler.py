@@ -103,7 +103,7 @@ class Scheduler:
                     continue
                 if full and task.factorises and task not in self._factorising:
                     break
-                if task.endless:
+                if task.takes_turns:
                     track.waiting.rotate(-1)
                 return track, task
         return None

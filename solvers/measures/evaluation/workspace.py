@@ -23,14 +23,14 @@ class Task(Generic[_Result]):
     """
 
     def __init__(
-        self, steps: Iterator[_Result], *, factorises: bool = False, endless: bool = False
+        self, steps: Iterator[_Result], *, factorises: bool = False, takes_turns: bool = False
     ) -> None:
         self._steps = steps
         self.latest = next(steps)
         self.revision = 0  # grows whenever there may be something new to read
         self.done = False
         self.factorises = factorises  # once begun, it may hold a large factorisation
-        self.endless = endless  # it may never end, so it takes turns with its siblings
+        self.takes_turns = takes_turns  # with its siblings: as it may never end, or to end with them
 
     def run(self, until: float, deadline: float) -> None:
         for result in self._steps:

@@ -68,8 +68,8 @@ def pedel(question: Question) -> Plan:
     def read() -> Estimate:
         return total.estimate(total.reach.shares(), findings())
 
-    def begin(steps: Iterator[dict[int, Finding]], *key: Hashable, endless: bool = False) -> None:
-        make = partial(Task, steps, endless=endless)
+    def begin(steps: Iterator[dict[int, Finding]], *key: Hashable) -> None:
+        make = partial(Task, steps, takes_turns=True)
         tasks.append(question.workspace.shared(("pedel", total.budget, tolerance, *key), make))
 
     def unsettled() -> list[int]:
@@ -98,7 +98,7 @@ def pedel(question: Question) -> Plan:
     if question.inputs.exhaustive:
         certify = question.inputs.certify
         for h in unsettled():
-            begin(close_stage(Stage(problem, h), tolerance, certify), h, certify, endless=True)
+            begin(close_stage(Stage(problem, h), tolerance, certify), h, certify)
         yield Phase(tuple(tasks), read)
 
 
