@@ -26,11 +26,11 @@ from phistar.solvers.numerics.arrays import Floats
 _MOST_CHAINS, _SHORTEST_CHAIN = 4, 12
 _CHEAP = 100_000  # entries in a pass, up to which a stage of average weight gets full effort
 _TINY = 20_000  # entries in a pass; costlier climbs must gain more to go on
-_SMALL, _SMALL_EASE = 300_000, 0.35  # entries in H passes, up to which slacks shrink by this
+_SMALL, _SMALL_EASE = 600_000, 0.4  # entries in H passes, up to which slacks shrink by this
 _WIDE = 2.0  # a tiny stage that is wider than this is given longer
 _LEAST_EFFORT = 0.25  # for climbs and charges; the slacks below are divided by at least this
 _DESIGN_SLACK = 0.03
-_CLIMBING_PROGRESS = 0.01
+_CLIMBING_PROGRESS, _BROAD_PROGRESS = 0.01, 0.0035
 _SHARING_SLACK = 0.07  # by which a stage may be wider than the one whose proofs it shares
 _SHARING_SPAN = 0.1  # times the stage
 _FOREIGN = 3.0  # if those proofs leave it this much wider, its search starts anew
@@ -83,25 +83,27 @@ def _narrow(
             continue
         table = yield from levels(stage, thorough)
         found[h] = shared = (yield from _shared(stage, table, last.finding)) if last else Finding()
-        if last:
-            widening = shared.width / last.finding.width
-            near = last.h - h <= _SHARING_SPAN * ease * h
-            if near and widening <= 1 + _SHARING_SLACK * ease:
-                continue
-            if not widening <= _FOREIGN:
-                last = None
+        widening = shared.width / last.finding.width if last else math.inf
+        last = last if widening <= _FOREIGN else None
+        near = last is not None and last.h - h <= _SHARING_SPAN * ease * h
+        sharing = near and widening <= 1 + _SHARING_SLACK * ease
+        if sharing and care == 1:  # in a small problem, only the mix is shared
+            continue
 
         designing = Designing(stage, table, last.designing if last else None)
-        designed = yield from designing.play(_DESIGN_SLACK * ease * care)
+        slack = _DESIGN_SLACK * ease * care
+        designed = yield from designing.play(slack)
         # A design is the larger proof, so one more must be worth its size.
-        if designed.bracket.upper * (1 + _DESIGN_SLACK * ease * care) < shared.bracket.upper:
+        if designed.bracket.upper * (1 + slack) < shared.bracket.upper:
             found[h] &= designed
+        if sharing:
+            continue
         climbing = Climbing(stage, last.climbing if last else None)
         cost = mdp.pass_work(stage.triples.stop) / _TINY
         progress = _CLIMBING_PROGRESS * max(ease * care, min(cost, 1 / _LEAST_EFFORT))
         wanted = found[h].bracket.upper / _WIDE if cost <= 1 else 0.0
         if climbing.broad and cost <= 2:  # such policies climb slowly
-            wanted = math.inf
+            progress, wanted = _BROAD_PROGRESS, math.inf
         proof = yield from climbing.climb(progress if thorough else None, wanted)
         found[h] &= Finding((yield from prove_mix(stage, proof)), evidence(proof))
         last = _Searched(h, found[h], designing, climbing)

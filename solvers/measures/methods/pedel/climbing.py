@@ -20,19 +20,18 @@ from phistar.solvers.numerics.arrays import Floats, Ints
 _AIMS = 20  # of a policy, unless it must spread over more nodes
 _BROAD = 3  # then, aims for each triple that optimal play spreads over
 _ENTRIES = 48  # of a column, in the search; the proof counts all
-_STEPS = 5  # of design and weights, in a round
+_STEPS, _BROAD_STEPS = 5, 10  # of design and weights, in a round
 _MOST_ROUNDS, _PATIENCE, _LONG_PATIENCE = 40, 2, 6
 _SLIGHT = 0.005  # progress, which takes one more round to tell from luck
+_LOSS = 0.01  # of the value, at most, to each of polishing and dropping policies
 _MOST_POLISHES, _POLISH_STEPS = 8, 10  # after the last round
-_POLISHED = 0.99  # of the game's value, that the prices prove
 _FRESH = 0.3  # the least share of new climbs in a round
 _NOISE = 0.35  # the largest deviation of the logarithm of a reward
-_BASE = 0.01  # times U/ρ
+_BASE, _BROAD_BASE = 0.01, 0.1  # times U/ρ; a broad policy also earns where it does not aim
 _PROMISING = 0.95  # of the game's value, for a column to join
 _NEW_WEIGHT = 0.15  # of a round's columns together
-_DROPPED, _SHRINKING = 0.01, 0.06  # of the pool's weight, in a round and in a step of shrinking
-_MOST_SHRINKS, _SHRUNK = 4, 0.995  # and the share of the value that must remain
-_SPARE = 32  # a proof has `_AIMS` aims for each triple of the stage, and for this many more
+_MOST_SHRINKS, _SHRINKING = 4, 0.06  # and the share of the pool's weight that each drops
+_SPARE = 128  # a proof has `_AIMS` aims for each triple of the stage, and for this many more
 _PASSES, _GAIN = 4, 0.7  # of the search for a price, and the power of the overspending in a step
 _FIRST_PRICE, _LEAST_PRICE = 0.3, 1e-4  # times the game's value over ε'
 
@@ -80,13 +79,13 @@ def best_responses(
     return prices, squares
 
 
-def _breadth(stage: Stage) -> tuple[int, int]:
-    """How many aims and entries a policy needs: more where even optimal play spreads widely."""
+def _breadth(stage: Stage) -> tuple[bool, int, int]:
+    """Whether even optimal play spreads widely; and how many aims and entries a policy needs."""
     optimal = np.sqrt(stage.columns(stage.reach[None, :], np.array([DEAREST]))[0][0])
     spread = optimal.sum() ** 2 / (optimal @ stage.reach + 1e-300)
     aims = int(_BROAD * spread) if spread > _AIMS else _AIMS
     nodes = int(np.diff(stage.network.first_node[-2:])[0])  # a policy visits one triple of each
-    return min(aims, nodes), min(aims * _ENTRIES // _AIMS, nodes)
+    return spread > min(_AIMS, nodes / 2), min(aims, nodes), min(aims * _ENTRIES // _AIMS, nodes)
 
 
 class Climbing:
@@ -98,8 +97,9 @@ class Climbing:
         self._weights = stage.reach / stage.reach.sum()  # of the singles, then of the pool
         self._value = 0.0  # of the mix, at the design
         self._mix, self._prices, self.base = np.zeros((3, stage.size))
-        aims, entries = (np.zeros((0, count), np.int64) for count in _breadth(stage))
-        self.broad = aims.shape[1] > _AIMS
+        self.broad, *counts = _breadth(stage)
+        aims, entries = (np.zeros((0, count), np.int64) for count in counts)
+        self._steps, self._loss = _BROAD_STEPS if self.broad else _STEPS, _LOSS
         self.pool = Pool(aims, aims, np.zeros(0), entries, np.zeros(entries.shape))
 
     def climb(self, progress: float | None, wanted: float = 0.0) -> Generator[None, None, Proof]:
@@ -108,16 +108,19 @@ class Climbing:
         With None, there are only the singles.
         """
         stage, earlier, self._earlier = self._stage, self._earlier, None
+        self._loss = min(progress or _LOSS, _LOSS)
         if earlier:
             singles = stage.inherited(earlier._stage, earlier._weights[: earlier._stage.size])
             self._weights = singles + 1e-3 * self._weights
         else:
             yield from self._balance(2 * _STEPS, pace=1)
         irregular = self._random.lognormal(0.0, 0.1, stage.size)
-        self.base = _BASE * stage.reach * self.design.inverse * irregular
+        self.base = (
+            (_BROAD_BASE if self.broad else _BASE) * stage.reach * self.design.inverse * irregular
+        )
         if progress and earlier:
             yield from self._adopt(earlier)
-        yield from self._balance(_STEPS, pace=1)
+        yield from self._balance(self._steps, pace=1)
         values = [self._value]
         while progress and len(values) < _MOST_ROUNDS:
             yield from self._round()
@@ -128,7 +131,10 @@ class Climbing:
         yield from self._shrink()
         for _ in range(_MOST_POLISHES):
             yield from self._balance(_POLISH_STEPS, pace=1)
-            if lower_bound(self._mix, self._prices, stage.best_value) > _POLISHED * self._value:
+            if (
+                lower_bound(self._mix, self._prices, stage.best_value)
+                > (1 - self._loss) * self._value
+            ):
                 break
         pool = self.pool
         arrays = {"stage": np.array(stage.h), "weights": self._weights, "prices": self._prices}
@@ -159,13 +165,13 @@ class Climbing:
     def _shrink(self) -> Iterator[None]:
         """Fewer policies for the proof, for as long as the others make up for them."""
         room = (self._stage.size + _SPARE) * _AIMS // max(self.pool.aims.shape[1], _AIMS)
-        self._thin(_DROPPED, room)
-        yield from self._balance(_STEPS, pace=2)
-        enough = _SHRUNK * self._value
+        self._thin(self._loss, room)
+        yield from self._balance(self._steps, pace=2)
+        enough = (1 - self._loss / 2) * self._value
         for _ in range(_MOST_SHRINKS):
             before = self.pool, self._weights
             self._thin(_SHRINKING)
-            yield from self._balance(_STEPS, pace=2)
+            yield from self._balance(self._steps, pace=2)
             if self._value < enough:
                 self.pool, self._weights = before
                 return
@@ -194,16 +200,17 @@ class Climbing:
         self.pool = self.pool.plus(new)
 
     def _round(self) -> Iterator[None]:
-        self._thin(_DROPPED)
+        self._thin(self._loss)
         triples, visits, prices = self._starts()
         aims, strengths = self._aims(triples, visits, prices)
         climbs = self.design.inverse, self._value, aimed(self.base, aims, strengths), prices
-        prices, squares = yield from best_responses(self._stage, *climbs, _PASSES)
+        passes = _PASSES * (2 if self.broad and self._loss < _SLIGHT else 1)
+        prices, squares = yield from best_responses(self._stage, *climbs, passes)
         values, new = np.unique(squares @ self.design.inverse, return_index=True)
         new = new[values > _PROMISING * self._value]
         self._take(aims[new], strengths[new], prices[new], squares[new])
         self._weights = np.append(self._weights, np.full(new.size, _NEW_WEIGHT / BLOCK))
-        yield from self._balance(_STEPS, pace=2)
+        yield from self._balance(self._steps, pace=2)
 
     def _starts(self) -> tuple[Ints, Floats, Floats]:
         """Triples and q on them, for each climb: new ones, and the pool's weighty policies."""

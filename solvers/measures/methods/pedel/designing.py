@@ -24,7 +24,7 @@ _STEPS, _MOST_ROUNDS = 10, 20  # steps between proofs, and proofs
 _NEAR = 1.35  # times the game's value; further off, no bound counts as stalled
 _AT_ONCE, _LASTING = 0.5, 0.15  # powers of the overspending, by which a multiplier moves
 _PRIOR, _FADING, _LEAST_PRIOR = 1.0, 0.7, 0.003  # a column U³, while the adversary is poor
-_LEAST_MULTIPLIER = 0.01  # times the game's value over ε'
+_LEAST_MULTIPLIER = 0.001  # times the game's value over ε'
 _LEAST_LEVEL = 1e-3  # weight in a triple's mix
 _SHORT_DESIGNS = 4, 12, 36  # stages
 
