@@ -96,7 +96,8 @@ def _narrow(
         # A design is the larger proof, so one more must be worth its size.
         if designed.bracket.upper * (1 + slack) < shared.bracket.upper:
             found[h] &= designed
-        if sharing:
+        if last and sharing:
+            last = last._replace(designing=designing)
             continue
         climbing = Climbing(stage, last.climbing if last else None)
         cost = mdp.pass_work(stage.triples.stop) / _TINY

@@ -115,9 +115,8 @@ class Climbing:
         else:
             yield from self._balance(2 * _STEPS, pace=1)
         irregular = self._random.lognormal(0.0, 0.1, stage.size)
-        self.base = (
-            (_BROAD_BASE if self.broad else _BASE) * stage.reach * self.design.inverse * irregular
-        )
+        share = _BROAD_BASE if self.broad else _BASE
+        self.base = share * stage.reach * self.design.inverse * irregular
         if progress and earlier:
             yield from self._adopt(earlier)
         yield from self._balance(self._steps, pace=1)
@@ -131,10 +130,8 @@ class Climbing:
         yield from self._shrink()
         for _ in range(_MOST_POLISHES):
             yield from self._balance(_POLISH_STEPS, pace=1)
-            if (
-                lower_bound(self._mix, self._prices, stage.best_value)
-                > (1 - self._loss) * self._value
-            ):
+            proved = lower_bound(self._mix, self._prices, stage.best_value)
+            if proved > (1 - self._loss) * self._value:
                 break
         pool = self.pool
         arrays = {"stage": np.array(stage.h), "weights": self._weights, "prices": self._prices}
