@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+# Unsigned, so that compiled loops skip the check for negative indices.
 Indices = NDArray[np.uint32]
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)

@@ -1,6 +1,6 @@
 """A sparse matrix as compiled loops read it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
 from phistar.solvers.numerics.lanes import usually
 
+_u: Any = np.uint64  # indices of this type need no check for being negative
 _SHORT_ROW = 7
 
 
@@ -38,11 +39,12 @@ def transposed_times(columns: Columns, y: Floats) -> Floats:
 def add_product(columns: Columns, begin: int, end: int, x: Floats, into: Floats) -> None:
     """Of the columns from `begin` to `end`."""
     first, row, value = columns
-    for j in range(begin, end):
-        at, last = first[j], first[j + 1]
+    for j in range(_u(begin), _u(end)):
+        at, last = first[j], first[j + _u(1)]
         if at < last:
+            second: Any = np.uint32(at + 1)
             into[row[at]] += value[at] * x[j]
-            row_spread(row, value, at + 1, last, x[j], into)
+            row_spread(row, value, second, last, x[j], into)
 
 
 @lean_kernel
@@ -50,10 +52,11 @@ def write_transposed_product(
     columns: Columns, begin: int, end: int, y: Floats, into: Floats
 ) -> None:
     first, row, value = columns
-    for j in range(begin, end):
-        at, last, into[j] = first[j], first[j + 1], 0.0
+    for j in range(_u(begin), _u(end)):
+        at, last, into[j] = first[j], first[j + _u(1)], 0.0
         if at < last:
-            into[j] = value[at] * y[row[at]] + row_mean(row, value, at + 1, last, y)
+            second: Any = np.uint32(at + 1)
+            into[j] = value[at] * y[row[at]] + row_mean(row, value, second, last, y)
 
 
 # A short row is a loop of a fixed length that ends early. That is unrolled, where a loop of any

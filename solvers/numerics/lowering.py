@@ -1,8 +1,6 @@
-"""Shorter code for what kernels are made of: arithmetic, and entries of flat arrays.
+"""Shorter code for what kernels are made of: entries of flat arrays, arithmetic and ranges.
 
-numba writes thirty instructions for `array[i]`, and asks again what each `+` means. Its test of
-`i` for being negative also keeps loops from vectorising. So in a kernel, only an index that is
-written as a negative constant counts from the end.
+It means the same as numba's, which has thirty instructions for `array[i]` and a hundred for a loop.
 """
 
 from typing import Any
@@ -59,20 +57,18 @@ class _Lower(Lower):  # type: ignore[misc]
             super().delvar(name)
 
     def _plain(self, array: Any, index: Any) -> bool:
-        kind, place = self.typeof(array.name), self.typeof(index.name)
+        kind = self.typeof(array.name)
         flat = isinstance(kind, types.Array) and kind.ndim == 1 and kind.layout == "C"
-        return flat and isinstance(place, types.Integer) and getattr(place, "literal_value", 0) >= 0
+        whole = isinstance(self.typeof(index.name), types.Integer)
+        return flat and whole and not self.context.enable_boundscheck
 
     def _address(self, array: Any, index: Any) -> Any:
-        model, whole = (
-            self.context.data_model_manager[self.typeof(array.name)],
-            self.loadvar(array.name),
-        )
-        place = self._cast_var(index, types.intp)
-        if self.context.enable_boundscheck:  # as NUMBA_BOUNDSCHECK=1 asks
-            size = model.get(self.builder, whole, "nitems")
-            cgutils.do_boundscheck(self.context, self.builder, place, size)
-        return self.builder.gep(model.get(self.builder, whole, "data"), [place], inbounds=True)
+        builder, model = self.builder, self.context.data_model_manager[self.typeof(array.name)]
+        whole, place = self.loadvar(array.name), self._cast_var(index, types.intp)
+        if self.typeof(index.name).signed:
+            wrapped = builder.add(place, model.get(builder, whole, "nitems"))
+            place = builder.select(cgutils.is_neg_int(builder, place), wrapped, place)
+        return builder.gep(model.get(builder, whole, "data"), [place], inbounds=True)
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)

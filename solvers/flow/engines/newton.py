@@ -21,6 +21,7 @@ from phistar.solvers.numerics.lanes import quick_max
 FACTOR, PREDICT, CENTRE, CORRECT, FINISH, FORESEE, MOVE = range(1, 8)
 
 _SLICE = 5e9  # flops
+_u = np.uint64  # indices of this type need no check for being negative
 
 SHARE = np.dtype(
     [(name, np.int64) for name in ("begin", "end", "unfactored")]  # fronts
@@ -71,7 +72,8 @@ def do_job(
         dx, dz, new_dx, new_dz = new_dx, new_dz, dx, dz
     share, store = shares[own], factor.store
     first, last = factor.fronts[share.begin], factor.fronts[share.end]
-    begin, end = first.first_column, last.first_column
+    own_columns = first.first_column, last.first_column
+    begin, end = _u(own_columns[0]), _u(own_columns[1])
     primal, dual, centre, products = state.primal, state.dual, state.centre, 0.0
     if job == FACTOR:
         ready = own < TOP or shares[0].unfactored + shares[1].unfactored == 0
@@ -85,7 +87,7 @@ def do_job(
             flops += front.pivots * front.rows * front.rows
     elif job == FINISH:
         solve_backward(factor.fronts, share.begin, share.end, factor.in_parent, store)
-        write_transposed_product(factor.columns, begin, end, store, new_dz)
+        write_transposed_product(factor.columns, *own_columns, store, new_dz)
         primal = dual = 0.5
         for j in range(begin, end):
             along_z, inverse = residual[j] + new_dz[j], -1 / (x[j] * z[j])
@@ -114,8 +116,8 @@ def do_job(
         for j in range(begin, end):
             new_dx[j] = x[j] + aim[j] - weight[j] * residual[j]
         # With the signs changed, so that the slots will hold −dy.
-        for i in range(first.first_slot, last.first_slot):
+        for i in range(_u(first.first_slot), _u(last.first_slot)):
             store[i] = -b[i]
-        add_product(factor.columns, begin, end, new_dx, store)
+        add_product(factor.columns, *own_columns, new_dx, store)
         solve_forward(factor.fronts, share.begin, share.end, factor.in_parent, store)
     share.products = products

@@ -16,6 +16,8 @@ from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 _TILED = 300  # rows of a front, up to which LAPACK is slower
 _WIDE = 64  # rows of an update, from which it pays to clear only its lower half
+_u = np.uint64  # indices of this type need no check for being negative, so their loops vectorise
+_ONE = _u(1)
 
 
 class Factor(NamedTuple):
@@ -63,7 +65,7 @@ def factor_front(factor: Factor, own: int, half: int, weight: Floats, shift: flo
     else:
         positive = lapack.eliminate(store, *blocks)
     for j in range(pivots):
-        diagonal = front.panel + j * stride + j
+        diagonal = _u(front.panel + j * stride + j)
         store[diagonal] = 1 / store[diagonal]  # so that solving needs no division
     return positive
 
@@ -84,26 +86,27 @@ def _add_columns(
     low, span = fronts[own].dense_from, fronts[own].dense_span
     block = scratch + span * span
     _clear(store, block, span * (end - begin))
-    for j in range(begin, end):
-        head, last = first[j], first[j + 1]
+    for count in range(end - begin):
+        j = _u(begin + count)
+        head, last = _u(first[j]), _u(first[j + _ONE])
         lead, root = slot[head], np.sqrt(weight[j]) if span else 0.0
         scaled_lead = weight[j] * value[head]
-        store[origin[lead] + lead] += scaled_lead * value[head] * raised
-        for a in range(head + 1, last):
+        store[_u(origin[lead] + lead)] += scaled_lead * value[head] * raised
+        for a in range(head + _ONE, last):
             one, scaled = slot[a], weight[j] * value[a]
-            store[origin[min(lead, one)] + max(lead, one)] += scaled_lead * value[a]
+            store[_u(origin[min(lead, one)] + max(lead, one))] += scaled_lead * value[a]
             if span:  # BLAS adds the pairs without the column's first entry
-                store[block + (j - begin) * span + one - low] = root * value[a]
+                store[_u(block + count * span + one - low)] = root * value[a]
                 continue
-            column, b = origin[one], a + 1
-            store[column + one] += scaled * value[a] * raised
+            column, b = origin[one], a + _ONE
+            store[_u(column + one)] += scaled * value[a] * raised
             while b < last:
-                store[column + slot[b]] += scaled * value[b]
-                b += 1
+                store[_u(column + slot[b])] += scaled * value[b]
+                b += _ONE
                 if b == last:  # two at a time, which keeps the compiler from unrolling it further
                     break
-                store[column + slot[b]] += scaled * value[b]
-                b += 1
+                store[_u(column + slot[b])] += scaled * value[b]
+                b += _ONE
     if span:
         lapack.outer_product(store, block, scratch, span, end - begin)
         for i in range(span):
@@ -113,14 +116,14 @@ def _add_columns(
 
 @inlined
 def _clear(store: Floats, first: int, length: int) -> None:
-    for i in range(first, first + length):
+    for i in range(_u(first), _u(first + length)):
         store[i] = 0.0
 
 
 @inlined
 def _add_run(store: Floats, into: int, source: int, length: int) -> None:
-    for i in range(length):
-        store[into + i] += store[source + i]
+    for i in range(_u(length)):
+        store[_u(into) + _u(i)] += store[_u(source) + _u(i)]
 
 
 @lean_kernel
@@ -130,13 +133,13 @@ def _add_update(
     front = fronts[child]
     end = front.first_slot + front.rows
     for j in range(front.first_slot + front.pivots, end):
-        slot = in_parent[j]
-        into, source = origin[slot], origin[j]
-        if in_parent[end - 1] - slot == end - 1 - j:
+        slot = in_parent[_u(j)]
+        into, source = origin[slot], origin[_u(j)]
+        if in_parent[_u(end - 1)] - slot == end - 1 - j:
             _add_run(store, into + slot, source + j, end - j)
         else:
             for i in range(j, end):
-                store[into + in_parent[i]] += store[source + i]
+                store[_u(into + in_parent[_u(i)])] += store[_u(source + i)]
 
 
 @lean_kernel
@@ -148,7 +151,7 @@ def solve_forward(fronts: Fronts, begin: int, end: int, in_parent: Indices, stor
         while below >= 0:
             child = fronts[below]
             for i in range(child.first_slot + child.pivots, child.first_slot + child.rows):
-                store[in_parent[i]] += store[i]
+                store[in_parent[_u(i)]] += store[_u(i)]
             below = child.next_sibling
         tiles.solve_forward(store, front.panel, front.pivots, front.rows, front.first_slot)
 
@@ -159,5 +162,5 @@ def solve_backward(fronts: Fronts, begin: int, end: int, in_parent: Indices, sto
     for own in range(end - 1, begin - 1, -1):
         front = fronts[own]
         for i in range(front.first_slot + front.pivots, front.first_slot + front.rows):
-            store[i] = store[in_parent[i]]
+            store[_u(i)] = store[in_parent[_u(i)]]
         tiles.solve_backward(store, front.panel, front.pivots, front.rows, front.first_slot)

@@ -13,6 +13,7 @@ from phistar.solvers.numerics.lanes import TILE, add_product, add_scaled, added_
 
 ZEROS = 0  # the array holds a tile of zeros here
 WIDTH = 4
+_u = np.uint64  # indices of this type need no check for being negative
 
 
 @inlined
@@ -33,16 +34,16 @@ def eliminate(
         _subtract_outer(data, corner, stride, panel + first, stride, rows - first, first)
         for j in range(min(WIDTH, pivots - first)):
             column = corner + j * stride
-            pivot = data[column + j]
+            pivot = data[_u(column + j)]
             for k in range(corner + j, column, stride):
-                pivot -= data[k] * data[k]
+                pivot -= data[_u(k)] * data[_u(k)]
             if not pivot > 0:
                 return False
             scale = 1 / np.sqrt(pivot)
             for i in range(0, rows - first, TILE):
                 total = load_tile(data, column + i)
                 for k in range(corner, column, stride):
-                    total = add_scaled(total, -data[k + j], load_tile(data, k + i))
+                    total = add_scaled(total, -data[_u(k + j)], load_tile(data, k + i))
                 store(data, column + i, add_scaled(zeros, scale, total))
     for first in range(0, rest, WIDTH):
         corner, source = update + first * update_stride + first, panel + pivots + first
@@ -61,10 +62,10 @@ def _subtract_outer(
         c, d = load_tile(data, at + 2 * into_stride), load_tile(data, at + 3 * into_stride)
         for _ in range(count):
             tile = load_tile(data, k + i)
-            a = add_scaled(a, -data[k], tile)
-            b = add_scaled(b, -data[k + 1], tile)
-            c = add_scaled(c, -data[k + 2], tile)
-            d = add_scaled(d, -data[k + 3], tile)
+            a = add_scaled(a, -data[_u(k)], tile)
+            b = add_scaled(b, -data[_u(k + 1)], tile)
+            c = add_scaled(c, -data[_u(k + 2)], tile)
+            d = add_scaled(d, -data[_u(k + 3)], tile)
             k += stride
         store(data, at, a)
         store(data, at + into_stride, b)
@@ -80,19 +81,19 @@ def solve_forward(data: Floats, panel: int, pivots: int, rows: int, vector: int)
         one, x = panel + first * stride + first, vector + first
         two, three, four = one + stride, one + 2 * stride, one + 3 * stride
         width = pivots - first
-        a = data[x] * data[one]
-        b = data[x + 1] - a * data[one + 1]
-        c = data[x + 2] - a * data[one + 2]
-        d = data[x + 3] - a * data[one + 3]
+        a = data[_u(x)] * data[_u(one)]
+        b = data[_u(x + 1)] - a * data[_u(one + 1)]
+        c = data[_u(x + 2)] - a * data[_u(one + 2)]
+        d = data[_u(x + 3)] - a * data[_u(one + 3)]
         if width > 1:
-            b *= data[two + 1]
-            c, d = c - b * data[two + 2], d - b * data[two + 3]
+            b *= data[_u(two + 1)]
+            c, d = c - b * data[_u(two + 2)], d - b * data[_u(two + 3)]
         if width > 2:
-            c *= data[three + 2]
-            d -= c * data[three + 3]
+            c *= data[_u(three + 2)]
+            d -= c * data[_u(three + 3)]
         if width > 3:
-            d *= data[four + 3]
-        data[x], data[x + 1], data[x + 2], data[x + 3] = a, b, c, d
+            d *= data[_u(four + 3)]
+        data[_u(x)], data[_u(x + 1)], data[_u(x + 2)], data[_u(x + 3)] = a, b, c, d
         b, c, d = -b if width > 1 else 0.0, -c if width > 2 else 0.0, -d if width > 3 else 0.0
         for i in range(WIDTH, rows - first, TILE):
             total = add_scaled(load_tile(data, x + i), -a, load_tile(data, one + i))
@@ -117,14 +118,14 @@ def solve_backward(data: Floats, panel: int, pivots: int, rows: int, vector: int
             q = add_product(q, known, load_tile(data, two + i))
             r = add_product(r, known, load_tile(data, three + i))
             s = add_product(s, known, load_tile(data, four + i))
-        a, b, c, d = data[x], data[x + 1], data[x + 2], data[x + 3]
+        a, b, c, d = data[_u(x)], data[_u(x + 1)], data[_u(x + 2)], data[_u(x + 3)]
         if width > 3:
-            d = (d - added_up(s)) * data[four + 3]
+            d = (d - added_up(s)) * data[_u(four + 3)]
         if width > 2:
-            c = (c - added_up(r) - d * data[three + 3]) * data[three + 2]
+            c = (c - added_up(r) - d * data[_u(three + 3)]) * data[_u(three + 2)]
         if width > 1:
-            b -= added_up(q) + d * data[two + 3] + c * data[two + 2]
-            b *= data[two + 1]
-        a -= added_up(p) + d * data[one + 3] + c * data[one + 2] + b * data[one + 1]
-        a *= data[one]
-        data[x], data[x + 1], data[x + 2], data[x + 3] = a, b, c, d
+            b -= added_up(q) + d * data[_u(two + 3)] + c * data[_u(two + 2)]
+            b *= data[_u(two + 1)]
+        a -= added_up(p) + d * data[_u(one + 3)] + c * data[_u(one + 2)] + b * data[_u(one + 1)]
+        a *= data[_u(one)]
+        data[_u(x)], data[_u(x + 1)], data[_u(x + 2)], data[_u(x + 3)] = a, b, c, d

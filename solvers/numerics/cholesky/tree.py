@@ -118,14 +118,14 @@ def _grow_tree(
             column = rows.column[k]
             if leading[column] > i:
                 leading[column] = i
-            j = leading[column]
+            j = np.uint64(leading[column])
             while visited_by[j] != i:
                 visited_by[j] = i
                 below[j] += 1
                 entries += 1
                 if parent[j] < 0:
                     parent[j] = i
-                j = parent[j]
+                j = np.uint64(parent[j])
         if entries > most_entries:
             return np.inf
     for i in range(order.size):

@@ -48,7 +48,7 @@ def balance(
     for policy in range(len(triples)):
         weight = weights[size + policy]
         for k in range(triples.shape[1]):
-            mix[triples[policy, k]] += weight * squares[policy, k]
+            mix[np.uint64(triples[policy, k])] += weight * squares[policy, k]
     cover(design, mix)
     for i in range(size):
         value += mix[i] * inverse[i]
@@ -65,6 +65,6 @@ def column_values(singles: Floats, triples: Ints, squares: Floats, inverse: Floa
     for policy in range(len(triples)):
         total = 0.0
         for k in range(triples.shape[1]):
-            total += squares[policy, k] * inverse[triples[policy, k]]
+            total += squares[policy, k] * inverse[np.uint64(triples[policy, k])]
         values[singles.size + policy] = total
     return values
