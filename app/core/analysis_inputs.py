@@ -66,9 +66,10 @@ def read_target(mdp: MDP, spec: Any, counts: Floats | None = None) -> tuple[Targ
     target = Target(live, proportional)
     if asked.ndim < 3:
         return target, None
-    unmet = (asked > (0.0 if counts is None else counts)) & ~mdp.live_cells
-    if not unmet.any():
+    unmet = asked > (0.0 if counts is None else counts)
+    if np.count_nonzero(unmet) == np.count_nonzero(live > 0):
         return target, None
+    unmet.put(mdp.triple_cell, False)
     return target, Triple(*map(int, np.unravel_index(np.argmax(unmet), unmet.shape)))
 
 

@@ -1,24 +1,26 @@
 """Between users' `[s][a]` or `[h][s][a]` arrays and arrays by live triple."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.policies import uniform_over
 from phistar.solvers.mdp.rewards import counted_rewards
-from phistar.solvers.numerics.arrays import Floats
+from phistar.solvers.numerics.arrays import Floats, Ints
 
 
 def on_live_triples(mdp: MDP, array: Floats) -> Floats:
     if array.ndim == 3:
-        return array[mdp.live_cells]
+        cells, where = _live_cells(mdp, np.ascontiguousarray(array, np.float64))
+        return cells.take(where).view(np.float64)
     return array[mdp.triple_state, mdp.triple_action]
 
 
 def to_dense(mdp: MDP, by_triple: Floats) -> Floats:
     """`[h][s][a]`, and 0 where a triple is not live."""
-    dense = np.zeros((mdp.horizon, mdp.states, mdp.actions))
-    dense[mdp.live_cells] = by_triple
-    return dense
+    return _written(mdp, np.zeros((mdp.horizon, mdp.states, mdp.actions)), by_triple)
 
 
 def nodes_to_dense(mdp: MDP, by_node: Floats) -> Floats:
@@ -46,5 +48,17 @@ def dense_policy(mdp: MDP, by_triple: Floats) -> Floats:
     """`[h][s][a]`, and uniform over the available actions where a state is not live."""
     dense = np.empty((mdp.horizon, mdp.states, mdp.actions))
     dense[:] = 1 / mdp.actions if mdp.table.complete else uniform_over(mdp.table.available())
-    dense[mdp.live_cells] = by_triple
+    return _written(mdp, dense, by_triple)
+
+
+def _written(mdp: MDP, dense: Floats, by_triple: Floats) -> Floats:
+    cells, where = _live_cells(mdp, dense)
+    cells.put(where, np.ascontiguousarray(by_triple, np.float64).view(cells.dtype))
     return dense
+
+
+def _live_cells(mdp: MDP, dense: Floats) -> tuple[NDArray[Any], Ints]:
+    """A flat view, and the places in it of the triples, or of whole nodes if all are full."""
+    if mdp.live_triples < mdp.node_cell.size * mdp.actions:
+        return dense.reshape(-1), mdp.triple_cell
+    return dense.reshape(-1).view(f"V{dense.itemsize * mdp.actions}"), mdp.node_cell

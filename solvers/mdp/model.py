@@ -125,24 +125,16 @@ class MDP:
         return frozen(self.table.action[self.table_row][self.triple_row], np.int64)
 
     @cached_property
-    def triple_cell(self) -> Ints:
-        """The place of each triple in a flat `[h][s][a]` array."""
-        cell = ((self.node_stage * self.states + self.node_state) * self.actions).repeat(
-            self.node_actions
-        )
-        cell += self.triple_action
-        return frozen(cell, np.int64)
+    def node_cell(self) -> Ints:
+        """The place of each node in a flat `[h][s]` array."""
+        return frozen(self.node_stage * self.states + self.node_state, np.int64)
 
     @cached_property
-    def live_cells(self) -> Bools:
-        """`[h][s][a]`: which are live triples. They come in the order of the triples."""
-        # One item holds the flags of a state's actions, so that a node is one copy.
-        available = self.table.available().reshape(-1).view(f"V{self.actions}")
-        live = np.zeros((self.horizon, self.states, self.actions), np.bool_)
-        node = self.node_stage * self.states + self.node_state
-        own = self.node_state if self.table.stage is None else node
-        live.reshape(-1).view(available.dtype)[node] = available.take(own)
-        return frozen(live, np.bool_)
+    def triple_cell(self) -> Ints:
+        """The place of each triple in a flat `[h][s][a]` array."""
+        cell = (self.node_cell * self.actions).repeat(self.node_actions)
+        cell += self.triple_action
+        return frozen(cell, np.int64)
 
     @cached_property
     def rewards(self) -> Floats | None:

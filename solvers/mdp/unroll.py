@@ -40,11 +40,11 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
     else:
         first_group = table.stage.take(heads).searchsorted(np.arange(table.horizon + 1))
         most_nodes = groups
-    first_outcome = frozen(table.first_outcome, np.int64)
+    first_row, first_outcome = first_row.astype(np.uint32), table.first_outcome.astype(np.uint32)
     next_state = frozen(table.next_state, np.int64)
     first_node = np.zeros(table.horizon + 1, np.uint32)
     node_group = np.empty(min(most_nodes, limits.live_triples) + groups, np.uint32)
-    next_group, seen_at = np.zeros(next_state.size, np.uint32), np.zeros(groups, np.int64)
+    next_group, seen_at = np.zeros(next_state.size, np.uint32), np.zeros(groups, np.uint32)
     stages, dead_end = _walk(
         first_group,
         table.state.take(heads),
@@ -125,8 +125,8 @@ def _check_row_sums(table: Table, table_row: Ints, total: Floats) -> None:
 def _walk(
     first_group: Ints,
     group_state: Ints,
-    first_row: Ints,
-    first_outcome: Ints,
+    first_row: Indices,
+    first_outcome: Indices,
     next_state: Ints,
     start_state: Ints,
     max_triples: int,
@@ -134,7 +134,7 @@ def _walk(
     node_group: Indices,
     next_group: Indices,
     group_of: Ints,  # 1 + each state's group in the latest layer that has it
-    seen_at: Ints,  # 1 + the latest stage at which each group was seen
+    seen_at: Indices,  # 1 + the latest stage at which each group was seen
 ) -> tuple[int, int]:
     """Write the live groups of each stage, and 1 + the group that each followed outcome enters.
 
@@ -183,7 +183,7 @@ def _walk(
 
 @lean_kernel
 def _put_in_order(
-    groups: Indices, begin: int, end: int, seen_at: Ints, h: int, low: int, high: int
+    groups: Indices, begin: int, end: int, seen_at: Indices, h: int, low: int, high: int
 ) -> None:
     if high - low > _SPARSE * (end - begin):
         _sort(groups, begin, end)
@@ -196,8 +196,8 @@ def _put_in_order(
 
 @lean_kernel
 def _number_sites(
-    first_row: Ints,
-    site_of_group: Ints,  # comes as 0 for a group that is not live
+    first_row: Indices,
+    site_of_group: Indices,  # comes as 0 for a group that is not live
     site: Indices,  # comes as each node's group
     first_triple: Indices,
     first_kept: Indices,
@@ -222,11 +222,11 @@ def _number_sites(
 @lean_kernel
 def _gather_rows(
     table_row: Ints,
-    first_outcome: Ints,
+    first_outcome: Indices,
     next_state: Ints,
     probability: Floats,
     next_group: Indices,
-    site_of_group: Ints,
+    site_of_group: Indices,
     kept_first: Indices,
     successor: Indices,
     kept: Floats,

@@ -3,6 +3,7 @@ import pytest
 
 from phistar import MDP
 from phistar.solvers.mdp import reachability
+from phistar.solvers.mdp.by_triple import to_dense
 from phistar.solvers.mdp.dynamic import occupancy, optimal_values, policy_values, start_value
 from phistar.solvers.numerics.blas import one_blas_thread
 from phistar.solvers.numerics.spare_core import lending
@@ -83,4 +84,5 @@ def test_reachability_is_right_where_components_are_interleaved(seed):
 @pytest.mark.parametrize("seed", range(20))
 def test_the_live_cells_are_those_of_the_support_graph(seed):
     dense = random_mdp(seed)
-    assert np.array_equal(dense.build().live_cells, dense.live())
+    mdp = dense.build()
+    assert np.array_equal(to_dense(mdp, np.ones(mdp.live_triples)), dense.live())

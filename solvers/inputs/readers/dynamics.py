@@ -166,7 +166,8 @@ def _layers_repeat(tensor: Tensor, pairs: int) -> bool:
 def _nonzeros(matrix: Any) -> tuple[Ints, Ints, Floats]:
     if not isinstance(matrix, np.ndarray):
         return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data
-    nonzero = matrix != 0
-    first = np.append(0, np.cumsum(np.count_nonzero(nonzero, axis=1)))
-    column = np.broadcast_to(np.arange(matrix.shape[1]), matrix.shape)
-    return first, column[nonzero], matrix[nonzero]
+    [place] = (matrix != 0).ravel().nonzero()
+    first = place.searchsorted(np.arange(0, matrix.size + 1, matrix.shape[1]))
+    probability = matrix.take(place)
+    place -= place // matrix.shape[1] * matrix.shape[1]  # which is quicker than %
+    return first, place, probability
