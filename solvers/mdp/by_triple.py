@@ -52,6 +52,7 @@ def dense_policy(mdp: MDP, by_triple: Floats) -> Floats:
 
 
 def _written(mdp: MDP, dense: Floats, by_triple: Floats) -> Floats:
+    assert by_triple.shape == (mdp.live_triples,)
     cells, where = _live_cells(mdp, dense)
     cells.put(where, np.ascontiguousarray(by_triple, np.float64).view(cells.dtype))
     return dense
@@ -59,6 +60,7 @@ def _written(mdp: MDP, dense: Floats, by_triple: Floats) -> Floats:
 
 def _live_cells(mdp: MDP, dense: Floats) -> tuple[NDArray[Any], Ints]:
     """A flat view, and the places in it of the triples, or of whole nodes if all are full."""
+    assert dense.shape == (mdp.horizon, mdp.states, mdp.actions)
     if mdp.live_triples < mdp.node_cell.size * mdp.actions:
         return dense.reshape(-1), mdp.triple_cell
     return dense.reshape(-1).view(f"V{dense.itemsize * mdp.actions}"), mdp.node_cell

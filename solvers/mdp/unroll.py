@@ -33,14 +33,15 @@ class Unrolled(NamedTuple):
 
 def unroll(table: Table, limits: Limits) -> Unrolled:
     # A group is the rows of one state (and stage); the live groups become the sites.
-    first_row = run_starts(table.state, *() if table.stage is None else (table.stage,))
+    keys = (table.state,) if table.stage is None else (table.state, table.stage)
+    first_row = run_starts(*keys).astype(np.uint32)
     heads, groups = first_row[:-1], first_row.size - 1
     if table.stage is None:
         first_group, most_nodes = np.array([0, groups]), groups * table.horizon
     else:
         first_group = table.stage.take(heads).searchsorted(np.arange(table.horizon + 1))
         most_nodes = groups
-    first_row, first_outcome = first_row.astype(np.uint32), table.first_outcome.astype(np.uint32)
+    first_outcome = table.first_outcome.astype(np.uint32)
     next_state = frozen(table.next_state, np.int64)
     first_node = np.zeros(table.horizon + 1, np.uint32)
     node_group = np.empty(min(most_nodes, limits.live_triples) + groups, np.uint32)
