@@ -30,15 +30,15 @@ class _Lower(Lower):  # type: ignore[misc]
 
     def lower_binop(self, kind: Any, expression: Any, operator: Any) -> Any:
         call, context = self.fndesc.calltypes[expression], self.context
-        if operator.__name__ == "pow" or not all(
-            isinstance(own, types.Number) for own in call.args
-        ):
+        numbers = all(isinstance(own, types.Number) for own in call.args)
+        if not numbers or operator.__name__ == "pow":  # numba writes out a constant power
             return super().lower_binop(kind, expression, operator)
         operands = list(map(self._cast_var, (expression.lhs, expression.rhs), call.args))
         result = context.get_function(operator, call)(self.builder, operands)
         return context.cast(self.builder, result, call.return_type, kind)
 
     def lower_expr(self, kind: Any, expression: Any) -> Any:
+        """A loop over a range keeps one counter. An iterator's last field is then unused."""
         looping = expression.op in ("getiter", "iternext")
         if not (looping and self.typeof(expression.value.name) in _RANGES):
             return super().lower_expr(kind, expression)

@@ -18,13 +18,7 @@ from numba.core.typed_passes import NativeLowering
 from phistar.solvers.numerics.lowering import Lowering
 
 # For closures, array expressions and the like, which a kernel that allocates nothing has none of.
-_NEEDLESS = {
-    "with_lifting",
-    "inline_closure_likes",
-    "dead_branch_prune",
-    "inline_overloads",
-    "nopython_rewrites",
-}
+_NEEDLESS = {"with_lifting", "inline_closure_likes", "inline_overloads", "nopython_rewrites"}
 
 
 def _remembering(context: Any) -> Any:

@@ -39,19 +39,15 @@ def play_best(
     # Two stages take turns in `by_node`, after a vector of zeros.
     by_node, by_action = np.zeros((1 + 2 * widest) * TILE), np.zeros(actions * TILE)
     slot, taken = np.zeros(network.first_row.size, np.uint32), np.empty(flow.size, np.uint32)
-    last = 1 + widest * (first_node.size & 1)
+    last = _place(network, first_node.size - 2, widest, slot)
     for i in range(reach.size):
         for lane in range(episodes.size):
             by_node[(last + i) * TILE + lane] = wishes[lane, i] / reach[i]
     _choose(network, widest, slot, by_node, by_action, taken)
-    for lane in range(TILE):
-        by_action[lane] = episodes[lane] if lane < episodes.size else 0.0
     for node in range(network.start.size):
-        store(
-            by_node,
-            (1 + node) * TILE,
-            add_scaled(load_tile(by_node, 0), network.start[node], load_tile(by_action, 0)),
-        )
+        for lane in range(TILE):
+            played = episodes[lane] if lane < episodes.size else 0.0
+            by_node[(1 + node) * TILE + lane] = network.start[node] * played
     _send(network, widest, slot, by_node, taken, flow)
     arrivals = np.empty(wishes.shape)
     for i in range(reach.size):
