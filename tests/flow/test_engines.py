@@ -57,6 +57,19 @@ def test_network_flow_is_exact_and_agrees_with_the_interior_point_method(seed):
     assert combinatorial.upper == pytest.approx(numerical.upper, rel=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_network_flow_ends_where_start_masses_are_below_the_rounding_of_others(seed):
+    dense, rng = (
+        random_mdp(seed, states=20, horizon=15, deterministic=True),
+        np.random.default_rng(seed),
+    )
+    masses = 10 ** rng.uniform(-40, 0, 20)
+    dense.initial = masses / masses.sum()
+    mdp = MDP.from_arrays(**dense.arguments(), zero_below=0)
+    found = minimum_flow(mdp, Target(rng.random(mdp.live_triples), proportional=True))
+    assert found.closed(1e-6)
+
+
 @pytest.mark.parametrize(
     ("name", "parameters", "horizon"),
     [

@@ -42,19 +42,21 @@ def network_flow(problem: FlowProblem) -> Iterator[Proposal]:
     graph = _Graph(first, first_in, *arcs)
     label, queue = np.zeros(nodes, np.uint32), np.zeros(nodes + 1, np.uint32)
     _link(network, demand, head, deficit, graph, np.empty(network.first_row.size, np.uint32), queue)
-    deficit, episodes, extra, prices = deficit[:-1], 0.0, np.zeros(triples), np.empty(triples)
+    deficit, episodes, extra, prices = deficit[:-1], 0.0, np.zeros(triples), None
     unsettled = [np.arange(nodes, dtype=np.uint32)]  # each is a cut of the one before
     # The first cut is the best run of whole stages.
     crossing = run_totals(network.first_node, deficit).cumsum()
     cut, stuck = unsettled[0][: network.first_node[1 + crossing.argmax()]], True
     while unsettled:
         if stuck:
-            inside = np.zeros(nodes + 1, np.bool_)
-            prices.fill(0)
-            leaving = _price_cut(network.first_triple, head, demand, cut, inside, prices)
-            raised = max(episodes, leaving / float(network.start.dot(inside[:starts]))) * _MARGIN
-            deficit[:starts] -= (raised - episodes) * network.start
-            episodes = raised
+            inside, own = np.zeros(nodes + 1, np.bool_), np.zeros(triples)
+            leaving = _price_cut(network.first_triple, head, demand, cut, inside, own)
+            needed = leaving / float(network.start.dot(inside[:starts])) * _MARGIN
+            if needed > episodes:
+                deficit[:starts] -= (needed - episodes) * network.start
+                episodes, prices = needed, own
+            else:  # rounding left these, and a tiny start mass would never make up for them
+                deficit[cut] = np.minimum(deficit[cut], 0.0)
         moved, stuck = _pull(graph, unsettled[-1], deficit, extra, label, queue)
         among = unsettled[-1] if moved else unsettled.pop()
         if stuck:
