@@ -120,17 +120,11 @@ class Balancer:
         return self.upper <= self._enough
 
     def pinned(self, nodes: Bools, triples: Ints, policy: Floats, episodes: float) -> Self:
-        """A copy that fixes the policy of these, and tries to cover the rest with `episodes`."""
+        """A copy that fixes the policy of some nodes, and tries to cover the rest in `episodes`."""
         twin, own = copy.copy(self), self.state
-        split, momentum, weight = own.split.copy(), own.momentum.copy(), own.weight.copy()
-        split[triples] = policy
-        twin.state = own._replace(
-            pinned=nodes,
-            split=split,
-            momentum=momentum,
-            weight=weight,
-            best_flow=np.empty(split.size),
-        )
+        learnt = {name: getattr(own, name).copy() for name in ("split", "momentum", "weight")}
+        twin.state = own._replace(pinned=nodes, best_flow=np.empty(own.split.size), **learnt)
+        twin.state.split[triples] = policy
         twin._episodes, twin._enough = episodes, episodes * (1 + self._tolerance / 4)
         twin.upper, twin.steps = math.inf, 0
         return twin
