@@ -30,7 +30,7 @@ _SMALL, _SMALL_EASE = 600_000, 0.4  # entries in H passes, up to which slacks sh
 _WIDE = 2.0  # a tiny stage that is wider than this is given longer
 _LEAST_EFFORT = 0.25  # for climbs and charges; the slacks below are divided by at least this
 _DESIGN_SLACK = 0.03
-_CLIMBING_PROGRESS, _BROAD_PROGRESS = 0.01, 0.0035
+_CLIMBING_PROGRESS = 0.01
 _SHARING_SLACK = 0.07  # by which a stage may be wider than the one whose proofs it shares
 _SHARING_SPAN = 0.1  # times the stage
 _FOREIGN = 3.0  # if those proofs leave it this much wider, its search starts anew
@@ -101,10 +101,8 @@ def _narrow(
             continue
         climbing = Climbing(stage, last.climbing if last else None)
         cost = mdp.pass_work(stage.triples.stop) / _TINY
-        progress = _CLIMBING_PROGRESS * max(ease * care, min(cost, 1 / _LEAST_EFFORT))
+        progress = _CLIMBING_PROGRESS * care * max(ease, min(cost, 1 / _LEAST_EFFORT))
         wanted = found[h].bracket.upper / _WIDE if cost <= 1 else 0.0
-        if climbing.broad and cost <= 2:  # such policies climb slowly
-            progress, wanted = _BROAD_PROGRESS, math.inf
         proof = yield from climbing.climb(progress if thorough else None, wanted)
         found[h] &= Finding((yield from prove_mix(stage, proof)), evidence(proof))
         last = _Searched(h, found[h], designing, climbing)

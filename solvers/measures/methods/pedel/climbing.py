@@ -1,7 +1,7 @@
 """The search for a mix of policies: a game between a design and a growing pool of columns.
 
-A policy climbs by taking its own q/ρ as the rewards for the next, with some actions changed for
-less covered ones. New climbs begin at the triples whose single columns still have weight.
+A policy climbs by taking its own q/ρ as the rewards for the next, with an offer for one more action
+at each node. New climbs begin at the triples whose single columns still have weight.
 """
 
 from collections.abc import Generator, Iterator
@@ -12,7 +12,12 @@ import numpy as np
 from phistar.solvers.mdp.budget import DEAREST, FREE
 from phistar.solvers.measures.evaluation.proofs import Proof
 from phistar.solvers.measures.methods.pedel.mixes import BLOCK, KIND, aimed, strength
-from phistar.solvers.measures.methods.pedel.stage import MOST_POLICIES, Stage, lower_bound
+from phistar.solvers.measures.methods.pedel.stage import (
+    LEAST_VISITS,
+    MOST_POLICIES,
+    Stage,
+    lower_bound,
+)
 from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Tuned
 from phistar.solvers.measures.methods.pedel.weighing import balance, column_values
 from phistar.solvers.numerics.arrays import Floats, Ints
@@ -20,20 +25,20 @@ from phistar.solvers.numerics.arrays import Floats, Ints
 _AIMS = 20  # of a policy, unless it must spread over more nodes
 _BROAD = 3  # then, aims for each triple that optimal play spreads over
 _ENTRIES = 48  # of a column, in the search; the proof counts all
-_STEPS, _BROAD_STEPS = 5, 10  # of design and weights, in a round
+_STEPS = 5  # of design and weights, in a round
 _MOST_ROUNDS, _PATIENCE, _LONG_PATIENCE = 40, 2, 6
-_SLIGHT = 0.005  # progress, which takes one more round to tell from luck
+_SLIGHT = 0.017  # progress, which takes one more round to tell from luck
 _LOSS = 0.01  # of the value, at most, to each of polishing and dropping policies
-_MOST_POLISHES, _POLISH_STEPS = 8, 10  # after the last round
+_MOST_POLISHES, _POLISH_STEPS = 16, 10  # after the last round
 _FRESH = 0.3  # the least share of new climbs in a round
-_NOISE = 0.35  # the largest deviation of the logarithm of a reward
-_BASE, _BROAD_BASE = 0.01, 0.1  # times U/ρ; a broad policy also earns where it does not aim
+_NOISE = 0.5  # the largest deviation of the logarithm of a reward
+_BASE = 0.02  # times U/ρ
 _PROMISING = 0.95  # of the game's value, for a column to join
 _NEW_WEIGHT = 0.15  # of a round's columns together
 _MOST_SHRINKS, _SHRINKING = 4, 0.06  # and the share of the pool's weight that each drops
 _SPARE = 128  # a proof has `_AIMS` aims for each triple of the stage, and for this many more
 _PASSES, _GAIN = 4, 0.7  # of the search for a price, and the power of the overspending in a step
-_FIRST_PRICE, _LEAST_PRICE = 0.3, 1e-4  # times the game's value over ε'
+_LEAST_PRICE, _FIRST_PRICE, _MOST_PRICE = 1e-4, 0.3, 3.0  # times the game's value over ε'
 
 
 class Pool(NamedTuple):
@@ -59,11 +64,11 @@ def best_responses(
 
     `worth` is about that of a good column, at the design whose 1/ρ is `inverse`.
     """
-    unit = min(worth / stage.budget, DEAREST / 2)
+    unit = min(worth / stage.budget, DEAREST / 2 / _MOST_PRICE)
     values, prices, squares = np.zeros(BLOCK), np.zeros(BLOCK), np.zeros(rewards.shape)
     tried, overspent = np.zeros((2, 2, BLOCK))  # logarithms, under the budget and over it
     for _ in range(passes):
-        price = np.clip(price, _LEAST_PRICE * unit + FREE, 1.5 * unit + FREE)
+        price = np.clip(price, _LEAST_PRICE * unit + FREE, _MOST_PRICE * unit + FREE)
         columns, gaps = stage.columns(rewards, price)
         value = columns @ inverse
         better = value > values
@@ -79,13 +84,13 @@ def best_responses(
     return prices, squares
 
 
-def _breadth(stage: Stage) -> tuple[bool, int, int]:
-    """Whether even optimal play spreads widely; and how many aims and entries a policy needs."""
+def _breadth(stage: Stage) -> tuple[int, int]:
+    """How many aims and entries a policy needs: more where even optimal play spreads widely."""
     optimal = np.sqrt(stage.columns(stage.reach[None, :], np.array([DEAREST]))[0][0])
     spread = optimal.sum() ** 2 / (optimal @ stage.reach + 1e-300)
-    aims = int(_BROAD * spread) if spread > _AIMS else _AIMS
+    aims = max(int(_BROAD * spread), _AIMS)
     nodes = int(np.diff(stage.network.first_node[-2:])[0])  # a policy visits one triple of each
-    return spread > min(_AIMS, nodes / 2), min(aims, nodes), min(aims * _ENTRIES // _AIMS, nodes)
+    return min(aims, nodes), min(aims * _ENTRIES // _AIMS, nodes)
 
 
 class Climbing:
@@ -97,9 +102,8 @@ class Climbing:
         self._weights = stage.reach / stage.reach.sum()  # of the singles, then of the pool
         self._value = 0.0  # of the mix, at the design
         self._mix, self._prices, self.base = np.zeros((3, stage.size))
-        self.broad, *counts = _breadth(stage)
-        aims, entries = (np.zeros((0, count), np.int64) for count in counts)
-        self._steps, self._loss = _BROAD_STEPS if self.broad else _STEPS, _LOSS
+        aims, entries = (np.zeros((0, count), np.int64) for count in _breadth(stage))
+        self._loss = _LOSS
         self.pool = Pool(aims, aims, np.zeros(0), entries, np.zeros(entries.shape))
 
     def climb(self, progress: float | None, wanted: float = 0.0) -> Generator[None, None, Proof]:
@@ -115,11 +119,10 @@ class Climbing:
         else:
             yield from self._balance(2 * _STEPS, pace=1)
         irregular = self._random.lognormal(0.0, 0.1, stage.size)
-        share = _BROAD_BASE if self.broad else _BASE
-        self.base = share * stage.reach * self.design.inverse * irregular
+        self.base = _BASE * stage.reach * self._tempered() * irregular
         if progress and earlier:
             yield from self._adopt(earlier)
-        yield from self._balance(self._steps, pace=1)
+        yield from self._balance(_STEPS, pace=1)
         values = [self._value]
         while progress and len(values) < _MOST_ROUNDS:
             yield from self._round()
@@ -151,6 +154,15 @@ class Climbing:
             self._singles, self.pool.triples, self.pool.squares, self.design.inverse
         )
 
+    def _tempered(self) -> Floats:
+        """1/ρ, halfway to a ρ in proportion to U.
+
+        The design starves what the pool does not visit, and climbs would chase nothing else.
+        """
+        visits, reach = self.design.visits, self._stage.reach
+        halfway = (visits + reach * (visits.sum() / reach.sum())) / 2
+        return np.asarray(self._stage.counted / np.maximum(halfway, LEAST_VISITS))
+
     def _thin(self, dropped: float, most: int = MOST_POLICIES) -> None:
         """The lightest policies go, with at most this share of the pool's weight."""
         singles, weights = np.split(self._weights, [self._stage.size])
@@ -163,12 +175,12 @@ class Climbing:
         """Fewer policies for the proof, for as long as the others make up for them."""
         room = (self._stage.size + _SPARE) * _AIMS // max(self.pool.aims.shape[1], _AIMS)
         self._thin(self._loss, room)
-        yield from self._balance(self._steps, pace=2)
+        yield from self._balance(_STEPS, pace=2)
         enough = (1 - self._loss / 2) * self._value
         for _ in range(_MOST_SHRINKS):
             before = self.pool, self._weights
             self._thin(_SHRINKING)
-            yield from self._balance(self._steps, pace=2)
+            yield from self._balance(_STEPS, pace=2)
             if self._value < enough:
                 self.pool, self._weights = before
                 return
@@ -199,15 +211,19 @@ class Climbing:
     def _round(self) -> Iterator[None]:
         self._thin(self._loss)
         triples, visits, prices = self._starts()
-        aims, strengths = self._aims(triples, visits, prices)
-        climbs = self.design.inverse, self._value, aimed(self.base, aims, strengths), prices
-        passes = _PASSES * (2 if self.broad and self._loss < _SLIGHT else 1)
-        prices, squares = yield from best_responses(self._stage, *climbs, passes)
+        rivals, offers = self._offers(triples, visits)
+        rewards = aimed(self.base, np.hstack((triples, rivals)), offers)
+        climbs = self.design.inverse, self._value, rewards, prices
+        prices, squares = yield from best_responses(self._stage, *climbs, _PASSES)
         values, new = np.unique(squares @ self.design.inverse, return_index=True)
         new = new[values > _PROMISING * self._value]
-        self._take(aims[new], strengths[new], prices[new], squares[new])
+        # Without the offers that it declined, a policy is still the best response.
+        taken = squares[new[:, None], rivals[new]] > squares[new[:, None], triples[new]]
+        aims = np.where(taken, rivals[new], triples[new])
+        strengths = strength(rewards[new[:, None], aims] - self.base[aims])
+        self._take(aims, strengths, prices[new], squares[new])
         self._weights = np.append(self._weights, np.full(new.size, _NEW_WEIGHT / BLOCK))
-        yield from self._balance(self._steps, pace=2)
+        yield from self._balance(_STEPS, pace=2)
 
     def _starts(self) -> tuple[Ints, Floats, Floats]:
         """Triples and q on them, for each climb: new ones, and the pool's weighty policies."""
@@ -221,7 +237,7 @@ class Climbing:
         wanted = singles / self._value + _FRESH * worth
         triples[:, 0] = random.choice(stage.size, fresh, p=wanted / wanted.sum())
         visits = stage.reach[triples]
-        visits[:, 1:] *= 0.003 ** random.random((fresh, 1))
+        visits[:, 1:] *= 0.03 ** random.random((fresh, 1))
         prices = np.full(fresh, _FIRST_PRICE * self._value / stage.budget)
         if fresh == BLOCK:
             return triples, visits, prices
@@ -230,17 +246,14 @@ class Climbing:
         visits = np.vstack((visits, np.sqrt(old.squares[:, :count])))
         return triples, visits, np.append(prices, old.prices)
 
-    def _aims(self, triples: Ints, visits: Floats, prices: Floats) -> tuple[Ints, Ints]:
-        """Each triple but a climb's first may give way to a better rival, drawn from its node."""
-        stage, inverse, random = self._stage, self.design.inverse, self._random
+    def _offers(self, triples: Ints, visits: Floats) -> tuple[Ints, Ints]:
+        """A rival from the node of each triple but a climb's first, and the strengths of both."""
+        stage, random = self._stage, self._random
         first_triple = stage.network.first_triple.astype(np.int64) - stage.triples.start
         node = stage.problem.mdp.triple_node[stage.triples][triples]
-        rivals = random.integers(first_triple[node], first_triple[node + 1], (2, *triples.shape))
-        rivals[0], rivals[:, :, 0] = triples, triples[:, 0]
-        affordable = np.minimum(visits, stage.reach[rivals])
+        rivals = random.integers(first_triple[node], first_triple[node + 1])
+        rivals[:, 0] = triples[:, 0]
+        both = np.hstack((triples, rivals))
+        rewards = np.minimum(np.tile(visits, 2), stage.reach[both]) * self._tempered()[both]
         noise = _NOISE * random.random((len(triples), 1))  # a policy of many aims bears little
-        rewards = affordable * inverse[rivals] * random.lognormal(0.0, noise, rivals.shape)
-        best = (
-            affordable * (rewards - prices[:, None] * stage.gaps[stage.triples][rivals])
-        ).argmax(axis=0)
-        return np.choose(best, rivals), strength(np.choose(best, rewards))
+        return rivals, strength(rewards * random.lognormal(0.0, noise, both.shape))
