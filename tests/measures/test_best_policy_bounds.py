@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import phistar
 from phistar.solvers.mdp.gaps import value_gaps
 from phistar.solvers.mdp.path_gaps import LEVELS, arrival_surplus
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Workspace
 from phistar.solvers.measures.methods import good_reach
-from phistar.solvers.measures.methods.pedel import enumeration
+from phistar.solvers.measures.methods.pedel import chain, enumeration
 from tests.measures.reference import Reference, minimise
 from tests.measures.support import assert_overlap, catalogued, measure, tiny_mdp
 from tests.support.random_mdps import random_mdp
@@ -109,3 +110,21 @@ def test_paths_that_share_the_budget_are_not_each_given_all_of_it():
 def test_policies_that_spread_over_hundreds_of_states_are_found():
     found = measure(catalogued("contextual_bandit", 2, contexts=200), "pedel", epsilon=0.05)
     assert found.upper <= 1.2 * found.lower
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_stage_of_a_dense_mdp_finds_policies_as_good_as_the_optimal_one(seed, monkeypatch):
+    """That one alone is worth 1. Climbs that chase starved triples can stay far below it."""
+    random, values, prove_mix = np.random.default_rng(seed), [], chain.prove_mix
+
+    def recorded(stage, proof):
+        bracket = yield from prove_mix(stage, proof)
+        if stage.origin(proof).h == stage.h:
+            values.append(bracket.lower)
+        return bracket
+
+    monkeypatch.setattr(chain, "prove_mix", recorded)
+    transitions, rewards = random.dirichlet(np.ones(45), (45, 5)), random.random((45, 5))
+    mdp = phistar.MDP.from_arrays(transitions, rewards=rewards, horizon=4, initial=0)
+    phistar.analyze(mdp, quantities=["pedel"], epsilon=0.003)
+    assert min(values) > 1

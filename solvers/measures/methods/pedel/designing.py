@@ -21,7 +21,7 @@ from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Pace, Tuned, c
 _ADVERSARY_STEP, _LEAST_CHANCE = 1.2, 3e-4
 _WASTE = 0.02  # of the budget, that its least chances may spend
 _STEPS, _MOST_ROUNDS = 10, 20  # steps between proofs, and proofs
-_NEAR = 1.35  # times the game's value; further off, no bound counts as stalled
+_NEAR = 5  # slacks above the game's value; further off, no bound counts as stalled
 _AT_ONCE, _LASTING = 0.5, 0.15  # powers of the overspending, by which a multiplier moves
 _PRIOR, _FADING, _LEAST_PRIOR = 1.0, 0.7, 0.003  # a column U³, while the adversary is poor
 _LEAST_MULTIPLIER = 0.001  # times the game's value over ε'
@@ -56,7 +56,7 @@ class Designing:
                 yield
             before, best = best.bracket.upper, best & self._proved(0)
             upper = best.bracket.upper
-            stalled = upper * (1 + slack / 4) > before and upper < _NEAR * self._value
+            stalled = upper * (1 + slack / 4) > before and upper < (1 + _NEAR * slack) * self._value
             if upper <= (1 + slack) * self._value or stalled:
                 break
         # Where play soon forgets its past, a proof needs only the design's last steps.
