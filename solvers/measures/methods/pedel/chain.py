@@ -28,7 +28,6 @@ _CHEAP = 100_000  # entries in a pass, up to which a stage of average weight get
 _TINY = 20_000  # entries in a pass; costlier climbs must gain more to go on
 _SMALL, _SMALL_EASE = 600_000, 0.4  # entries in H passes, up to which slacks shrink by this
 _WIDE = 2.0  # a tiny stage that is wider than this is given longer
-_NARROW, _FINEST = 0.6, 0.1  # where width − 1 is less, slacks shrink with it, down to this share
 _LEAST_EFFORT = 0.25  # for climbs and charges; the slacks below are divided by at least this
 _DESIGN_SLACK = 0.03
 _CLIMBING_PROGRESS = 0.01
@@ -92,9 +91,7 @@ def _narrow(
             continue
 
         designing = Designing(stage, table, last.designing if last else None)
-        excess = last.finding.width - 1 if last else _NARROW
-        fine = care * min(max(excess / _NARROW, _FINEST), 1.0)
-        slack = _DESIGN_SLACK * ease * fine
+        slack = _DESIGN_SLACK * ease * care
         designed = yield from designing.play(slack)
         # A design is the larger proof, so one more must be worth its size.
         if designed.bracket.upper * (1 + slack) < shared.bracket.upper:
@@ -104,7 +101,7 @@ def _narrow(
             continue
         climbing = Climbing(stage, last.climbing if last else None)
         cost = mdp.pass_work(stage.triples.stop) / _TINY
-        progress = _CLIMBING_PROGRESS * fine * max(ease, min(cost, 1 / _LEAST_EFFORT))
+        progress = _CLIMBING_PROGRESS * care * max(ease, min(cost, 1 / _LEAST_EFFORT))
         wanted = found[h].bracket.upper / _WIDE if cost <= 1 else 0.0
         proof = yield from climbing.climb(progress if thorough else None, wanted)
         found[h] &= Finding((yield from prove_mix(stage, proof)), evidence(proof))
