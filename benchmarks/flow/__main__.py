@@ -16,7 +16,7 @@ import phistar
 from benchmarks.conservation import conservation
 from benchmarks.flow.instances import TARGETS, instances, target_of
 from benchmarks.flow.peers import PEERS, run_peer
-from benchmarks.timing import best_time
+from benchmarks.timing import REPEAT_FOR, best_time
 from phistar.app.core.warmup import warm_up
 from phistar.solvers.flow.certificate import upper_bound
 from phistar.solvers.flow.target import Target
@@ -24,6 +24,7 @@ from phistar.solvers.flow.target import Target
 RIGHT = 1e-5
 BAD_POLICY = 1.01  # needs this many times the optimal episodes
 SLOW_PEER = 0.02  # seconds
+REMATCHES = 2
 VERDICTS = ("right", "bad policy", "wrong value", "false infeasible", "no answer", "capped")
 
 
@@ -80,6 +81,11 @@ def measure(options, tally):
                 tally[peer][verdict] += 1
                 if verdict in ("right", "bad policy") and outcome.seconds < best:
                     best, winner = outcome.seconds, peer
+            # A shared machine's speed drifts, so a quick pair is timed again, in turn.
+            for _ in range(REMATCHES if best < REPEAT_FOR else 0):
+                ours = min(ours, time_phistar(fields, target)[0])
+                outcome = run_peer(winner, flows, start, visits, options.threads, options.cap)
+                best = min(best, outcome.seconds)
             order[name].sort(key=lambda peer: peer != winner)
             yield Row(label, name, mdp.live_triples, ours, winner, best)
 
