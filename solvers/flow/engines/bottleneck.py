@@ -48,6 +48,8 @@ def solve_bottleneck(
         if guide.steps % (_LOOK_EVERY if refuted else 3 * _LOOK_EVERY):
             continue
         grown, left_out = _grown_core(problem, guide, core)
+        if problem.even and not left_out < _HARDLY_LIGHTER:  # its core would have shown by now
+            return
         if not left_out <= _CLEARLY_LIGHTER:
             patience = _LONG_SEARCH if left_out < _HARDLY_LIGHTER else _SHORT_SEARCH
             if refuted and (episodes or (guide.settled and guide.steps >= patience)):
