@@ -22,8 +22,8 @@ from phistar.solvers.measures.methods.pedel.tuning import DESIGN, Tuned
 from phistar.solvers.measures.methods.pedel.weighing import balance, column_values
 from phistar.solvers.numerics.arrays import Floats, Ints
 
-_AIMS = 20  # of a policy, unless it must spread over more nodes
-_BROAD = 3  # then, aims for each triple that optimal play spreads over
+_AIMS = 20  # of a policy, at least
+_BROAD = 3  # aims for each triple that optimal play spreads over
 _ENTRIES = 48  # of a column, in the search; the proof counts all
 _STEPS = 5  # of design and weights, in a round
 _MOST_ROUNDS, _PATIENCE, _LONG_PATIENCE = 40, 2, 6
@@ -211,8 +211,7 @@ class Climbing:
     def _round(self) -> Iterator[None]:
         self._thin(self._loss)
         triples, visits, prices = self._starts()
-        rivals, offers = self._offers(triples, visits)
-        rewards = aimed(self.base, np.hstack((triples, rivals)), offers)
+        rivals, rewards = self._offers(triples, visits)
         climbs = self.design.inverse, self._value, rewards, prices
         prices, squares = yield from best_responses(self._stage, *climbs, _PASSES)
         values, new = np.unique(squares @ self.design.inverse, return_index=True)
@@ -246,8 +245,8 @@ class Climbing:
         visits = np.vstack((visits, np.sqrt(old.squares[:, :count])))
         return triples, visits, np.append(prices, old.prices)
 
-    def _offers(self, triples: Ints, visits: Floats) -> tuple[Ints, Ints]:
-        """A rival from the node of each triple but a climb's first, and the strengths of both."""
+    def _offers(self, triples: Ints, visits: Floats) -> tuple[Ints, Floats]:
+        """A rival from the node of each triple but a climb's first, and rewards for both."""
         stage, random = self._stage, self._random
         first_triple = stage.network.first_triple.astype(np.int64) - stage.triples.start
         node = stage.problem.mdp.triple_node[stage.triples][triples]
@@ -256,4 +255,5 @@ class Climbing:
         both = np.hstack((triples, rivals))
         rewards = np.minimum(np.tile(visits, 2), stage.reach[both]) * self._tempered()[both]
         noise = _NOISE * random.random((len(triples), 1))  # a policy of many aims bears little
-        return rivals, strength(rewards * random.lognormal(0.0, noise, both.shape))
+        strengths = strength(rewards * random.lognormal(0.0, noise, both.shape))
+        return rivals, aimed(self.base, both, strengths)
