@@ -46,6 +46,8 @@ def read_inputs(mdp: MDP, options: AnalyzeOptions) -> Inputs:
         epsilon=options.epsilon,
         delta=options.delta,
         sigma=options.sigma,
+        pooled_counts=options.pooled_counts,
+        known_support=options.known_support,
         behavior_policy=None if policy is None else read_policy(mdp, policy, "behavior_policy"),
         tolerance=options.tolerance,
         exhaustive=options.exhaustive,

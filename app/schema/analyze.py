@@ -72,6 +72,12 @@ class AnalyzeOptions(Model):
     sigma: float = Field(
         Inputs.sigma, gt=0, description="Reward noise, for the lower bounds that assume it."
     )
+    pooled_counts: bool = Field(
+        Inputs.pooled_counts, description="The bounds' learner knows that the MDP is stationary."
+    )
+    known_support: bool = Field(
+        Inputs.known_support, description="The bounds' learner knows where each action can lead."
+    )
     behavior_policy: CellsSpec = Field(
         None, description="`[s][a]` or `[h][s][a]`, for the `behavior_` quantities. Else uniform."
     )

@@ -230,6 +230,8 @@ class Settings(Answer):
     target: Setting = optional('As it was given. In a report of progress, an array is `"array"`.')
     collected: Setting = optional()
     behavior_policy: Setting = optional()
+    pooled_counts: bool | None = optional()
+    known_support: bool | None = optional()
     exhaustive: bool | None = optional()
     solver: Solver | None = optional()
 

@@ -1,9 +1,15 @@
 """How hot loops are compiled: cached on disk, without the GIL, with IEEE division."""
 
+import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from phistar.solvers.numerics.dispatch import Kernel
+import numba
+from numba.core import event
+
+from phistar.solvers.numerics import clock
+from phistar.solvers.numerics.kernel_cache import Locator, folder
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -31,4 +37,22 @@ def inlined(function: _Function) -> _Function:
 
 
 def _compiled(function: _Function, **options: bool) -> _Function:
-    return cast(_Function, Kernel(function, _OPTIONS | options))
+    cache = folder(Path(inspect.getfile(function))) is not None
+    # The setting is read only here, so other libraries' functions never see ours.
+    theirs = numba.config.CACHE_LOCATOR_CLASSES
+    numba.config.CACHE_LOCATOR_CLASSES = f"{Locator.__module__}.{Locator.__name__}"
+    try:
+        return cast(_Function, numba.njit(function, cache=cache, **_OPTIONS, **options))
+    finally:
+        numba.config.CACHE_LOCATOR_CLASSES = theirs
+
+
+class _StopsTheClock(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: object) -> None:
+        clock.stop()
+
+    def on_end(self, _: object) -> None:
+        clock.resume()
+
+
+event.register("numba:compiler_lock", _StopsTheClock())

@@ -1,87 +1,70 @@
-"""Machine code on disk, valid for one version of all the solvers' sources.
+"""Where numba keeps a kernel's machine code: in a folder named for the source that it came from.
 
-numba's own cache watches a kernel's file alone, though the code of the kernels that it calls and
-the constants that it reads are compiled in. It also refuses a folder that it cannot write to.
+By itself numba watches a kernel's own file alone, though the kernels that it calls and the
+constants that it reads are compiled in. `Locator` is for its setting CACHE_LOCATOR_CLASSES.
 """
 
 import hashlib
-import pickle
-import sys
-import uuid
+import re
+import shutil
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numba
-from numba.core import serialize
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
-from numba.misc.appdirs import user_cache_dir
+from platformdirs import user_cache_path
 
 _SOLVERS = Path(__file__).resolve().parents[1]
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
-
-
-def _sources_digest() -> str:
-    digest = hashlib.sha256()
-    for source in sorted(_SOLVERS.rglob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()
-
-
-# Taken as the sources are imported: after an upgrade on disk, this process still has the old ones.
-_VERSION = _digest(_sources_digest(), numba.__version__).encode()
+_IMPORT = re.compile(rb"^from phistar\.solvers\.([\w.]+) import", re.MULTILINE)
 
 
 @cache
-def folders() -> tuple[Path, ...]:
-    """All are read, and the first that can be written is."""
-    install = f"phistar-{_digest(_SOLVERS)}"
-    chosen = [Path(numba.config.CACHE_DIR, install)] if numba.config.CACHE_DIR else []
-    return *(chosen or [_SOLVERS / "__pycache__"]), Path(user_cache_dir("numba", False), install)
+def _sources(file: Path) -> frozenset[bytes]:
+    """The text of a module and of all that it imports, read while they are being imported."""
+    text = file.read_bytes()
+    imported = (
+        _SOLVERS / f"{name.decode().replace('.', '/')}.py" for name in _IMPORT.findall(text)
+    )
+    return frozenset([text]).union(*(_sources(path) for path in imported if path.is_file()))
 
 
-class KernelCache(NullCache):  # type: ignore[misc]
-    """One file for each signature and processor, which the next version overwrites."""
+@cache
+def folder(file: Path) -> Path | None:
+    """The first that can be written, or None. It inherits what a read-only install compiled."""
+    digest = hashlib.sha256(b"".join(sorted(_sources(file)))).hexdigest()[:24]
+    roots = Path(numba.config.CACHE_DIR or _SOLVERS / "__pycache__"), user_cache_path("phistar")
+    installed, personal = (root / f"{file.stem}-{digest}" for root in roots)
+    for candidate in installed, personal:
+        with suppress(OSError):
+            if candidate == personal and installed.is_dir() and not personal.is_dir():
+                personal.mkdir(parents=True)
+                for compiled in installed.iterdir():
+                    shutil.copyfile(compiled, personal / compiled.name)
+            candidate.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=candidate).close()
+            return candidate
+    return None
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
 
-    def holds(self, signature: Any, context: Any) -> bool:
-        for path in self._paths(signature, context):
-            with suppress(OSError), path.open("rb") as file:
-                if file.read(len(_VERSION)) == _VERSION:
-                    return True
-        return False
+class Locator:
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        for path in self._paths(signature, context):
-            with suppress(OSError, EOFError, pickle.UnpicklingError), path.open("rb") as file:
-                if file.read(len(_VERSION)) == _VERSION:
-                    return CompileResult._rebuild(context, *pickle.load(file))
-        return None
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> Self:
+        return cls(folder(Path(file)))
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        assert not compiled.library.has_dynamic_globals, "It holds an address of this process."
-        data = _VERSION + serialize.dumps(compiled._reduce())
-        for path in self._paths(signature, compiled.target_context):
-            unfinished = path.with_suffix(f".{uuid.uuid4().hex}")
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                unfinished.write_bytes(data)
-                unfinished.replace(path)
-                return
-            except OSError:
-                with suppress(OSError):
-                    unfinished.unlink()
+    def get_cache_path(self) -> str:
+        return str(self._path)
 
-    def _paths(self, signature: Any, context: Any) -> list[Path]:
-        function, machine = self._function, context.codegen().magic_tuple()
-        variant = _digest(function.__module__, str(signature), machine, sys.version_info[:2])
-        return [folder / f"{function.__name__}-{variant}.nbc" for folder in folders()]
+    def ensure_cache_path(self) -> None:
+        Path(self.get_cache_path()).mkdir(parents=True, exist_ok=True)
+
+    def get_source_stamp(self) -> str:
+        return ""  # the folder's name is the stamp
+
+    def get_disambiguator(self) -> str:
+        return str(numba.__version__)

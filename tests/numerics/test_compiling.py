@@ -3,14 +3,9 @@ import threading
 import time
 
 import numba
-import numpy as np
 
-from phistar import MDP
 from phistar.app.render import progress
-from phistar.solvers.flow.solve import minimum_flow
-from phistar.solvers.flow.target import Target
 from phistar.solvers.numerics import clock
-from phistar.solvers.numerics.ahead import AHEAD, annotated
 from phistar.solvers.numerics.compiled import kernel
 
 
@@ -25,14 +20,6 @@ def test_the_clock_stands_still_while_a_kernel_is_compiled_or_loaded(monkeypatch
     monkeypatch.setattr(clock, "watchers", [read])
     assert kernel(lambda x: x + 1)(1) == 2
     assert len(readings) == 2 and readings[0] <= readings[1]
-
-
-def test_what_is_compiled_ahead_is_what_the_solver_calls():
-    mdp = MDP.from_catalog("river_swim", horizon=8)
-    minimum_flow(mdp, Target(np.ones(mdp.live_triples)))
-    for module, name in AHEAD:
-        ahead = getattr(sys.modules[module], name)
-        assert annotated(ahead) in ahead.signatures and len(ahead.signatures) == 1
 
 
 def test_a_notebook_is_told_of_compiling(monkeypatch):

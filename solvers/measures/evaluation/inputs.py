@@ -39,6 +39,8 @@ class Inputs:
     epsilon: float = 0.1  # in the user's reward units
     delta: float = 0.05
     sigma: float = 1.0
+    pooled_counts: bool = False  # the learner knows that the MDP is stationary
+    known_support: bool = False  # and which next states each row can have
     behavior_policy: Floats | None = None  # by live triple; None is uniform
     tolerance: float = 1e-6
     exhaustive: bool = False
