@@ -185,12 +185,16 @@ class Confusion(Answer):
 class QuantityAnswer(Answer):
     status: Status
     value: float | None = Field(
-        description="If `optimal` or `proved`: `lower` for a lower bound, otherwise `upper`."
+        description="If `optimal`, `proved` or `estimated`: `lower` for a lower bound, otherwise "
+        "`upper`."
     )
     lower: float | None = Field(description="Null if unknown or beyond floating point.")
     upper: float | None = Field(description="Null if unknown or beyond floating point.")
     kind: Kind
     unit: str = Field(description="What the number counts. Compare only numbers of one unit.")
+    assumes: str | None = optional("For a bound, in a few words: which algorithms it is about.")
+    trials: int | None = optional("If `estimated`: the seeded trials that confirm `upper`.")
+    passes: int | None = optional("Those of the trials that succeeded.")
     reason: str | None = optional("Why the status is not `optimal`.")
     note: str | None = optional("How to read the number.")
     explanation: list[str] | None = optional("What makes the number what it is.")

@@ -21,6 +21,7 @@ from phistar.solvers.measures.relations import compare, warnings
 from phistar.solvers.numerics.bracket import is_closed
 
 _STILL_SEARCHING = "The search was still going; a larger time_limit gives it longer."
+_NO_TRIALS = "No number was found that trials confirm."
 
 Outcome = Estimate | Infinite | NotApplicable
 
@@ -56,7 +57,11 @@ def _measure(mdp: MDP, inputs: Inputs, finding: Finding) -> Measure:
     status: Status = "optimal" if closed else "bounded"
     reason = None if closed else _why_open(found, final)
     from_below = kind.endswith("lower_bound")
-    if quantity.searched and from_below == (upper == math.inf):
+    if quantity.estimated:
+        lower, status = -math.inf, "bounded" if found.trials is None else "estimated"
+        no_number = _NO_TRIALS if found.trials is None else None
+        reason = (found.why_open or no_number) if final else _STILL_SEARCHING
+    elif quantity.searched and from_below == (upper == math.inf):
         lower, upper = (lower, math.inf) if from_below else (-math.inf, upper)
         status, reason = "proved", found.why_open if final else _STILL_SEARCHING
     notes = [f"This is {unit}." if unit in (RATE, PER_LOG) else None, found.note]
@@ -78,6 +83,9 @@ def _measure(mdp: MDP, inputs: Inputs, finding: Finding) -> Measure:
         policy=found.policy,
         # Without its proofs, nobody could find again what a search had when it was cut off.
         explanation=found.explanation if final or inputs.certify else (),
+        assumes=quantity.assumes and quantity.assumes(inputs),
+        trials=found.trials,
+        passes=found.passes,
     )
 
 

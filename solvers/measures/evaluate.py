@@ -57,6 +57,7 @@ def evaluate(
     workspace = workspace or Workspace(mdp)
     if workspace.mdp is not mdp:
         raise ValueError("The workspace belongs to another MDP.")
+    inputs = replace(inputs, named=names is not None)
     question = Question(mdp, inputs, workspace, clock.now() + time_limit)
     asked = DEFAULT_QUANTITIES if names is None else dict.fromkeys(names)
     report = None if progress is None else lambda found: progress(conclude(mdp, inputs, found))

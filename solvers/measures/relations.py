@@ -16,12 +16,15 @@ _ASCENDING = tuple(
 
 
 def tightened(mdp: MDP, brackets: Mapping[str, Bracket]) -> dict[str, Bracket]:
-    """Narrowed along the known inequalities. A bracket that has a certificate keeps to it."""
+    """Narrowed along the known inequalities. A bracket that has a certificate keeps to it.
+
+    What is only estimated neither narrows another bracket nor is narrowed.
+    """
     result = dict(brackets)
     # From the smallest quantity up, so that lower ends travel along a chain.
     for small in filter(result.__contains__, _ASCENDING):
         for large, power in QUANTITIES[small].at_most.items():
-            if large in result:
+            if large in result and not (QUANTITIES[small].estimated or QUANTITIES[large].estimated):
                 scale = Bracket.of(mdp.horizon**power)
                 if not QUANTITIES[small].demand:
                     result[small] &= Bracket(0.0, (result[large] * scale).upper)

@@ -46,3 +46,4 @@ class Inputs:
     exhaustive: bool = False
     solver: Solver = "auto"
     certify: bool = False  # the proofs will be asked for
+    named: bool = True  # the caller named the quantities, and did not just get the defaults

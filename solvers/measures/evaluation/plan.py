@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 from phistar.solvers.flow.target import Target
-from phistar.solvers.measures.evaluation.inputs import Triple
+from phistar.solvers.measures.evaluation.inputs import Inputs, Triple
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
 from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.results import Certificate, Kind
@@ -44,6 +44,8 @@ class Estimate:
     proofs: Callable[[], Sequence[Proof]] = tuple  # of this very bracket, made only on request
     policy: Floats | None = None  # by live triple; it achieves the upper end
     explanation: tuple[str, ...] = ()  # sentences on what makes the number what it is
+    trials: int | None = None  # if the upper end is no certainty, the seeded trials that confirm it
+    passes: int | None = None  # those of the trials that succeeded
 
 
 class Phase(NamedTuple):
@@ -88,6 +90,7 @@ class Quantity:
     source: str
     kind: Kind = "coefficient"
     assumptions: str = ""
+    assumes: Callable[[Inputs], str] | None = None  # a few words, to stand beside the number
     depends_on: tuple[str, ...] = ()  # "rewards", and fields of `Inputs`
     demand: Callable[[Question], DemandPlan] | None = None  # if it is one φ*
     needs_solver: bool = False  # it runs a flow solver or a search
@@ -98,6 +101,7 @@ class Quantity:
     rests_on_guarantee: bool = False  # it says nothing of a run that gave up being (ε,δ)-PAC
     check: Check | None = None  # the estimate that proofs give, with no solver and no search
     searched: bool = False  # a bound that a search found, with one end; a better one may exist
+    estimated: bool = False  # an upper end that trials confirm at a stated confidence
     pooled: bool = False  # its target counts the visits of all stages together
     default: bool = True  # it is computed when no quantity is named
     headline: bool = False  # it leads the default table
@@ -113,6 +117,7 @@ class Description(TypedDict, total=False):
     source: str
     kind: Kind
     assumptions: str
+    assumes: Callable[[Inputs], str]
     depends_on: tuple[str, ...]
     demand: Callable[[Question], DemandPlan]
     needs_solver: bool
@@ -123,6 +128,7 @@ class Description(TypedDict, total=False):
     rests_on_guarantee: bool
     check: Check
     searched: bool
+    estimated: bool
     pooled: bool
     default: bool
     headline: bool

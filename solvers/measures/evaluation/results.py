@@ -10,7 +10,7 @@ from phistar.solvers.measures.evaluation.proofs import Proof
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import Bracket
 
-Status = Literal["optimal", "proved", "bounded", "infinite", "not_applicable"]
+Status = Literal["optimal", "proved", "estimated", "bounded", "infinite", "not_applicable"]
 Kind = Literal["coefficient", "lower_bound", "upper_bound", "worst_case_lower_bound", "rate"]
 
 
@@ -32,7 +32,7 @@ class Measure:
     kind: Kind
     lower: float
     upper: float
-    value: float | None = None  # only if optimal or proved
+    value: float | None = None  # only if optimal, proved or estimated
     reason: str | None = None  # unless optimal
     witness: Triple | None = None  # only if infinite
     note: str | None = None  # how to read the number
@@ -42,6 +42,9 @@ class Measure:
     proofs: Callable[[], Sequence[Proof]] = tuple
     policy: Floats | None = None  # by live triple
     explanation: tuple[str, ...] = ()
+    assumes: str | None = None
+    trials: int | None = None  # only if estimated
+    passes: int | None = None
 
 
 @dataclass(frozen=True)
