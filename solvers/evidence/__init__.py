@@ -1,0 +1,1 @@
+"""What observed transitions prove, with no model."""
