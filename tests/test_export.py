@@ -12,7 +12,7 @@ import pytest
 
 from phistar.app.render.export import to_csv, to_html, to_text
 from phistar.app.render.latex import to_latex
-from phistar.app.render.table import Cell, Section, Table
+from phistar.app.render.table import Cell, Report, Section
 from phistar.solvers.numerics.digits import DOWN, NEAREST, UP, show_closed
 
 
@@ -52,14 +52,14 @@ def test_no_bound_is_rounded_past_its_bracket_and_no_number_past_its_last_digit(
 
 def test_csv_keeps_numbers_and_text_and_joins_uneven_rows():
     rows = [{"name": 'a, "b"\nc', "value": -1 / 3}, {"name": "φ", "error": "late", "value": None}]
-    first, second = csv.DictReader(io.StringIO(to_csv(Table.of(rows)), newline=""))
+    first, second = csv.DictReader(io.StringIO(to_csv(Report.of(rows)), newline=""))
     assert (first["name"], float(first["value"]), first["error"]) == ('a, "b"\nc', -1 / 3, "")
     assert second == {"name": "φ", "value": "", "error": "late"}
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=1", " =1"])
 def test_csv_text_is_no_spreadsheet_formula(text):
-    assert list(csv.reader(io.StringIO(to_csv(Table.of([{text: text}]))))) == [[f"'{text}"]] * 2
+    assert list(csv.reader(io.StringIO(to_csv(Report.of([{text: text}]))))) == [[f"'{text}"]] * 2
 
 
 @pytest.mark.parametrize(
@@ -80,12 +80,12 @@ def test_csv_text_is_no_spreadsheet_formula(text):
     ],
 )
 def test_latex_sets_numbers_and_keeps_text_as_text(value, written):
-    assert f"\n{written} \\\\\n" in to_latex(Table.of([{"x": value}]))
+    assert f"\n{written} \\\\\n" in to_latex(Report.of([{"x": value}]))
 
 
 def test_html_text_stays_text():
     text = '<img src=x onerror="alert(1)">&amp;'
-    table = Table([Cell(text)], [Section(text, [[Cell(text, notes=(text,))]])], text, [text])
+    table = Report([Cell(text)], [Section(text, [[Cell(text, notes=(text,))]])], text, [text])
     page = ElementTree.fromstring(to_html(table))
     assert {node.tag for node in page.iter()} <= {
         *("div", "p", "table", "thead", "tbody", "tr", "th", "td", "sup")
@@ -95,7 +95,7 @@ def test_html_text_stays_text():
 
 def test_a_table_too_wide_for_the_terminal_repeats_its_labels(monkeypatch):
     monkeypatch.setenv("COLUMNS", "40")
-    text = to_text(Table.of([{"name": "row"} | {f"column_{n}": n + 0.5 for n in range(9)}]))
+    text = to_text(Report.of([{"name": "row"} | {f"column_{n}": n + 0.5 for n in range(9)}]))
     assert max(map(len, text.splitlines())) <= 40
     assert text.count("row") == 3
     assert all(f"{n}.5" in text for n in range(9))

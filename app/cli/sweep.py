@@ -4,12 +4,12 @@ import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from phistar.app.cli.outputs import FORMATS, add_output_options, check_outputs, output_format
 from phistar.app.cli.request import add_request_arguments
-from phistar.app.cli.tables import FORMATS, add_table_options, check_outputs
-from phistar.app.cli.terminal import FAILED, NOT_CLOSED, OK
+from phistar.app.cli.terminal import FAILED, NOT_CLOSED, OK, SERVER_HELP
+from phistar.app.render.figures import plot
 from phistar.app.render.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -37,24 +37,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format", choices=list(FORMATS.values()), help="default: by --output's name, or table"
     )
-    parser.add_argument(
-        "--json", action="store_const", const="json", dest="format", help="as --format json"
-    )
-    parser.add_argument("--output", "-o", metavar="FILE", type=Path, help="write there")
-    add_table_options(parser)
-    parser.add_argument("--plot", metavar="FILE", help="draw a figure into a .pdf, .svg or .png")
+    add_output_options(parser)
     where = parser.add_mutually_exclusive_group()
-    where.add_argument("--server", metavar="URL", help="run there, with PHISTAR_API_KEY as the key")
+    where.add_argument("--server", metavar="URL", help=SERVER_HELP)
     where.add_argument("--dask-scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     add_request_arguments(parser, AnalyzeOptions, SimulateOptions)
 
 
 def run(args: argparse.Namespace) -> int:
-    from phistar.app.render.figures import check_plot_path, plot
-
-    if args.plot:
-        check_plot_path(args.plot)
-    form = check_outputs(args.output, form=args.format)
+    args.format = "json" if args.json else args.format
+    check_outputs(args, [args.request, *(text.split("=", 1)[-1] for text in args.mdp)])
+    form = output_format(args)
     with _on_server(args) if args.server else _here(args) as sweep:
         text = sweep.render(form, args.digits, args.full)
         if args.output:

@@ -11,6 +11,8 @@ BAD_INPUT = 2  # as argparse has it
 NOT_CLOSED = 3
 INTERRUPTED = 130
 
+SERVER_HELP = "run there; PHISTAR_API_KEY gives the key, if it needs one"
+
 
 def read_input(path: str) -> bytes:
     """A file, or standard input for "-"."""

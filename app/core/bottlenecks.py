@@ -1,46 +1,76 @@
-"""The triples that most force φ* up, read off its prices. A tie is counted, and never split."""
+"""The triples that most force φ* up, read off its prices. A tie is counted, and never ranked."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
+from phistar.app.schema.answer import Bottleneck, Place
 from phistar.solvers.flow.certificate import shares
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.measures.evaluation.results import Certificate
+from phistar.solvers.measures.evaluation.inputs import Triple
+from phistar.solvers.measures.evaluation.results import Certificate, Measure
+from phistar.solvers.numerics.arrays import Ints
 from phistar.solvers.numerics.columns import run_totals
 
-_MOST = 5
+_MOST = 5  # that are listed, and examples of a tie
 _NEGLIGIBLE = 1e-4  # of the largest share: what interior-point prices leave on slack triples
 _TIED = 1e-3  # shares this close, in relative terms, are equal
 
 
-class Bottlenecks(NamedTuple):
-    shares: dict[int, float]  # by live triple, the largest first
-    tied: int  # how many more tie for the next place, and would not fit
+def bottleneck_fields(mdp: MDP, measure: Measure) -> dict[str, Any]:
+    """Of a quantity's answer: the bottlenecks, how many more tie, and examples of those."""
+    if not measure.certificate:
+        return {}
+    listed, tied = _ranked(mdp, measure.certificate, measure.lower)
+    # One action of each state, from the first stage to the last.
+    apart = tied[np.unique(mdp.network.first_triple.searchsorted(tied, "right"), True)[1]]
+    examples = apart[np.linspace(0, apart.size - 1, min(apart.size, _MOST), dtype=int)].tolist()
+    return {
+        "bottlenecks": [
+            Bottleneck(**place_of(mdp, Triple.live(mdp, triple)), share=share)
+            for triple, share in listed.items()
+        ],
+        "tied_bottlenecks": tied.size or None,
+        "tied_examples": [Place(**place_of(mdp, Triple.live(mdp, x))) for x in examples] or None,
+    }
 
 
-def find_bottlenecks(mdp: MDP, proof: Certificate, lower: float) -> Bottlenecks:
-    """`lower` is the quantity's lower end."""
+def place_of(mdp: MDP, triple: Triple) -> dict[str, Any]:
+    """The fields of a `Place`, as the caller numbers and names them."""
+    table = mdp.table
+    states, actions = table.state_names, table.action_names
+    return {
+        "stage": triple.stage + table.index_base,
+        "state": triple.state + table.index_base,
+        "action": triple.action + table.index_base,
+        "state_name": states and states[triple.state],
+        "action_name": actions and actions[triple.action],
+    }
+
+
+def _ranked(mdp: MDP, proof: Certificate, lower: float) -> tuple[dict[int, float], Ints]:
+    """The largest shares by live triple, and the triples that tie for the next place."""
+    none = np.empty(0, np.int64)
     if not proof.prices.max() > 0:
-        return Bottlenecks({}, 0)
+        return {}, none
     # Prices may rest on any one of several stages that each need all the episodes by themselves.
-    first = mdp.first_triple_of_stage
-    needs = run_totals(first, proof.target.visits(mdp))
-    [full] = (needs >= lower * (1 - _NEGLIGIBLE) / proof.factor.upper).nonzero()
-    if full.size > 1:
-        binding = (proof.target.weights > 0).astype(np.float64)
-        return Bottlenecks({}, int(run_totals(first, binding).take(full).sum()))
+    needs = run_totals(mdp.first_triple_of_stage, proof.target.visits(mdp))
+    full = needs >= lower * (1 - _NEGLIGIBLE) / proof.factor.upper
+    if full.sum() > 1:
+        return {}, np.flatnonzero(full[mdp.triple_stage] & (proof.target.weights > 0))
     share = shares(mdp, proof.target, proof.prices)
-    [large] = (share > _NEGLIGIBLE * share.max()).nonzero()
-    share, tied = share.take(large), 0
+    large, tied = np.flatnonzero(share > _NEGLIGIBLE * share.max()), none
     if large.size > _MOST:
-        ordered = np.sort(share)
-        first_left_out = ordered[-1 - _MOST]
+        first_left_out = np.sort(share[large])[-1 - _MOST]
         low, high = first_left_out * (1 - _TIED), first_left_out * (1 + _TIED)
-        tied = int(ordered.searchsorted(high, "right") - ordered.searchsorted(low))
-        [kept] = (share > high).nonzero()
-        large, share = large.take(kept), share.take(kept)
+        tied = large[(low <= share[large]) & (share[large] <= high)]
+        large = large[share[large] > high]
     # Rounded, so that equal shares keep the order of their triples on any machine.
-    ranked = (-share.astype(np.float32)).argsort(kind="stable")
-    listed = zip(large.take(ranked).tolist(), share.take(ranked).tolist(), strict=True)
-    return Bottlenecks(dict(listed), tied if tied > 1 else 0)
+    large = large[(-share[large].astype(np.float32)).argsort(kind="stable")]
+    listed = dict(zip(large.tolist(), share[large].tolist(), strict=True))
+    return listed, tied if tied.size > 1 else none
+
+
+def find_bottlenecks(mdp: MDP, proof: Certificate, lower: float) -> tuple[dict[int, float], int]:
+    listed, tied = _ranked(mdp, proof, lower)
+    return listed, tied.size

@@ -6,20 +6,20 @@ import io
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from phistar.app.render.table import Cell, Row, Table, mark
+from phistar.app.render.table import Cell, Report, Row, mark
 from phistar.app.render.text import paragraph, table_lines, terminal_width
 
 _HOW_TO_UNFOLD = "To see that too, ask for the full table."
 
 
-def to_csv(table: Table) -> str:
+def to_csv(table: Report) -> str:
     """Numbers keep all their digits."""
     text = io.StringIO()
     csv.writer(text).writerows(map(_csv_cell, row) for row in [table.head, *table.rows])
     return text.getvalue()
 
 
-def to_text(table: Table) -> str:
+def to_text(table: Report) -> str:
     marks = table.marks()
 
     def words(row: Row) -> list[str]:
@@ -42,13 +42,13 @@ def to_text(table: Table) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def to_html(table: Table) -> str:
+def to_html(table: Report) -> str:
     # The classes keep a notebook from typesetting what stands between dollar signs.
     inner = _paragraphs(table.heading, *table.alerts) + _html_table(table)
     return f'<div class="tex2jax_ignore mathjax_ignore">\n{inner}</div>'
 
 
-def footnotes(table: Table, marks: Mapping[str, str]) -> Iterator[str]:
+def footnotes(table: Report, marks: Mapping[str, str]) -> Iterator[str]:
     yield from (f"{mark([note], marks)} {note}" for note in marks)
     for unit, heads in table.units().items():
         yield f"{unit}: {', '.join(head.text for head in heads)}."
@@ -64,7 +64,7 @@ def _paragraphs(*sentences: str) -> str:
     return "".join(f"<p>{html.escape(words)}</p>\n" for words in sentences if words)
 
 
-def _html_table(table: Table) -> str:
+def _html_table(table: Report) -> str:
     marks = table.marks()
     sides = ["right" if table.is_numeric(column) else "left" for column in range(len(table.head))]
 

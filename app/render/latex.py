@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 
-from phistar.app.render.table import Cell, Row, Table, mark
+from phistar.app.render.table import Cell, Report, Row, mark
 
 _ROOM = 340  # points, of an article's 345
 _GAP = 8  # between columns
@@ -53,7 +53,7 @@ _COMBINING = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c
 _ACCENTS = dict(zip(_COMBINING, "`'^~=u.\"rHvc", strict=True))
 
 
-def to_latex(table: Table) -> str:
+def to_latex(table: Report) -> str:
     table = table.for_paper()
     marks = table.marks()
     widths = _widths(table, marks)
@@ -70,7 +70,7 @@ def to_latex(table: Table) -> str:
 
 
 def _block(
-    table: Table,
+    table: Report,
     columns: Sequence[int],
     widths: Sequence[tuple[float, float]],
     marks: Mapping[str, str],
@@ -102,7 +102,7 @@ def _block(
     )
 
 
-def _below(table: Table, marks: Mapping[str, str]) -> Iterator[str]:
+def _below(table: Report, marks: Mapping[str, str]) -> Iterator[str]:
     for unit, heads in table.units().items():
         key = "; ".join(_cell(head, marks, named=True) for head in heads)
         yield rf"\emph{{{_text(unit)}:}} {key}."
@@ -171,7 +171,7 @@ def _letter(letter: str) -> str:
     return "".join(f"{{[}}U+{ord(part):04X}{{]}}" for part in letter)
 
 
-def _widths(table: Table, marks: Mapping[str, str]) -> list[tuple[float, float]]:
+def _widths(table: Report, marks: Mapping[str, str]) -> list[tuple[float, float]]:
     """For each column, a generous guess at its width in points, and the most that it may take."""
 
     def width(cell: Cell, named: bool) -> float:

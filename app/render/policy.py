@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from phistar.app.render.table import Cell, Rows, Section, Table
+from phistar.app.render.table import Cell, Report, Section
 from phistar.app.schema.answer import Analysis
 from phistar.solvers.errors import InputError
 from phistar.solvers.numerics.arrays import Floats
@@ -47,6 +47,6 @@ def rows(result: Analysis, name: str, stage: int | None = None) -> list[dict[str
     return found
 
 
-def table(found: Rows, digits: int = DIGITS) -> Table:
+def table(found: list[dict[str, Any]], digits: int = DIGITS) -> Report:
     body = [[Cell.of(row[column], digits) for column in _COLUMNS] for row in found]
-    return Table([*map(Cell.of, _COLUMNS)], [Section("", body)])
+    return Report([*map(Cell.of, _COLUMNS)], [Section("", body)])

@@ -11,7 +11,7 @@ from phistar.app.render.quantities import (
     name_cell,
     value_cell,
 )
-from phistar.app.render.table import Cell, Row, Section, Table, sentence_case
+from phistar.app.render.table import Cell, Report, Row, Section, sentence_case
 from phistar.app.schema.answer import Analysis, Place, QuantityAnswer
 from phistar.app.schema.simulate import Departure, Simulation
 from phistar.solvers.numerics.digits import DIGITS, show, show_bracket
@@ -19,10 +19,10 @@ from phistar.solvers.numerics.digits import DIGITS, show, show_bracket
 _HEAD = Cell("quantity"), Cell("value"), Cell("status", is_aside=True)
 
 
-def table(result: Analysis, digits: int = DIGITS, full: bool = False) -> Table:
+def table(result: Analysis, digits: int = DIGITS, full: bool = False) -> Report:
     shown = quantity_table(result.quantities, digits, full)
     summary = [result.comparison.summary] if result.comparison else []
-    return Table(
+    return Report(
         _HEAD,
         shown.sections,
         heading=f"{heading(facts(result))}; {result.mdp.live_triples:,} live triples",
@@ -37,7 +37,7 @@ def table(result: Analysis, digits: int = DIGITS, full: bool = False) -> Table:
     )
 
 
-def quantity_table(quantities: Mapping[str, QuantityAnswer], digits: int, full: bool) -> Table:
+def quantity_table(quantities: Mapping[str, QuantityAnswer], digits: int, full: bool) -> Report:
     def sections(names: Iterable[str]) -> list[Section]:
         by_unit: dict[str, list[Row]] = {}
         for name in names:
@@ -46,9 +46,9 @@ def quantity_table(quantities: Mapping[str, QuantityAnswer], digits: int, full: 
         return [Section(sentence_case(unit), rows) for unit, rows in by_unit.items()]
 
     order = in_order(quantities, full)
-    folded = Table(_HEAD, sections(order.folded), folded_heading(order.folded))
+    folded = Report(_HEAD, sections(order.folded), folded_heading(order.folded))
     shown = sections(order.headline) + sections(order.further)
-    return Table(_HEAD, shown, folded=folded if order.folded else None)
+    return Report(_HEAD, shown, folded=folded if order.folded else None)
 
 
 def cut_short(result: Analysis) -> list[str]:

@@ -5,41 +5,49 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from phistar.app.render import export, latex, policy, report, simulation_report, sweep_report
-from phistar.app.render.table import Table
+from phistar.app.render.table import Report
 from phistar.app.schema import answer, simulate, sweep
 from phistar.app.schema.answer import Answer
 from phistar.app.schema.parsing import validated
 from phistar.solvers.errors import InputError
 from phistar.solvers.numerics.digits import DIGITS, MOST_DIGITS
 
+SHORT_DIGITS = 4
 
-class _Tabular(Answer, ABC):
+
+class Tabular(Answer, ABC):
     """`digits` are the significant ones. A `full` table has nothing folded."""
 
     @abstractmethod
     def rows(self) -> list[dict[str, Any]]: ...
 
     @abstractmethod
-    def _table(self, digits: int, full: bool) -> Table: ...
+    def _table(self, digits: int, full: bool) -> Report: ...
 
-    def table(self, digits: int = DIGITS, full: bool = False) -> Table:
-        check_digits(digits)
+    def table(self, digits: int | None = None, full: bool = False) -> Report:
+        if digits is None:
+            digits = SHORT_DIGITS if self._has_short_form() and not full else DIGITS
+        if type(digits) is not int or not 1 <= digits <= MOST_DIGITS:
+            raise InputError(f"digits must be a whole number from 1 to {MOST_DIGITS}.")
         return self._table(digits, full)
+
+    def _has_short_form(self) -> bool:
+        return False
 
     def to_csv(self) -> str:
         """The rows, with all their digits."""
-        return export.to_csv(Table.of(self.rows()))
+        return export.to_csv(Report.of(self.rows()))
 
-    def to_latex(self, digits: int = DIGITS, full: bool = False) -> str:
+    def to_latex(self, digits: int | None = None, full: bool = False) -> str:
         return latex.to_latex(self.table(digits, full))
 
-    def to_text(self, digits: int = DIGITS, full: bool = False) -> str:
+    def to_text(self, digits: int | None = None, full: bool = False) -> str:
         return export.to_text(self.table(digits, full))
 
-    def to_html(self, digits: int = DIGITS, full: bool = False) -> str:
+    def to_html(self, digits: int | None = None, full: bool = False) -> str:
         return export.to_html(self.table(digits, full))
 
-    def render(self, form: str, digits: int = DIGITS, full: bool = False) -> bytes:
+    def render(self, form: str, digits: int | None = None, full: bool = False) -> bytes:
         """The file of a format: json, csv, latex or table, which is plain text."""
         if form == "json":
             return self.to_json()
@@ -56,12 +64,7 @@ class _Tabular(Answer, ABC):
         return self.to_html()
 
 
-def check_digits(digits: int) -> None:
-    if type(digits) is not int or not 1 <= digits <= MOST_DIGITS:
-        raise InputError(f"digits must be a whole number from 1 to {MOST_DIGITS}.")
-
-
-class Analysis(_Tabular, answer.Analysis):
+class Analysis(Tabular, answer.Analysis):
     def rows(self) -> list[dict[str, Any]]:
         """One flat dict for each quantity, as `pandas.DataFrame` takes them."""
         columns = ("status", "value", "lower", "upper", "kind", "unit", "reason")
@@ -75,7 +78,7 @@ class Analysis(_Tabular, answer.Analysis):
             [row | {"warnings": " ".join(self.warnings)} for row in rows] if self.warnings else rows
         )
 
-    def _table(self, digits: int, full: bool) -> Table:
+    def _table(self, digits: int, full: bool) -> Report:
         return report.table(self, digits, full)
 
     def policy_rows(self, name: str = policy.EXPLORATION) -> list[dict[str, Any]]:
@@ -89,14 +92,14 @@ class Analysis(_Tabular, answer.Analysis):
         return export.to_csv(policy.table(self.policy_rows(name)))
 
 
-class Simulation(_Tabular, simulate.Simulation):
+class Simulation(Tabular, simulate.Simulation):
     def rows(self) -> list[dict[str, Any]]:
         """One flat dict for each run, as `pandas.DataFrame` takes them."""
         return [
             run.model_dump(exclude={"trace", "checkpoints", "counts", "model"}) for run in self.runs
         ]
 
-    def _table(self, digits: int, full: bool) -> Table:
+    def _table(self, digits: int, full: bool) -> Report:
         return simulation_report.table(self, digits)
 
 
@@ -104,7 +107,7 @@ class SweepPoint(sweep.SweepPoint):
     result: Analysis | Simulation | None
 
 
-class Sweep(_Tabular, sweep.Sweep):
+class Sweep(Tabular, sweep.Sweep):
     points: list[SweepPoint]  # type: ignore[assignment]
 
     @classmethod
@@ -122,7 +125,7 @@ class Sweep(_Tabular, sweep.Sweep):
         """One flat dict for each point, as `pandas.DataFrame` takes them."""
         return sweep_report.rows(self)
 
-    def _table(self, digits: int, full: bool) -> Table:
+    def _table(self, digits: int, full: bool) -> Report:
         return sweep_report.table(self, digits, full)
 
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from phistar.app.render.heading import facts, heading
 from phistar.app.render.quantities import name_cell, value_cell
 from phistar.app.render.report import warnings_of
-from phistar.app.render.table import Cell, Row, Section, Table
+from phistar.app.render.table import Cell, Report, Row, Section
 from phistar.app.schema.simulate import Simulation
 from phistar.solvers.numerics.digits import DIGITS, DOWN, UP, show
 
 _ERROR_DIGITS = 3  # at most: errors vary from run to run
 
 
-def table(result: Simulation, digits: int = DIGITS) -> Table:
+def table(result: Simulation, digits: int = DIGITS) -> Report:
     few = min(digits, _ERROR_DIGITS)
     sections = {
         "Measured": [*_stopping(result, digits), *_errors(result, few)],
@@ -22,7 +22,7 @@ def table(result: Simulation, digits: int = DIGITS) -> Table:
         kind = Cell(bound.kind.replace("_", " ") if "bound" in bound.kind else "")
         row = name_cell(name), value_cell(bound, digits), kind
         sections.setdefault(f"In theory ({bound.unit})", []).append(row)
-    return Table(
+    return Report(
         (Cell("quantity"), Cell("value"), Cell()),
         [Section(title, rows) for title, rows in sections.items() if rows],
         heading=heading(facts(result)),

@@ -15,7 +15,7 @@ from phistar.app.render.quantities import (
     value_cell,
 )
 from phistar.app.render.report import cut_short, warnings_of
-from phistar.app.render.table import Cell, Section, Table
+from phistar.app.render.table import Cell, Report, Section
 from phistar.app.schema.answer import Analysis, QuantityAnswer
 from phistar.app.schema.simulate import Simulation
 from phistar.app.schema.sweep import Sweep, SweepPoint
@@ -124,7 +124,7 @@ def measurements(result: Simulation) -> dict[str, Any]:
     return found
 
 
-def table(sweep: Sweep, digits: int = DIGITS, full: bool = False) -> Table:
+def table(sweep: Sweep, digits: int = DIGITS, full: bool = False) -> Report:
     points = sweep.points
     names = {name: None for point in points for name in quantities_of(point)}
     order = in_order(names, full)
@@ -132,10 +132,10 @@ def table(sweep: Sweep, digits: int = DIGITS, full: bool = False) -> Table:
     common = [w for w in (warned[0] if warned else ()) if all(w in others for others in warned)]
     leading = _label_columns(sweep, common)
 
-    def of(columns: Sequence[_Column], **more: Any) -> Table:
+    def of(columns: Sequence[_Column], **more: Any) -> Report:
         body = [*zip(*(cells for _, cells in [*leading, *columns]), strict=True)]
         head = [head for head, _ in [*leading, *columns]]
-        return Table(head, [Section("", body)], labels=len(leading), **more)
+        return Report(head, [Section("", body)], labels=len(leading), **more)
 
     def columns(names: Sequence[str]) -> list[_Column]:
         return [column for name in names for column in _quantity_columns(points, name, digits)]

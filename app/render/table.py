@@ -8,8 +8,6 @@ from typing import Any, Self
 
 from phistar.solvers.numerics.digits import DIGITS, show
 
-Rows = Sequence[Mapping[str, Any]]
-
 
 @dataclass(frozen=True)
 class Cell:
@@ -43,18 +41,18 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Table:
+class Report:
     head: Row
     sections: Sequence[Section]
     heading: str = ""
     alerts: Sequence[str] = ()  # why it is incomplete, which comes first
     caveats: Sequence[str] = ()  # they go wherever the numbers go
     remarks: Sequence[str] = ()  # more to read, which a paper's table leaves out
-    folded: "Table | None" = None  # shown on request, under its heading
+    folded: "Report | None" = None  # shown on request, under its heading
     labels: int = 1  # the first columns, which a table repeats if it is too wide and is split
 
     @classmethod
-    def of(cls, rows: Rows, digits: int = DIGITS, **more: Any) -> Self:
+    def of(cls, rows: Sequence[Mapping[str, Any]], digits: int = DIGITS, **more: Any) -> Self:
         """From flat dicts, which may have different keys."""
         columns = dict.fromkeys(column for row in rows for column in row)
         body = [[Cell.of(row.get(column), digits) for column in columns] for row in rows]
@@ -119,3 +117,6 @@ def mark(notes: Iterable[str], marks: Mapping[str, str]) -> str:
 
 def sentence_case(words: str) -> str:
     return words[:1].upper() + words[1:]
+
+
+Table = Report

@@ -137,3 +137,49 @@ def test_a_terminal_sees_a_progress_bar_and_a_pipe_only_json():
         assert "pedel" in json.load(process.stdout)["quantities"]
     os.close(screen)
     assert b"0:00:0" in shown
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "analyze in.json -o in.json",
+        "analyze in.json --policy ./sub/../in.json",
+        "analyze soft.json -o in.json",
+        "analyze in.json --plot hard.pdf",
+        "analyze in.json -o new.csv --policy dangling.csv",
+        "analyze in.json --plot new.pdf --policy sub/../new.pdf",
+        "simulate in.json --algorithm policy -o soft.json",
+        "sweep in.json --grid epsilon=1,2 -o in.json",
+        "sweep --mdp bandit --mdp mine=in.json --format csv -o hard.pdf",
+        "sweep --mdp in.json -o new.pdf --json --plot new.pdf",
+    ],
+)
+def test_no_output_overwrites_an_input_or_another_output(run, tmp_path, monkeypatch, words):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "in.json").write_bytes(request := as_json({"mdp": TWO_STATES}))
+    (tmp_path / "soft.json").symlink_to("in.json")
+    (tmp_path / "hard.pdf").hardlink_to("in.json")
+    (tmp_path / "dangling.csv").symlink_to("new.csv")
+    code, out, err = run(*words.split())
+    assert (code, out) == (2, "")
+    assert "would overwrite" in err
+    assert (tmp_path / "in.json").read_bytes() == request
+    assert not [*tmp_path.glob("new.*")]
+
+
+@pytest.mark.parametrize(("stream", "mode"), [("stdin", "r"), ("stdout", "a")])
+def test_no_output_overwrites_a_redirected_stream(tmp_path, monkeypatch, capsys, stream, mode):
+    (file := tmp_path / "in.json").write_bytes(request := as_json({"mdp": TWO_STATES}))
+    with file.open(mode) as opened, monkeypatch.context() as patch:
+        patch.setattr(sys, stream, opened)
+        assert main(["analyze", "-" if stream == "stdin" else EXAMPLE, "-o", str(file)]) == 2
+    assert "would overwrite" in capsys.readouterr().err
+    assert file.read_bytes() == request
+
+
+def test_an_earlier_output_is_replaced_and_a_device_takes_any(run, tmp_path):
+    (file := tmp_path / "out.csv").write_text("old")
+    flags = "--quantities", "coverage", "-o", file, "--policy", os.devnull
+    assert run("analyze", EXAMPLE, *flags)[0] == 0
+    assert file.read_text().startswith("quantity,")

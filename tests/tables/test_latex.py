@@ -12,7 +12,7 @@ import pytest
 import phistar
 from phistar.app.render.latex import to_latex
 from phistar.app.render.quantities import name_cell
-from phistar.app.render.table import Cell, Section, Table
+from phistar.app.render.table import Cell, Report, Section
 from phistar.solvers.measures.registry import QUANTITIES
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "paper_table.py"
@@ -61,7 +61,7 @@ def test_a_sweep_of_everything_fits_under_any_names(assert_fits):
 def test_every_symbol_and_declared_word_can_be_set(assert_fits):
     words = tuple(f"{q.formula} {q.meaning} {q.source}" for q in QUANTITIES.values())
     head = [name_cell(name, quantity.unit) for name, quantity in QUANTITIES.items()]
-    table = Table(head, [Section("", [[Cell("1", is_number=True)] * len(head)])], caveats=words)
+    table = Report(head, [Section("", [[Cell("1", is_number=True)] * len(head)])], caveats=words)
     assert_fits(to_latex(table), on_one_page=False)
     assert "U+" not in to_latex(table)
 
