@@ -29,6 +29,7 @@ from phistar.solvers.numerics.machine import ROUNDOFF
 Unknown = Literal["transitions", "rewards", "transitions, for any rewards"]
 
 _LEAST_DIVERGENCE = 1e-300  # of a triple that is changed at all; more than can underflow
+_LEAST_WEIGHT = 1e-290  # below it, the error of γ^h is absolute, and no longer relative
 
 
 class Means(NamedTuple):
@@ -138,7 +139,7 @@ def covering_row(hypotheses: Hypotheses, confusion: Confusion) -> tuple[Ints, Fl
     if order == 1 and changes[0].triples.size:
         raise Refuted("A confusion of order 1 must leave its first MDP as it is.")
     found = compare(hypotheses, confusion)
-    if not found.conflict > hypotheses.epsilon:
+    if not hypotheses.epsilon < found.conflict < np.inf:
         raise Refuted(
             f"A confusion's conflict is {found.conflict:.6g} after rounding, which is not above ε, "
             "so its two MDPs may share an ε-optimal policy."
@@ -227,7 +228,7 @@ def _with_means(
         mdp.reward_error[triple], weight, where=mdp.reward_error[triple] > 0, out=0 * weight
     )
     divergence = np.square((np.abs(shift) + doubt) / hypotheses.sigma) / 2
-    size = float((np.abs(rewards[triple]) + np.abs(weight * shift)).max())
+    size = float((np.abs(rewards[triple]) + (weight + _LEAST_WEIGHT) * np.abs(shift)).max())
     return changed, divergence, hypotheses.reading_error + 4 * mdp.rounding * mdp.horizon * size
 
 

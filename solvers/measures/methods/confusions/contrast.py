@@ -15,8 +15,11 @@ from phistar.solvers.mdp.network import Network
 from phistar.solvers.mdp.table import ENDS
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints
 from phistar.solvers.numerics.compiled import inlined, kernel
+from phistar.solvers.numerics.machine import ROUNDOFF
 
-_UNDERFLOW = 1e-300
+_UNDERFLOW = 1e-300  # more than a whole pass can lose by underflow
+_SUBNORMAL = 1e-310  # more than one probability can gain by it
+_SERIES, _TERMS = 0.05, 12  # up to this |z|, so many terms give z − log(1 + z) in full
 
 
 class Rows(NamedTuple):
@@ -139,9 +142,20 @@ def _take(
 
 @inlined
 def _divergence_term(own: float, changed: float, rounding: float) -> float:
-    """p·log(p/p') − p + p', which is never negative, and adds up to KL over a row."""
+    """p·log(p/p') − p + p', rounded up. It is never negative, and adds up to KL over a row.
+
+    Both p and p' may be off by the relative error `rounding`.
+    """
     if own == 0:
         return changed * (1 + 4 * rounding)
-    change, log = abs(changed - own), np.log(changed / own)
-    term = changed - own - own * log if log < 700 else changed
-    return float(max(term, 0.0) + 8 * rounding * (change + own * (min(abs(log), 1500) + rounding)))
+    change = changed - own
+    z = change / own
+    if abs(z) < _SERIES:  # where the logarithm's absolute error would swamp z − log(1 + z)
+        series = 0.0
+        for power in range(_TERMS + 1, 1, -1):
+            series = 1 / power - z * series
+        term, log = change * z * series, z
+    else:
+        log = min(np.log(max(changed - _SUBNORMAL, 0.0) / own), 700.0)
+        term = change - own * log + 4 * ROUNDOFF * (own + changed)
+    return float(term + 8 * rounding * (abs(change) + own * (abs(log) + rounding)))
