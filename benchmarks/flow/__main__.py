@@ -14,9 +14,10 @@ from threadpoolctl import threadpool_limits
 
 import phistar
 from benchmarks.conservation import conservation
+from benchmarks.flow.alone import time_phistar
 from benchmarks.flow.instances import TARGETS, instances, target_of
 from benchmarks.flow.peers import PEERS, run_peer
-from benchmarks.timing import REPEAT_FOR, best_time
+from benchmarks.timing import REPEAT_FOR
 from phistar.app.core.warmup import warm_up
 from phistar.solvers.flow.certificate import upper_bound
 from phistar.solvers.flow.target import Target
@@ -35,17 +36,6 @@ class Row(NamedTuple):
     ours: float
     peer: str | None
     theirs: float
-
-
-def time_phistar(fields, target):
-    def solve():
-        mdp = phistar.MDP.from_fields(**fields)
-        answer = phistar.analyze(mdp, quantities=["coverage"], target=target, time_limit=600)
-        return answer["coverage"]
-
-    seconds, coverage = best_time(solve)
-    assert coverage.status == "optimal", coverage
-    return seconds, coverage.value
 
 
 def judge(outcome, mdp, visits, value):
