@@ -1,6 +1,6 @@
 """The target c of a flow problem."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from phistar.solvers.mdp.model import MDP
@@ -14,6 +14,7 @@ class Target:
 
     weights: Floats  # by live triple; finite and non-negative
     proportional: bool = False
+    error: float = 0.0  # relative, of computed weights; the quantities put it in their brackets
 
     @cached_property
     def top(self) -> float:
@@ -26,7 +27,7 @@ class Target:
 
     def simplified(self, mdp: MDP) -> "Target":
         """The same, but not proportional where W is 1."""
-        return Target(self.weights) if self.proportional and mdp.one_path else self
+        return replace(self, proportional=False) if self.proportional and mdp.one_path else self
 
     def visits(self, mdp: MDP) -> Floats:
         """c as plain floats."""

@@ -195,3 +195,11 @@ def run_starts(*keys: Ints) -> Ints:
     for key in keys:
         begins[1:-1] |= key[1:] != key[:-1]
     return begins.nonzero()[0]
+
+
+def rounding_advice(probabilities: Floats) -> str:
+    """Names the cause, if rounding to four digits explains why they do not sum to 1."""
+    four = (probabilities.round(4) == probabilities) & (probabilities.round(3) != probabilities)
+    if not four.any() or abs(probabilities.sum() - 1) > 0.51e-4 * probabilities.size:
+        return ""
+    return " They are rounded to four digits, as R's jsonlite does unless it is given digits = NA."

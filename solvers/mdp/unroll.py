@@ -7,7 +7,7 @@ import numpy as np
 from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.network import Network, frozen_network
-from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table, run_starts
+from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table, rounding_advice, run_starts
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
 from phistar.solvers.numerics.compiled import lean_kernel
 
@@ -117,8 +117,10 @@ def _check_row_sums(table: Table, table_row: Ints, total: Floats) -> None:
         else "Mend the row, or set normalize to true to rescale it."
     )
     others = f" {wrong.size - 1:,} more live rows are off too." if wrong.size > 1 else ""
+    given = table.probability[slice(*table.first_outcome[row : row + 2])]
     raise InputError(
-        f"The transitions of {table.name_row(row)} sum to {row_sum:.9g}, not 1. {remedy}{others}"
+        f"The transitions of {table.name_row(row)} sum to {row_sum:.9g}, not 1."
+        f"{rounding_advice(given)} {remedy}{others}"
     )
 
 

@@ -9,9 +9,9 @@ EVERY_QUANTITY = ["double_chain", "deep_sea", "frozen_lake", "garnet", "tree", "
 def loaded_kernels():
     import gc
 
-    from numba.core.dispatcher import Dispatcher
+    from phistar.solvers.numerics.compiled import Kernel
 
-    kernels = (found for found in gc.get_objects() if issubclass(type(found), Dispatcher))
+    kernels = (found.dispatcher for found in gc.get_objects() if type(found) is Kernel)
     return {(k.__module__, k.__name__, n) for k in kernels for n in range(len(k.signatures))}
 
 
