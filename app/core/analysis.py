@@ -167,7 +167,7 @@ def present(mdp: MDP, name: str, measure: Measure, tolerance: float, **more: Any
         reason=measure.reason,
         note=measure.note,
         explanation=list(measure.explanation) or None,
-        witness=measure.witness and Place(**_place(mdp, measure.witness)),
+        witness=measure.witness and Place(**place_of(mdp, measure.witness)),
         terms={part: term(bracket) for part, bracket in measure.terms.items()} or None,
         lower_order=term(measure.lower_order) if measure.lower_order else None,
         **more,
@@ -179,13 +179,13 @@ def _bottlenecks(mdp: MDP, measure: Measure) -> dict[str, Any]:
         return {}
     shares, tied = find_bottlenecks(mdp, measure.certificate, measure.lower)
     listed = [
-        Bottleneck(**_place(mdp, Triple.live(mdp, triple)), share=share)
+        Bottleneck(**place_of(mdp, Triple.live(mdp, triple)), share=share)
         for triple, share in shares.items()
     ]
     return {"bottlenecks": listed, "tied_bottlenecks": tied or None}
 
 
-def _place(mdp: MDP, triple: Triple) -> dict[str, Any]:
+def place_of(mdp: MDP, triple: Triple) -> dict[str, Any]:
     table = mdp.table
     states, actions = table.state_names, table.action_names
     return {

@@ -76,7 +76,8 @@ def _shown_confusion(mdp: MDP, proof: Proof) -> answer.Confusion:
         )
         for side in ("first", "second")
     )
-    weight, order, mix = (float(proof.arrays[name]) for name in ("weight", "order", "mix"))
+    weight, mix = float(proof.arrays["weight"]), float(proof.arrays["mix"])
+    order = float(proof.arrays["order"]) if "order" in proof.arrays else None
     rewards = rows("rewards") if "rewards" in proof.arrays else None
     return answer.Confusion.model_construct(
         weight=weight, order=order, mix=mix, first=first, second=second, rewards=rewards
@@ -86,18 +87,22 @@ def _shown_confusion(mdp: MDP, proof: Proof) -> answer.Confusion:
 def _read_confusion(mdp: MDP, shown: answer.Confusion) -> Proof:
     base = mdp.table.index_base
 
-    def rows(listed: list[Any], width: int) -> Floats:
-        array = np.fromiter(chain.from_iterable(listed), np.float64).reshape(-1, width)
+    def rows(listed: list[Any]) -> Floats:
+        if len(set(map(len, listed))) > 1:
+            raise Refuted("Its confusions mix rows that name a stage with rows that do not.")
+        array = np.fromiter(chain.from_iterable(listed), np.float64)
+        array = array.reshape(len(listed), len(listed[0]) if listed else 0)
         places = array[:, :-1]
         if ((places >= 0) & (places < base)).any():
             raise Refuted(f"Its confusions must count from {base}.")
         places -= base * (places >= 0)
         return array
 
-    arrays = {name: np.array(getattr(shown, name)) for name in ("weight", "order", "mix")}
+    numbers = {"weight": shown.weight, "order": shown.order, "mix": shown.mix}
+    arrays = {name: np.array(number) for name, number in numbers.items() if number is not None}
     for side, changes in ("first", shown.first), ("second", shown.second):
-        arrays[f"{side}_transitions"] = rows(changes.transitions, 5)
-        arrays[f"{side}_rewards"] = rows(changes.rewards, 4)
+        arrays[f"{side}_transitions"] = rows(changes.transitions)
+        arrays[f"{side}_rewards"] = rows(changes.rewards)
     if shown.rewards is not None:
-        arrays["rewards"] = rows(shown.rewards, 4)
+        arrays["rewards"] = rows(shown.rewards)
     return Proof(_CONFUSION, arrays)

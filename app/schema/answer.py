@@ -157,13 +157,16 @@ class Proof(Answer):
 
 
 _Index = Annotated[int, Field(ge=-1, lt=2**53)]
-_Rewards = list[tuple[_Index, _Index, _Index, float]]
+_Rewards = list[tuple[_Index, _Index, _Index, float] | tuple[_Index, _Index, float]]
+_Transitions = list[
+    tuple[_Index, _Index, _Index, _Index, float] | tuple[_Index, _Index, _Index, float]
+]
 
 
 class Changes(Answer):
-    """What another MDP has in place of this one's."""
+    """What another MDP has in place of this one's. With `pooled_counts`, rows have no `h`."""
 
-    transitions: list[tuple[_Index, _Index, _Index, _Index, float]] = Field(
+    transitions: _Transitions = Field(
         description="Rows `[h, s, a, s', p]`, which replace all of each triple's. −1 is the end."
     )
     rewards: _Rewards = Field(description="Rows `[h, s, a, r]`, with the new mean.")
@@ -173,7 +176,7 @@ class Confusion(Answer):
     """Two MDPs that an algorithm must tell apart."""
 
     weight: float
-    order: float
+    order: float | None = Field(description="Of the divergence. Null if it counts by coupling.")
     mix: float
     first: Changes
     second: Changes

@@ -2,20 +2,51 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, SkipValidation, model_validator
+from pydantic import ConfigDict, Field, SkipValidation, model_validator
 
+from phistar import __version__
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.answer import Answer
 from phistar.app.schema.base import Model
 from phistar.app.schema.mdp import MDPSpec
+from phistar.solvers.measures.evaluation.plan import IN_EXPECTATION
 
-Verdict = Literal["proved", "recomputed", "solved again", "not applicable", "FAILED"]
+Verdict = Literal[
+    "proved", "recomputed", "trials repeated", "solved again", "not applicable", "FAILED"
+]
 
 TIME_LIMIT = 120.0  # twice a request's, as an answer without proofs may be solved twice
+
+# One episode visits one of two arms, so it takes two to cover them.
+_EXAMPLE: dict[str, Any] = {
+    "mdp": {"horizon": 1, "transitions": [[[1], [1]]]},
+    "result": {
+        "mdp": {
+            "states": 1,
+            "actions": 2,
+            "horizon": 1,
+            "live_triples": 2,
+            "deterministic": True,
+            "reward_scale": 1,
+        },
+        "settings": {"epsilon": 0.1, "delta": 0.05, "sigma": 1, "tolerance": 1e-6},
+        "scaled_epsilon": 0.1,
+        "quantities": {
+            "coverage": {"status": "optimal", "value": 2, "lower": 2, "upper": 2}
+            | {"kind": "coefficient", "unit": IN_EXPECTATION}
+            | {"policy": [[[0.5, 0.5]]], "prices": [[[1, 1]]]}
+        },
+        "warnings": [],
+        "version": __version__,
+        "seconds": 0,
+    },
+}
 
 
 class VerifyRequest(Model):
     """An answer, and either the request or the MDP that it is said to belong to."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
 
     result: SkipValidation[dict[str, Any]] = Field(description="The answer, as it was saved.")
     request: AnalyzeRequest | None = Field(
@@ -36,13 +67,17 @@ class VerifyRequest(Model):
 class Check(Answer):
     subject: str = Field(description="A quantity, or another field of the answer.")
     verdict: Verdict
-    detail: str = ""
+    detail: str = Field("", description="What was confirmed, or why it failed.")
+
+    @classmethod
+    def failed(cls, subject: str, detail: str) -> Self:
+        return cls(subject=subject, verdict="FAILED", detail=detail)
 
 
 class Verification(Answer):
     """What became of each claim of an answer."""
 
-    passed: bool = Field(description="Every claim holds.")
+    passed: bool = Field(description="Every number, proof and code holds. Free text is not read.")
     summary: str
     checks: list[Check]
 

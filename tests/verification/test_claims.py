@@ -8,6 +8,9 @@ import pytest
 
 import phistar
 from phistar.app.cli import main
+from phistar.app.core.verification import run_verification
+from phistar.app.schema.parsing import parse
+from phistar.app.schema.verify import VerifyRequest
 from phistar.solvers.errors import LimitError
 from phistar.solvers.mdp.limits import Limits
 from tests.support.requests import TWO_STATES, answer, as_json
@@ -55,10 +58,43 @@ def test_a_penalty_does_not_hide_false_gaps():
     assert list(failures(check(request, result))) == ["gaps"]
 
 
-def test_dropping_the_fingerprint_does_not_earn_the_lenience_for_old_answers(result):
+@pytest.mark.parametrize("name", NAMES)
+def test_the_version_that_an_answer_claims_excuses_no_number(result, name):
     del result["mdp"]["fingerprint"]
-    result["warnings"].append("This server cuts time_limit. The true coverage is 3.")
-    assert list(failures(check(REQUEST, result))) == ["warnings"]
+    result["version"] = "0.1.0"
+    assert check(REQUEST, result).passed
+    scale(result["quantities"][name], 1.03)
+    assert list(failures(check(REQUEST, result))) == [name]
+
+
+def test_free_text_is_not_read_and_the_report_says_so_in_its_own_words(result):
+    forged = "The true coverage is 3."
+    result["warnings"].append(forged)
+    result["comparison"] |= {"summary": forged, "caveat": forged}
+    for claim in result["quantities"].values():
+        claim |= {"note": forged, "reason": forged, "assumes": forged, "explanation": [forged]}
+    verification = check(REQUEST, result)
+    assert verification.passed
+    assert forged not in verification.to_json().decode()
+    assert all(part in verification.summary for part in ("ε = 0.1", "δ = 0.05", "is not checked"))
+    assert verification.checks[0].detail == "[4.488372, 4.488373]"
+
+
+def test_an_answer_cannot_choose_a_tolerance_at_which_anything_is_optimal():
+    mdp = phistar.MDP.from_fields(**MDP)
+    result = phistar.analyze(mdp, quantities="coverability").to_dict()
+    scale(result["quantities"]["coverability"], 900, ("value", "upper"))
+    assert not phistar.verify(mdp, result)
+    result["settings"]["tolerance"] = 0.999
+    assert "tolerance of 0.999" in failures(phistar.verify(mdp, result))["settings"]
+    assert "width of 0.999" in phistar.verify(mdp, result, tolerance=0.999).summary
+
+
+def test_the_example_in_the_reference_passes():
+    (example,) = VerifyRequest.model_json_schema()["examples"]
+    verification = run_verification(parse(VerifyRequest, as_json(example)))
+    assert verification.passed
+    assert verification.subjects("proved") == ["coverage"]
 
 
 def test_an_exploration_policy_must_achieve_a_coverage():
@@ -92,7 +128,7 @@ def test_a_field_that_is_not_known_is_refused(result):
         {"target": 2},
         {"target": np.ones((4, 2, 2))},
         {"collected": np.ones((4, 2, 2))},
-        {"behavior_policy": [[0.4, 0.6], [0.5, 0.5]]},
+        {"known_support": True},
         {"quantities": ["coverability"]},
         {"mdp": MDP | {"horizon": 5}},
         {"mdp": MDP | {"initial": 1}},

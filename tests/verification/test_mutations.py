@@ -1,18 +1,22 @@
 """Each field of many answers is changed in turn. Whatever still passes must still be true."""
 
 import copy
+from typing import get_args
 
 import numpy as np
 import pytest
 
 from phistar import InputError
 from phistar.app.schema.analyze import INCLUDABLE
+from phistar.solvers.measures.evaluation.results import Status
 from phistar.solvers.measures.registry import QUANTITIES
 from tests.support.random_mdps import random_mdp
 from tests.support.requests import answer
 from tests.verification.support import CERTIFICATE, check, scale
 
-STATUSES = "optimal", "proved", "bounded", "infinite", "not_applicable"
+STATUSES = get_args(Status)
+NOT_CHECKED = "assumes", "reason", "note", "explanation", "summary", "caveat", "warnings"
+NOT_CHECKED += "version", "seconds"
 
 
 def places(node, rng, path=()):
@@ -67,10 +71,8 @@ def still_true(path, honest, changed):
     if path[-1] in ("lower", "upper") and before is not None:
         return (after < before) == (path[-1] == "lower")
     # Another proof of the same ends is as good, but an exact copy of a true policy is the only one
-    # that these changes leave a distribution. A warning that is repeated says nothing new.
-    repeated = path == ("warnings",) and set(after) == set(before)
-    other_proof = set(path) & {"prices", "proofs", "confusions"}
-    return path[0] in ("version", "seconds") or repeated or bool(other_proof)
+    # that these changes leave a distribution.
+    return bool(set(path) & {"prices", "proofs", "confusions", *NOT_CHECKED})
 
 
 def request_for(seed, names, include):

@@ -1,21 +1,19 @@
-"""Checks every claim of an answer against its MDP.
+"""Checks the numbers, proofs and codes of an answer against its MDP. Free text is not read.
 
 First each bracket must contain one that is established here (`brackets.py`). Then the answer is
 written again from those brackets, by the code that writes all answers, and each of its other
 fields must come out as it is claimed (`fields.py`). So no field can be forgotten.
 """
 
-import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
+from phistar import __version__
 from phistar.app.core.analysis import AnswerWriter
 from phistar.app.core.analysis_inputs import read_inputs, with_arrays
-from phistar.app.core.answer_arrays import LEFT_OUT, check_room
-from phistar.app.core.verification import first_release
+from phistar.app.core.answer_arrays import check_room
 from phistar.app.core.verification.brackets import BracketChecker
-from phistar.app.core.verification.fields import difference, same_bottlenecks
+from phistar.app.core.verification.fields import check_quantity, check_rest, difference
 from phistar.app.schema.analyze import AnalyzeOptions
 from phistar.app.schema.answer import Analysis, MDPSummary, Settings
 from phistar.app.schema.parsing import validated
@@ -30,12 +28,7 @@ from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.numerics import clock
 
 _ARRAYS = ("targets", "visits", "gaps", "optimal_policy", "reachability")
-_CHECKED_OTHERWISE = ("mdp", "settings", "quantities", "exploration_policy", "warnings")
-# Like `version` and `seconds`, these warnings tell of the run and not of the MDP.
-_OF_THE_RUN = re.compile(
-    LEFT_OUT.format(r"\w+", "")
-    + r"|This server cuts time_limit to \S+ s\.$|.*the last progress reported"
-)
+_LOOSEST = 0.1  # the widest tolerance that an answer may set for itself
 
 
 def run_verification(
@@ -65,115 +58,92 @@ def verify(
     """`stated` holds options that the answer must have been made with."""
     started, digest = clock.now(), fingerprint(mdp)
     asked = with_arrays(validated(AnalyzeOptions, stated))
-    checks = list(_belonging(mdp, digest, result, asked))
-    if checks:
-        return _summed_up(checks)
+    if checks := list(_mismatches(mdp, digest, result, asked)):
+        return _summed_up(checks, result.settings)
     try:
         options = _options(result, asked, time_limit)
         check_room(mdp, options, limits)
-        inputs = replace(read_inputs(mdp, options), certify=True)
+        inputs = read_inputs(mdp, options)
     except InputError as fault:
-        return _summed_up([_failed("settings", str(fault))])
-    checker = BracketChecker(mdp, inputs, result, started + time_limit, threads or asked.threads)
-    checks, findings = checker.run()
+        return _summed_up([Check.failed("settings", str(fault))], result.settings)
+    claims = BracketChecker(
+        mdp, inputs, result, started + time_limit, threads or asked.threads
+    ).run()
+    findings = [claim.finding() for claim in claims if not claim.fault]
     writer = AnswerWriter(mdp, digest, options, inputs, limits, started)
     again = writer.whole(conclude(mdp, inputs, findings))
-    claims = first_release.reworded(result, again) if first_release.wrote(result) else result
-    checks = [_amended(mdp, check, claims, again) for check in checks]
-    if len(findings) == len(checks):
-        checks += _derived(mdp, claims, again)
-    if first_release.wrote(result):
-        checks = [first_release.explained(mdp, check) for check in checks]
-        return _summed_up(checks, first_release.CAVEAT)
-    return _summed_up(checks)
+    checks = [check_quantity(mdp, claim, again) for claim in claims]
+    if len(findings) == len(claims):
+        checks += check_rest(mdp, result, again)
+    return _summed_up(checks, again.settings)
 
 
-def _belonging(mdp: MDP, digest: str, result: Analysis, asked: AnalyzeOptions) -> Iterator[Check]:
+def _mismatches(mdp: MDP, digest: str, result: Analysis, asked: AnalyzeOptions) -> Iterator[Check]:
     """Signs that the answer belongs to another request."""
     if fault := difference(result.mdp, MDPSummary.of(mdp, fingerprint=digest), mdp):
-        yield _failed("mdp", f"The answer is about another MDP. {fault}")
-    old, settings = first_release.wrote(result), Settings.of(asked)
-    for name in asked.model_fields_set & Settings.model_fields.keys():
-        recorded = getattr(result.settings, name)
-        if _is_recorded(recorded, old):
-            claim, truth = {name: recorded}, {name: getattr(settings, name)}
-            if fault := difference(claim, truth, mdp):
-                yield _failed("settings", f"The answer is to another request. {fault}")
-    all_asked = "quantities" in asked.model_fields_set and not old
+        yield Check.failed("mdp", f"The answer is about another MDP. {fault}")
+    recorded, settings = _recorded(result), Settings.of(asked)
+    for name in asked.model_fields_set & recorded.keys():
+        if fault := difference(recorded[name], getattr(settings, name), mdp, name):
+            yield Check.failed("settings", f"The answer is to another request. {fault}")
+    # Another version had other defaults.
+    all_asked = "quantities" in asked.model_fields_set and result.version == __version__
     for name in asked.quantities or (DEFAULT_QUANTITIES if all_asked else ()):
         if name not in result.quantities:
-            yield _failed(name, "The request asks for it, but the answer lacks it.")
+            yield Check.failed(name, "The request asks for it, but the answer lacks it.")
     for name in result.quantities.keys() - QUANTITIES.keys():
-        yield _failed(name, "There is no such quantity.")
+        yield Check.failed(name, "There is no such quantity.")
     if not result.quantities:
-        yield _failed("quantities", "There are none.")
+        yield Check.failed("quantities", "There are none.")
 
 
-def _is_recorded(setting: object, old: bool) -> bool:
-    return not (setting is None and old) and not (isinstance(setting, str) and setting == "array")
+def _recorded(result: Analysis) -> dict[str, Any]:
+    return {
+        name: value for name, value in result.settings if not _lacks(value) and value is not None
+    }
+
+
+def _lacks(setting: object) -> bool:
+    return isinstance(setting, str) and setting == "array"
 
 
 def _options(result: Analysis, asked: AnalyzeOptions, time_limit: float) -> AnalyzeOptions:
-    """Those that the answer records, which would give it all the arrays that it has."""
-    old, options = first_release.wrote(result), dict(asked)
+    """Those that the answer records, or else the caller's, with all the arrays that it has."""
     for name, setting in result.settings:
-        if _is_recorded(setting, old):
-            options[name] = setting
-        elif not old and name not in asked.model_fields_set:
+        if _lacks(setting) and name not in asked.model_fields_set:
             raise InputError(f"The answer does not hold its {name}. Give its request.")
+    tolerance = result.settings.tolerance
+    if tolerance > _LOOSEST and "tolerance" not in asked.model_fields_set:
+        raise InputError(
+            f"With its tolerance of {tolerance:g}, a value that is far from the truth counts as "
+            "optimal. To accept that, give the same tolerance."
+        )
     claims = result.quantities.values()
     include = [name for name in _ARRAYS if getattr(result, name) is not None]
     include += ["targets"] * any(claim.target is not None for claim in claims)
     include += ["policies"] * any(claim.policy is not None for claim in claims)
+    options = dict(asked) | _recorded(result)
     options |= {"quantities": list(result.quantities), "include": include}
     return validated(AnalyzeOptions, options | {"time_limit": max(time_limit, 1e-9)})
 
 
-def _amended(mdp: MDP, check: Check, result: Analysis, again: Analysis) -> Check:
-    """Once a quantity's bracket, policy and proofs stand, its other fields must follow."""
-    if check.verdict == "FAILED":
-        return check
-    claim, true = result[check.subject], again[check.subject]
-    checked = dict.fromkeys(("policy", "prices", "proofs", "confusions"))
-    if claim.prices is None and same_bottlenecks(claim.bottlenecks or [], true.bottlenecks or []):
-        checked["bottlenecks"] = None
-    fault = difference(claim.model_copy(update=checked), true, mdp)
-    return _failed(check.subject, fault) if fault else check
-
-
-def _derived(mdp: MDP, result: Analysis, again: Analysis) -> Iterator[Check]:
-    if result.exploration_policy is not None:
-        yield _exploration_policy(result)
-    for name, claimed in result:
-        if claimed is not None and name not in (*_CHECKED_OTHERWISE, "version", "seconds"):
-            fault = difference({name: claimed}, {name: getattr(again, name)}, mdp)
-            yield _failed(name, fault) if fault else Check(subject=name, verdict="recomputed")
-    for warning in result.warnings:
-        if warning not in again.warnings and not _OF_THE_RUN.match(warning):
-            yield _failed("warnings", f"This does not follow: {warning:.200}")
-
-
-def _exploration_policy(result: Analysis) -> Check:
-    """It has been checked as the policy of `coverage`, if there is such a bracket."""
-    coverage = result.quantities.get("coverage")
-    if coverage is None or coverage.status not in ("optimal", "bounded"):
-        return _failed("exploration_policy", "The answer has no coverage for it to achieve.")
-    return Check(subject="exploration_policy", verdict="proved", detail="It achieves coverage.")
-
-
-def _failed(subject: str, detail: str) -> Check:
-    return Check(subject=subject, verdict="FAILED", detail=detail)
-
-
-def _summed_up(checks: list[Check], caveat: str = "") -> Verification:
+def _summed_up(checks: list[Check], settings: Settings) -> Verification:
     found = Verification(passed=False, summary="", checks=checks)
     if failed := found.subjects("FAILED"):
         summary = f"NOT VERIFIED. Failed: {', '.join(dict.fromkeys(failed))}."
-    else:
-        summary = (
-            f"Verified: {len(found.subjects('proved'))} proved by certificates, "
-            f"{len(found.subjects('recomputed'))} recomputed."
-        )
+        return Verification(passed=False, summary=summary, checks=checks)
+    given = [f"ε = {settings.epsilon:g}", f"δ = {settings.delta:g}", f"σ = {settings.sigma:g}"]
+    given += [name for name in ("pooled_counts", "known_support") if getattr(settings, name)]
+    sentences = [
+        f"Verified: {len(found.subjects('proved'))} proved by certificates, "
+        f"{len(found.subjects('recomputed'))} recomputed, for {', '.join(given)}."
+    ]
     if solved := found.subjects("solved again"):
-        summary += f" Solved again, as the answer holds no proof: {', '.join(solved)}."
-    return Verification(passed=not failed, summary=f"{summary} {caveat}".strip(), checks=checks)
+        sentences.append(f"Solved again, as the answer holds no proof: {', '.join(solved)}.")
+    if tried := found.subjects("trials repeated"):
+        sentences.append(f"Estimates, whose seeded trials were repeated: {', '.join(tried)}.")
+    sentences += [
+        f"A bracket counts as optimal up to a relative width of {settings.tolerance:g}.",
+        "Free text, such as notes, reasons, explanations and warnings, is not checked.",
+    ]
+    return Verification(passed=True, summary=" ".join(sentences), checks=checks)

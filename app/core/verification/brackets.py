@@ -1,7 +1,7 @@
 """Each claimed bracket must contain one that is established here.
 
-Proofs establish it, or a computation that needs none. Where the answer holds no proof, the quantity
-is solved again.
+Proofs establish it, or a computation that needs none. What has no proof is solved again: first as
+the answer was, and then more finely, until the claim is confirmed or refuted or the time is up.
 """
 
 import math
@@ -12,18 +12,16 @@ from functools import cached_property
 
 import numpy as np
 
+from phistar import __version__
 from phistar.app.core.answer_proofs import read_proofs
-from phistar.app.core.verification import first_release
-from phistar.app.core.verification.claims import FINE, WHOLE, Claim, contains
-from phistar.app.core.verification.fields import slack
+from phistar.app.core.verification.claims import FINE, WHOLE, Claim, contains, slack
 from phistar.app.schema.answer import Analysis
-from phistar.app.schema.verify import Check
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.conclusions import Finding, Outcome
 from phistar.solvers.measures.evaluate import investigate
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.plan import Estimate, flow_plan
-from phistar.solvers.measures.evaluation.proofs import FLOW, Refuted, of_kind
+from phistar.solvers.measures.evaluation.proofs import FLOW, Incomplete, Refuted, of_kind
 from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Workspace
 from phistar.solvers.measures.recheck import recheck
@@ -44,25 +42,27 @@ class BracketChecker:
     ) -> None:
         self._mdp, self._result, self._threads = mdp, result, threads
         self._question = Question(mdp, inputs, Workspace(mdp), deadline)
-        self._old = first_release.wrote(result)
+        unfinished, other_version = result.unfinished or (), result.version != __version__
         self._claims = [
-            Claim(QUANTITIES[name], shown, name in (result.unfinished or ()), slack(mdp))
+            Claim(QUANTITIES[name], shown, name in unfinished, other_version, slack(mdp))
             for name, shown in result.quantities.items()
         ]
 
-    def run(self) -> tuple[list[Check], list[Finding]]:
-        """A check for each quantity, and the claims that stand, as an evaluation has them."""
-        inputs = replace(self._question.inputs, certify=False)
+    def run(self) -> list[Claim]:
+        """A claim for each quantity. Those that do not stand have a `fault`."""
+        inputs = self._question.inputs
         with one_blas_thread():
             self._for_each(self._read_proofs)
-            wanting = [claim for claim in self._unproved() if claim.doubts() or claim.needs_proofs]
-            self._solve_again(wanting, inputs)
-            fine = replace(inputs, tolerance=min(inputs.tolerance, FINE), exhaustive=True)
-            undecided = [claim for claim in self._unproved() if claim.undecided()]
-            self._solve_again([claim for claim in undecided if not claim.declared.searched], fine)
+            unproved = [claim for claim in self._claims if claim.may_be_solved]
+            self._solve_again([c for c in unproved if c.undecided() or c.needs_prices], inputs)
+            # This version's search has already found all that the answer's own did.
+            unproved = [c for c in unproved if c.other_version or not c.declared.searched]
+            self._solve_again(
+                [c for c in unproved if c.undecided() and not c.declared.estimated],
+                replace(inputs, tolerance=min(inputs.tolerance, FINE), exhaustive=True),
+            )
             self._for_each(self._decide)
-        findings = [self._finding(claim) for claim in self._claims if not claim.fault]
-        return [claim.check() for claim in self._claims], findings
+        return self._claims
 
     @cached_property
     def _hasty(self) -> Question:
@@ -94,6 +94,14 @@ class BracketChecker:
                 raise Refuted("Its policy is not the exploration_policy.")
             shown = claim.shown = shown.model_copy(update={"policy": policy})
         claim.proofs = read_proofs(self._mdp, shown)
+        try:
+            self._recheck(claim)
+        except Incomplete:
+            claim.proofs = of_kind(claim.proofs, FLOW)
+            self._recheck(claim)
+
+    def _recheck(self, claim: Claim) -> None:
+        shown = claim.shown
         attempts = [replace(self._question, proofs=claim.proofs)]
         if claim.unfinished and shown.target is None and not shown.bottlenecks:
             attempts.insert(0, replace(self._hasty, proofs=claim.proofs))
@@ -105,17 +113,6 @@ class BracketChecker:
             claim.learn(claim.outcome)
             if not claim.doubts():
                 return
-
-    def _unproved(self) -> list[Claim]:
-        """Those that have no certificate to stand or fall by."""
-        return [
-            claim
-            for claim in self._claims
-            if claim.declared.needs_solver
-            and isinstance(claim.outcome, Estimate)
-            and (self._old or not claim.has_certificate)
-            and not claim.fault
-        ]
 
     def _solve_again(self, claims: list[Claim], inputs: Inputs) -> None:
         """The first solve is the answer's own once more, so it alone tells what that showed."""
@@ -156,10 +153,7 @@ class BracketChecker:
                 raise Refuted(f"The ends of its {part:.60} cross.")
         if doubts := claim.doubts():
             raise Refuted(claim.objection(doubts[0]))
-        claim.outcome = outcome = self._with_own_flow(claim, outcome)
-        if self._old and claim.shown.bottlenecks:
-            tolerance = self._question.inputs.tolerance
-            first_release.check_bottlenecks(self._mdp, claim.shown, outcome.certificate, tolerance)
+        claim.outcome = self._with_own_flow(claim, outcome)
 
     def _with_own_flow(self, claim: Claim, found: Estimate) -> Estimate:
         """The answer's own policy must achieve the upper end, and its prices prove the lower."""
@@ -167,7 +161,7 @@ class BracketChecker:
         declared, ends, margin = claim.declared, claim.ends[WHOLE], claim.slack
         own: Outcome = found
         if given and claim.solved_again:
-            if declared.demand:  # its target may take a search, of which there is no proof
+            if declared.demand and declared.check:  # its target takes a search, with no proof
                 declared = replace(declared, function=flow_plan(declared.demand), check=None)
                 margin += FINE
             inputs = replace(self._question.inputs, tolerance=FINE)
@@ -184,10 +178,3 @@ class BracketChecker:
                 raise Refuted("Its prices do not prove its lower end.")
             found = replace(found, certificate=own.certificate)
         return found
-
-    def _finding(self, claim: Claim) -> Finding:
-        assert claim.outcome is not None
-        if not isinstance(claim.outcome, Estimate):
-            return Finding(claim.declared, claim.outcome, True)
-        final = self._old or not claim.unfinished  # old answers showed everything either way
-        return Finding(claim.declared, claim.as_claimed(claim.outcome), final)

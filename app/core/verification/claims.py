@@ -6,16 +6,26 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from phistar.app.schema.answer import QuantityAnswer, Term
-from phistar.app.schema.verify import Check, Verdict
-from phistar.solvers.measures.conclusions import Outcome
-from phistar.solvers.measures.evaluation.plan import Estimate, Infinite, Quantity
-from phistar.solvers.measures.evaluation.proofs import Proof
+from phistar.app.schema.verify import Verdict
+from phistar.solvers.mdp.model import MDP
+from phistar.solvers.measures.conclusions import Finding, Outcome
+from phistar.solvers.measures.evaluation.plan import Estimate, NotApplicable, Quantity
+from phistar.solvers.measures.evaluation.proofs import FLOW, Proof
 from phistar.solvers.numerics.bracket import Bracket, is_closed
-from phistar.solvers.numerics.digits import show_bracket
 
 # Another solver's bracket may end nearer to the true number than ours. One this narrow settles it.
 FINE = 1e-9
 WHOLE = "bracket"
+
+
+def slack(mdp: MDP) -> float:
+    """The relative difference that comes of another machine adding in another order."""
+    return 1e-11 + 8 * mdp.rounding
+
+
+def contains(ends: Bracket, known: Bracket, slack: float) -> bool:
+    pairs = (ends.lower, known.lower), (known.upper, ends.upper)
+    return all(low <= high or math.isclose(low, high, rel_tol=slack) for low, high in pairs)
 
 
 @dataclass(eq=False)
@@ -25,7 +35,8 @@ class Claim:
     declared: Quantity
     shown: QuantityAnswer
     unfinished: bool
-    slack: float  # relative, for rounding
+    other_version: bool  # then solving again does not repeat the answer's own steps
+    slack: float
     proofs: Sequence[Proof] = ()
     outcome: Outcome | None = None
     known: dict[str, Bracket] = field(default_factory=dict)  # by part
@@ -47,14 +58,17 @@ class Claim:
         }
 
     @property
-    def has_certificate(self) -> bool:
-        return self.shown.prices is not None or bool(self.shown.proofs or self.shown.confusions)
+    def may_be_solved(self) -> bool:
+        """It has no proofs to stand or fall by. A policy and prices may be only some of them."""
+        bracketed = isinstance(self.outcome, Estimate) and not self.fault
+        unproved = all(proof.kind == FLOW for proof in self.proofs)
+        return self.declared.needs_solver and bracketed and unproved
 
     @property
-    def needs_proofs(self) -> bool:
-        """Whether it shows what is read off proofs, but not those."""
-        read_off = self.shown.bottlenecks or self.shown.tied_bottlenecks or self.shown.explanation
-        return bool(read_off) and not self.has_certificate
+    def needs_prices(self) -> bool:
+        """Whether it shows what is read off prices, but not those."""
+        shown = self.shown
+        return bool(shown.bottlenecks or shown.tied_bottlenecks) and shown.prices is None
 
     def learn(self, outcome: Outcome) -> None:
         if isinstance(outcome, Estimate):
@@ -80,30 +94,31 @@ class Claim:
         claimed, found = (f"[{float(b.lower)!r}, {float(b.upper)!r}]" for b in (ends, known))
         if not self._meets(part):
             return f"Its {part} is {claimed}, but the number lies in {found}."
-        if self.has_certificate and not self.solved_again:
+        if self.proofs and not self.solved_again:
             return f"Its {part} is {claimed}, but its certificate proves only {found}."
-        return f"Its {part} is {claimed}, with no proof, and only {found} was confirmed in time."
-
-    def as_claimed(self, found: Estimate) -> Estimate:
-        """What was found, with the ends that are claimed."""
-        terms = {name: self.ends.get(f"term {name}", term) for name, term in found.terms.items()}
-        lower_order = self.ends.get("lower_order")
-        return replace(found, bracket=self.ends[WHOLE], terms=terms, lower_order=lower_order)
-
-    def check(self) -> Check:
-        name = self.declared.name
-        if self.fault:
-            return Check(subject=name, verdict="FAILED", detail=self.fault)
-        if isinstance(self.outcome, Infinite):
-            return Check(subject=name, verdict="recomputed", detail="infinite")
-        if not isinstance(self.outcome, Estimate):
-            return Check(subject=name, verdict="not applicable")
-        verdict: Verdict = "proved" if self.proofs else "recomputed"
-        return Check(
-            subject=name,
-            verdict="solved again" if self.solved_again else verdict,
-            detail=show_bracket(self.shown.lower, self.shown.upper),
+        return (
+            f"Its {part} is {claimed}, with no proof. That is not refuted, but only {found} was "
+            "confirmed in time."
         )
+
+    def finding(self) -> Finding:
+        """What was found, with the ends that are claimed."""
+        found = self.outcome
+        assert found is not None
+        if isinstance(found, Estimate):
+            terms = {key: self.ends.get(f"term {key}", term) for key, term in found.terms.items()}
+            lower_order = self.ends.get("lower_order")
+            found = replace(found, bracket=self.ends[WHOLE], terms=terms, lower_order=lower_order)
+        return Finding(self.declared, found, final=True)
+
+    def verdict(self) -> Verdict:
+        if isinstance(self.outcome, NotApplicable):
+            return "not applicable"
+        if self.solved_again:
+            return "solved again"
+        if self.shown.status == "estimated":
+            return "trials repeated"
+        return "proved" if self.proofs else "recomputed"
 
     def _follows(self, part: str) -> bool:
         if (known := self.known.get(part)) is None:
@@ -118,8 +133,3 @@ class Claim:
         return bool(
             known and contains(self.ends[part], Bracket(known.upper, known.lower), self.slack)
         )
-
-
-def contains(ends: Bracket, known: Bracket, slack: float) -> bool:
-    pairs = (ends.lower, known.lower), (known.upper, ends.upper)
-    return all(low <= high or math.isclose(low, high, rel_tol=slack) for low, high in pairs)

@@ -1,29 +1,70 @@
-"""Where a claimed part of an answer differs from the true one."""
+"""Where the other fields of an answer differ from those that follow from its brackets."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from phistar.app.schema.answer import Answer, Bottleneck
-from phistar.solvers.mdp.dynamic import optimal_values
+from phistar.app.core.analysis import place_of
+from phistar.app.core.verification.claims import Claim, slack
+from phistar.app.schema.answer import Analysis, Answer, Bottleneck, QuantityAnswer
+from phistar.app.schema.verify import Check
+from phistar.solvers.flow.certificate import shares
+from phistar.solvers.mdp.dynamic import occupancy, optimal_values
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.measures.evaluation.inputs import Triple
+from phistar.solvers.measures.evaluation.plan import Estimate
+from phistar.solvers.measures.evaluation.proofs import Refuted
+from phistar.solvers.numerics.digits import show_bracket
 
-_SLACK = 1e-11  # relative; another machine may round its sums in another order
+_FREE_TEXT = {"assumes", "reason", "note", "explanation", "summary", "caveat", "warnings"}
+_OF_THE_RUN = {"unfinished", "version", "seconds"}
 _UNDERFLOW = 1e-300
-_SOLVED_SHARES = 1e-3
+_SECOND_SOLVE = 1e-3  # relative: how well it reproduces the shares and targets of the first
+_SHARE_ROUNDING = 1e-9
 
 
-def slack(mdp: MDP) -> float:
-    return _SLACK + 8 * mdp.rounding
+def check_quantity(mdp: MDP, claim: Claim, again: Analysis) -> Check:
+    """Once a quantity's bracket, policy and proofs stand, its other fields must follow."""
+    name, shown = claim.declared.name, claim.shown
+    if claim.fault:
+        return Check.failed(name, claim.fault)
+    true, checked = again[name], ["policy", "prices", "proofs", "confusions", "bottlenecks"]
+    detail = _statement(true)
+    try:
+        if not _shares_hold(mdp, claim, true.tied_bottlenecks, again.settings.tolerance):
+            checked.append("tied_bottlenecks")
+            detail += "; the shares and ties of its bottlenecks are not confirmed"
+    except Refuted as fault:
+        return Check.failed(name, str(fault))
+    if claim.solved_again and not difference(shown.target, true.target, mdp, "", _SECOND_SOLVE):
+        checked.append("target")
+    if fault := difference(shown.model_copy(update=dict.fromkeys(checked)), true, mdp):
+        return Check.failed(name, fault)
+    return Check(subject=name, verdict=claim.verdict(), detail=detail)
 
 
-def difference(claimed: object, true: object, mdp: MDP, path: str = "") -> str | None:
+def check_rest(mdp: MDP, result: Analysis, again: Analysis) -> Iterator[Check]:
+    """A check for each field beside the MDP, the settings and the quantities."""
+    for name, claimed in result:
+        if claimed is None or name in {"mdp", "settings", "quantities"} | _FREE_TEXT | _OF_THE_RUN:
+            continue
+        if fault := difference(claimed, getattr(again, name), mdp, name):
+            yield Check.failed(name, fault)
+        elif name == "exploration_policy":  # it was checked as the policy of `coverage`
+            yield Check(subject=name, verdict="proved", detail="It achieves coverage.")
+        else:
+            yield Check(subject=name, verdict="recomputed")
+
+
+def difference(
+    claimed: object, true: object, mdp: MDP, path: str = "", margin: float = 0.0
+) -> str | None:
     """A sentence on the first that is found. An optional field that is left out claims nothing."""
     if isinstance(claimed, Answer) and isinstance(true, Answer):
         fields = type(claimed).model_fields
-        stated = {k: v for k, v in claimed if v is not None or fields[k].is_required()}
-        claimed, true = stated, {name: getattr(true, name) for name in stated}
+        stated = {k for k, v in claimed if v is not None or fields[k].is_required()} - _FREE_TEXT
+        claimed, true = ({k: v for k, v in each if k in stated} for each in (claimed, true))
     if isinstance(claimed, Mapping) and isinstance(true, Mapping) and claimed.keys() == true.keys():
         parts = [(claimed[key], true[key], f"{path}.{key}".lstrip(".")) for key in claimed]
     elif isinstance(claimed, list | tuple) and isinstance(true, list | tuple):
@@ -33,8 +74,8 @@ def difference(claimed: object, true: object, mdp: MDP, path: str = "") -> str |
             return f"Its {path} has {len(claimed)} entries, and should have {len(true)}."
         parts = [(*pair, f"{path}[{i}]") for i, pair in enumerate(zip(claimed, true, strict=True))]
     elif isinstance(claimed, np.ndarray) or isinstance(true, np.ndarray):
-        left, right = np.asarray(claimed), np.asarray(true)
-        same = left.shape == right.shape and np.allclose(left, right, slack(mdp), _floor(mdp, path))
+        left, right, close = np.asarray(claimed), np.asarray(true), slack(mdp) + margin
+        same = left.shape == right.shape and np.allclose(left, right, close, _floor(mdp, path))
         return None if same else f"Its {path} is not the array that follows from the request."
     else:
         near = (
@@ -48,20 +89,13 @@ def difference(claimed: object, true: object, mdp: MDP, path: str = "") -> str |
     return next(filter(None, (difference(a, b, mdp, place) for a, b, place in parts)), None)
 
 
-def same_bottlenecks(claimed: Sequence[Bottleneck], solved_again: Sequence[Bottleneck]) -> bool:
-    """As far as two solves agree. Their prices are less exact than their values."""
-
-    def place(bottleneck: Bottleneck) -> Bottleneck:
-        return bottleneck.model_copy(update={"share": 0.0})
-
-    def near(one: Bottleneck, other: Bottleneck) -> bool:
-        return math.isclose(one.share, other.share, rel_tol=_SOLVED_SHARES)
-
-    return (
-        len(claimed) == len(solved_again) > 0
-        and all(map(near, claimed, solved_again))
-        and all(any(place(a) == place(b) and near(a, b) for a in claimed) for b in solved_again)
-    )
+def _statement(true: QuantityAnswer) -> str:
+    """What was confirmed, in words that do not come from the answer."""
+    if true.status in ("infinite", "not_applicable"):
+        return "infinite" if true.status == "infinite" else ""
+    trials = true.trials and f"an estimate, by {true.passes} passes in {true.trials} trials"
+    parts = show_bracket(true.lower, true.upper), trials, true.assumes
+    return "; ".join(part for part in parts if part)
 
 
 def _floor(mdp: MDP, path: str) -> float:
@@ -70,3 +104,52 @@ def _floor(mdp: MDP, path: str) -> float:
         return _UNDERFLOW
     largest = float(np.abs(optimal_values(mdp.network, mdp.rewards)[0]).max())
     return mdp.rounding * mdp.horizon * largest + _UNDERFLOW
+
+
+def _shares_hold(mdp: MDP, claim: Claim, tied: int | None, tolerance: float) -> bool:
+    """Whether the bottlenecks are the largest shares, by its own prices or those solved for.
+
+    Another version may have found other optimal prices. Those rest on no triple that has visits to
+    spare, and that is all that can be asked of them. Raises `Refuted` if less holds.
+    """
+    shown, listed = claim.shown, claim.shown.bottlenecks or []
+    if not (listed or shown.tied_bottlenecks):
+        return True
+    flow = claim.outcome.certificate if isinstance(claim.outcome, Estimate) else None
+    if flow is None:
+        raise Refuted("It can have no bottlenecks.")
+    triples = np.array([_live_triple(mdp, each) for each in listed], np.int64)
+    claimed = np.array([each.share for each in listed])
+    if (
+        len(set(triples)) == triples.size
+        and all(claimed > 0)
+        and sum(claimed) < 1 + _SHARE_ROUNDING
+    ):
+        share = shares(mdp, flow.target, flow.prices)
+        largest = np.sort(share)[::-1][: triples.size]
+        close = _SECOND_SOLVE if shown.prices is None else _SHARE_ROUNDING
+        same = np.allclose(claimed, share[triples], close, 0) and shown.tied_bottlenecks in (
+            None,
+            tied,
+        )
+        if same and np.allclose(claimed, largest, _SECOND_SOLVE, 0):
+            return True
+        visits = np.maximum(occupancy(mdp.network, flow.policy), np.finfo(np.float64).tiny)
+        load = flow.target.visits(mdp) / visits
+        spare = claimed @ (1 - load[triples] / load.max())
+        if claim.other_version and shown.prices is None and spare <= 2 * tolerance:
+            return False
+    raise Refuted("Its bottlenecks do not follow from its prices.")
+
+
+def _live_triple(mdp: MDP, listed: Bottleneck) -> int:
+    stage, state, action = (
+        n - mdp.table.index_base for n in (listed.stage, listed.state, listed.action)
+    )
+    there = (mdp.triple_stage == stage) & (mdp.triple_state == state)
+    found = np.flatnonzero(there & (mdp.triple_action == action))
+    if not found.size or dict(listed) != place_of(mdp, Triple(stage, state, action)) | {
+        "share": listed.share
+    }:
+        raise Refuted("Its bottlenecks are not all live triples of this MDP.")
+    return int(found[0])

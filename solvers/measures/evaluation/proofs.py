@@ -17,6 +17,10 @@ class Refuted(Exception):
     """A claim does not hold, or its proof is malformed. The message is a sentence."""
 
 
+class Incomplete(Refuted):
+    """A proof lacks an array, as one in a form that is no longer read does. It counts as none."""
+
+
 @dataclass(frozen=True, eq=False)
 class Proof:
     """Named arrays of finite numbers. Anyone may have written them: read with the methods."""
@@ -29,7 +33,7 @@ class Proof:
     ) -> Floats:
         """An array of this shape, where None is any length."""
         if name not in self.arrays:
-            raise Refuted(f"Its {self.kind} proof lacks {name}.")
+            raise Incomplete(f"Its {self.kind} proof lacks {name}.")
         array = np.asarray(self.arrays[name], np.float64)
         empty = [length or 0 for length in shape]
         if array.size == 0 == math.prod(empty):  # JSON keeps no shape of an empty array
