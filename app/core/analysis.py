@@ -13,11 +13,10 @@ from phistar.app.core.answer_arrays import (
     quantity_arrays,
     writing_seconds,
 )
-from phistar.app.core.bottlenecks import find_bottlenecks
+from phistar.app.core.bottlenecks import bottleneck_fields, place_of
 from phistar.app.schema.analyze import AnalyzeOptions, AnalyzeRequest
 from phistar.app.schema.answer import (
     Analysis,
-    Bottleneck,
     Comparison,
     MDPSummary,
     Place,
@@ -31,7 +30,7 @@ from phistar.solvers.mdp.fingerprint import fingerprint
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluate import evaluate
-from phistar.solvers.measures.evaluation.inputs import Inputs, Triple
+from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.results import Evaluation, Measure
 from phistar.solvers.measures.evaluation.workspace import Workspace
 from phistar.solvers.measures.registry import QUANTITIES
@@ -116,7 +115,7 @@ class AnswerWriter:
         more = quantity_arrays(mdp, evaluation.measures, options.include or (), limits)
         for name, measure in evaluation.measures.items():
             if name not in evaluation.pending:
-                more[name] |= _bottlenecks(mdp, measure)
+                more[name] |= bottleneck_fields(mdp, measure)
         deadline = self.started + options.time_limit
         arrays, omissions = answer_arrays(mdp, options, self.inputs, evaluation, limits, deadline)
         if any(name.endswith("policy") for fields in (arrays, *more.values()) for name in fields):
@@ -172,26 +171,3 @@ def present(mdp: MDP, name: str, measure: Measure, tolerance: float, **more: Any
         lower_order=term(measure.lower_order) if measure.lower_order else None,
         **more,
     )
-
-
-def _bottlenecks(mdp: MDP, measure: Measure) -> dict[str, Any]:
-    if not measure.certificate:
-        return {}
-    shares, tied = find_bottlenecks(mdp, measure.certificate, measure.lower)
-    listed = [
-        Bottleneck(**place_of(mdp, Triple.live(mdp, triple)), share=share)
-        for triple, share in shares.items()
-    ]
-    return {"bottlenecks": listed, "tied_bottlenecks": tied or None}
-
-
-def place_of(mdp: MDP, triple: Triple) -> dict[str, Any]:
-    table = mdp.table
-    states, actions = table.state_names, table.action_names
-    return {
-        "stage": triple.stage + table.index_base,
-        "state": triple.state + table.index_base,
-        "action": triple.action + table.index_base,
-        "state_name": states and states[triple.state],
-        "action_name": actions and actions[triple.action],
-    }

@@ -24,8 +24,6 @@ from phistar.solvers.measures.evaluation.results import Evaluation, Measure
 from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.numerics import clock
 
-LEFT_OUT = "{} is left out: {}"
-
 _ARRAYS_AT_THE_LIMIT = 5  # all arrays together hold at most this many times `dense_cells`
 _SPARSEST = 1000  # cells for each live triple, in arrays that are not small
 _SMALL = 1_000_000  # cells in all
@@ -107,7 +105,7 @@ def answer_arrays(
             arrays[name] = nodes_to_dense(mdp, mdp.reachability.values)
         else:
             arrays[name] = _dense_target(mdp, options, target, inputs.unreachable_target is None)
-    return arrays, [LEFT_OUT.format(*reason) for reason in missing.items()]
+    return arrays, [f"{name} is left out: {why}" for name, why in missing.items()]
 
 
 def live_states(mdp: MDP) -> list[list[int]]:

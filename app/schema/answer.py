@@ -37,17 +37,26 @@ def _numbers(value: Any) -> Any:
     return array if array.ndim else array.item()
 
 
-_AS_LISTS = PlainSerializer(
-    lambda value: value.tolist() if isinstance(value, np.ndarray) else value, when_used="json"
-)
+def _setting(value: Any) -> Any:
+    """A name, numbers, or policies by name."""
+    if isinstance(value, dict):
+        return {str(name): _setting(part) for name, part in value.items()}
+    return value if isinstance(value, str | None) else _numbers(value)
+
+
+def _as_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _as_lists(part) for name, part in value.items()}
+    return value.tolist() if isinstance(value, np.ndarray) else value
+
+
+_AS_LISTS = PlainSerializer(_as_lists, when_used="json")
 _ANY_ARRAY = {"anyOf": [NUMBER, {"type": "array"}]}
 Numbers = Annotated[Any, PlainValidator(_numbers), _AS_LISTS, WithJsonSchema(_ANY_ARRAY)]
-Setting = Annotated[
-    Any,
-    PlainValidator(lambda value: value if isinstance(value, str | None) else _numbers(value)),
-    _AS_LISTS,
-    WithJsonSchema({"anyOf": [{"type": "string"}, NUMBER, *nested(NUMBER, 2, 3)["anyOf"]]}),
-]
+_ANY_SETTING = {
+    "anyOf": [{"type": "string"}, {"type": "object"}, NUMBER, *nested(NUMBER, 2, 3)["anyOf"]]
+}
+Setting = Annotated[Any, PlainValidator(_setting), _AS_LISTS, WithJsonSchema(_ANY_SETTING)]
 
 
 def optional(description: str | None = None) -> Any:
@@ -185,6 +194,11 @@ class Confusion(Answer):
     )
 
 
+class Accuracy(Answer):
+    epsilon: float
+    delta: float
+
+
 class QuantityAnswer(Answer):
     status: Status
     value: float | None = Field(
@@ -196,6 +210,9 @@ class QuantityAnswer(Answer):
     kind: Kind
     unit: str = Field(description="What the number counts. Compare only numbers of one unit.")
     assumes: str | None = optional("For a bound, in a few words: which algorithms it is about.")
+    proved_for: Accuracy | None = optional(
+        "In a sweep: the looser ε and δ of the point that found this lower bound. It holds here too."
+    )
     trials: int | None = optional("If `estimated`: the seeded trials that confirm `upper`.")
     passes: int | None = optional("Those of the trials that succeeded.")
     reason: str | None = optional("Why the status is not `optimal`.")
@@ -206,6 +223,7 @@ class QuantityAnswer(Answer):
     lower_order: Term | None = optional("What PRINCIPLE's theorem adds to its leading term.")
     bottlenecks: list[Bottleneck] | None = optional("The triples that most force the number up.")
     tied_bottlenecks: int | None = optional("How many more tie for the next place.")
+    tied_examples: list[Place] | None = optional("A few of the triples that tie.")
     policy: Array | None = optional("`[h][s][a]`; proves `upper`.")
     prices: Array | None = optional("λ as `[h][s][a]`; proves `lower`.")
     target: Array | None = optional("`[h][s][a]`: the quantity is a multiple of φ* of this.")
@@ -246,8 +264,8 @@ class Settings(Answer):
     def of(cls, options: "AnalyzeOptions", *, arrays: bool = True) -> Self:
         given = {name: getattr(options, name) for name in cls.model_fields}
         given["target"] = "uniform" if options.target is None else options.target
-        long = [name for name, value in given.items() if not arrays and np.ndim(value)]
-        return cls.model_validate(given | dict.fromkeys(long, "array"))
+        long = [name for name, value in given.items() if isinstance(value, dict) or np.ndim(value)]
+        return cls.model_validate(given | dict.fromkeys(() if arrays else long, "array"))
 
 
 class Analysis(Answer):

@@ -90,6 +90,17 @@ def test_an_answer_cannot_choose_a_tolerance_at_which_anything_is_optimal():
     assert "width of 0.999" in phistar.verify(mdp, result, tolerance=0.999).summary
 
 
+@pytest.mark.parametrize(
+    ("name", "epsilon", "passes"),
+    [("bpi_lower_bound", 0.05, True), ("bpi_lower_bound", 0.2, False), ("moca", 0.05, False)],
+)
+def test_only_a_lower_bound_carries_over_and_only_to_a_smaller_epsilon(name, epsilon, passes):
+    request = REQUEST | {"quantities": [name], "epsilon": epsilon}
+    result, moved = answer(request), answer(request | {"epsilon": 0.1})["quantities"][name]
+    result["quantities"][name] = moved | {"proved_for": {"epsilon": 0.1, "delta": 0.05}}
+    assert check(request, result).passed == passes
+
+
 def test_the_example_in_the_reference_passes():
     (example,) = VerifyRequest.model_json_schema()["examples"]
     verification = run_verification(parse(VerifyRequest, as_json(example)))

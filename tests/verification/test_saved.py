@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from phistar.solvers.measures.registry import QUANTITIES
 from tests.verification.support import check, failures, scale
 
 SAVED = Path(__file__).parent / "saved"
@@ -19,7 +20,11 @@ def saved(name):
 
 @pytest.mark.parametrize("name", [name for name in ALL if name not in FALSE])
 def test_they_still_verify(name):
-    assert failures(check(*saved(name))) == {}
+    request, result = saved(name)
+    for subject, detail in failures(check(request, result)).items():
+        # No search is sure to match a bound that another found and left no proof of.
+        assert "certificates" not in request.get("include", ()), detail
+        assert QUANTITIES[subject].searched and "not refuted" in detail, detail
 
 
 def test_what_has_no_proof_is_solved_again_and_the_rest_is_not():

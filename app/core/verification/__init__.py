@@ -12,7 +12,7 @@ from phistar import __version__
 from phistar.app.core.analysis import AnswerWriter
 from phistar.app.core.analysis_inputs import read_inputs, with_arrays
 from phistar.app.core.answer_arrays import check_room
-from phistar.app.core.verification.brackets import BracketChecker
+from phistar.app.core.verification.brackets import check_brackets
 from phistar.app.core.verification.fields import check_quantity, check_rest, difference
 from phistar.app.schema.analyze import AnalyzeOptions
 from phistar.app.schema.answer import Analysis, MDPSummary, Settings
@@ -66,9 +66,7 @@ def verify(
         inputs = read_inputs(mdp, options)
     except InputError as fault:
         return _summed_up([Check.failed("settings", str(fault))], result.settings)
-    claims = BracketChecker(
-        mdp, inputs, result, started + time_limit, threads or asked.threads
-    ).run()
+    claims = check_brackets(mdp, inputs, result, started + time_limit, threads or asked.threads)
     findings = [claim.finding() for claim in claims if not claim.fault]
     writer = AnswerWriter(mdp, digest, options, inputs, limits, started)
     again = writer.whole(conclude(mdp, inputs, findings))

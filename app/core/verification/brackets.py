@@ -5,6 +5,7 @@ the answer was, and then more finely, until the claim is confirmed or refuted or
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -28,6 +29,7 @@ from phistar.solvers.measures.recheck import recheck
 from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.measures.relations import tightened
 from phistar.solvers.numerics import clock
+from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.blas import one_blas_thread
 from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 
@@ -36,33 +38,61 @@ class _Decided(Exception):
     """Nothing is left to solve for."""
 
 
-class BracketChecker:
-    def __init__(
-        self, mdp: MDP, inputs: Inputs, result: Analysis, deadline: float, threads: int | None
-    ) -> None:
-        self._mdp, self._result, self._threads = mdp, result, threads
-        self._question = Question(mdp, inputs, Workspace(mdp), deadline)
-        unfinished, other_version = result.unfinished or (), result.version != __version__
-        self._claims = [
-            Claim(QUANTITIES[name], shown, name in unfinished, other_version, slack(mdp))
-            for name, shown in result.quantities.items()
-        ]
-
-    def run(self) -> list[Claim]:
-        """A claim for each quantity. Those that do not stand have a `fault`."""
-        inputs = self._question.inputs
+def check_brackets(
+    mdp: MDP, inputs: Inputs, result: Analysis, deadline: float, threads: int | None
+) -> list[Claim]:
+    """A claim for each quantity. Those that do not stand have a `fault`."""
+    unfinished, other_version = result.unfinished or (), result.version != __version__
+    claims = [
+        Claim(QUANTITIES[name], shown, name in unfinished, other_version, slack(mdp))
+        for name, shown in result.quantities.items()
+    ]
+    by_accuracy: dict[tuple[float, float], list[Claim]] = defaultdict(list)
+    for claim in claims:
+        by_accuracy[_accuracy(claim, inputs)].append(claim)
+    for (epsilon, delta), own in by_accuracy.items():
+        question = Question(
+            mdp, replace(inputs, epsilon=epsilon, delta=delta), Workspace(mdp), deadline
+        )
         with one_blas_thread():
-            self._for_each(self._read_proofs)
-            unproved = [claim for claim in self._claims if claim.may_be_solved]
-            self._solve_again([c for c in unproved if c.undecided() or c.needs_prices], inputs)
-            # This version's search has already found all that the answer's own did.
-            unproved = [c for c in unproved if c.other_version or not c.declared.searched]
-            self._solve_again(
-                [c for c in unproved if c.undecided() and not c.declared.estimated],
-                replace(inputs, tolerance=min(inputs.tolerance, FINE), exhaustive=True),
-            )
-            self._for_each(self._decide)
-        return self._claims
+            _Checker(question, own, result.exploration_policy, threads).run()
+    return claims
+
+
+def _accuracy(claim: Claim, inputs: Inputs) -> tuple[float, float]:
+    """The ε and δ to check it at. What every learner needs for looser ones, it needs here too."""
+    if looser := claim.shown.proved_for:
+        binds_learners = claim.declared.kind == "lower_bound" and claim.declared.rests_on_guarantee
+        holds = looser.epsilon >= inputs.epsilon and inputs.delta <= looser.delta < 1
+        if binds_learners and holds and claim.shown.status == "proved":
+            return looser.epsilon, looser.delta
+        claim.fault = "Only a proved lower bound carries over, and only from a looser ε and δ."
+    return inputs.epsilon, inputs.delta
+
+
+class _Checker:
+    def __init__(
+        self,
+        question: Question,
+        claims: list[Claim],
+        exploration: Floats | None,
+        threads: int | None,
+    ) -> None:
+        self._question, self._mdp, self._claims = question, question.mdp, claims
+        self._exploration_policy, self._threads = exploration, threads
+
+    def run(self) -> None:
+        inputs = self._question.inputs
+        self._for_each(self._read_proofs)
+        unproved = [claim for claim in self._claims if claim.may_be_solved]
+        self._solve_again([c for c in unproved if c.undecided() or c.needs_prices], inputs)
+        # This version's search has already found all that the answer's own did.
+        unproved = [c for c in unproved if c.other_version or not c.declared.searched]
+        self._solve_again(
+            [c for c in unproved if c.undecided() and not c.declared.estimated],
+            replace(inputs, tolerance=min(inputs.tolerance, FINE), exhaustive=True),
+        )
+        self._for_each(self._decide)
 
     @cached_property
     def _hasty(self) -> Question:
@@ -88,7 +118,7 @@ class BracketChecker:
             known[name].known[WHOLE] = bracket
 
     def _read_proofs(self, claim: Claim) -> None:
-        shown, policy = claim.shown, self._result.exploration_policy
+        shown, policy = claim.shown, self._exploration_policy
         if claim.declared.name == "coverage" and policy is not None:
             if shown.policy is not None and not np.array_equal(policy, shown.policy):
                 raise Refuted("Its policy is not the exploration_policy.")
@@ -166,9 +196,10 @@ class BracketChecker:
                 margin += FINE
             inputs = replace(self._question.inputs, tolerance=FINE)
             own = recheck(declared, replace(self._question, inputs=inputs, proofs=claim.proofs))
-        if given and not (isinstance(own, Estimate) and own.policy is not None):
-            raise Refuted("It can have no policy and no prices.")
         assert isinstance(own, Estimate)
+        if given and own.policy is None:
+            if claim.shown.policy is not None or not of_kind(own.proofs(), FLOW):
+                raise Refuted("It has a policy or prices that it has no use for.")
         if claim.shown.policy is not None:
             if not contains(Bracket(-math.inf, ends.upper), own.bracket, margin):
                 raise Refuted("Its policy does not achieve its upper end.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from phistar.app.core.analysis import place_of
+from phistar.app.core.bottlenecks import place_of
 from phistar.app.core.verification.claims import Claim, slack
 from phistar.app.schema.answer import Analysis, Answer, Bottleneck, QuantityAnswer
 from phistar.app.schema.verify import Check
@@ -29,11 +29,14 @@ def check_quantity(mdp: MDP, claim: Claim, again: Analysis) -> Check:
     name, shown = claim.declared.name, claim.shown
     if claim.fault:
         return Check.failed(name, claim.fault)
-    true, checked = again[name], ["policy", "prices", "proofs", "confusions", "bottlenecks"]
+    true, checked = (
+        again[name],
+        ["policy", "prices", "proofs", "confusions", "bottlenecks", "proved_for"],
+    )
     detail = _statement(true)
     try:
-        if not _shares_hold(mdp, claim, true.tied_bottlenecks, again.settings.tolerance):
-            checked.append("tied_bottlenecks")
+        if not _shares_hold(mdp, claim, true, again.settings.tolerance):
+            checked += ["tied_bottlenecks", "tied_examples"]
             detail += "; the shares and ties of its bottlenecks are not confirmed"
     except Refuted as fault:
         return Check.failed(name, str(fault))
@@ -106,7 +109,7 @@ def _floor(mdp: MDP, path: str) -> float:
     return mdp.rounding * mdp.horizon * largest + _UNDERFLOW
 
 
-def _shares_hold(mdp: MDP, claim: Claim, tied: int | None, tolerance: float) -> bool:
+def _shares_hold(mdp: MDP, claim: Claim, true: QuantityAnswer, tolerance: float) -> bool:
     """Whether the bottlenecks are the largest shares, by its own prices or those solved for.
 
     Another version may have found other optimal prices. Those rest on no triple that has visits to
@@ -120,36 +123,29 @@ def _shares_hold(mdp: MDP, claim: Claim, tied: int | None, tolerance: float) -> 
         raise Refuted("It can have no bottlenecks.")
     triples = np.array([_live_triple(mdp, each) for each in listed], np.int64)
     claimed = np.array([each.share for each in listed])
+    if len(set(triples)) < triples.size or any(claimed <= 0) or sum(claimed) > 1 + _SHARE_ROUNDING:
+        raise Refuted("Its bottlenecks are not the shares of distinct triples.")
+    share = shares(mdp, flow.target, flow.prices)
+    close = _SECOND_SOLVE if shown.prices is None else _SHARE_ROUNDING
     if (
-        len(set(triples)) == triples.size
-        and all(claimed > 0)
-        and sum(claimed) < 1 + _SHARE_ROUNDING
+        np.allclose(claimed, share[triples], close, 0)
+        and np.allclose(claimed, np.sort(share)[::-1][: triples.size], _SECOND_SOLVE, 0)
+        and shown.tied_bottlenecks in (None, true.tied_bottlenecks)
     ):
-        share = shares(mdp, flow.target, flow.prices)
-        largest = np.sort(share)[::-1][: triples.size]
-        close = _SECOND_SOLVE if shown.prices is None else _SHARE_ROUNDING
-        same = np.allclose(claimed, share[triples], close, 0) and shown.tied_bottlenecks in (
-            None,
-            tied,
-        )
-        if same and np.allclose(claimed, largest, _SECOND_SOLVE, 0):
-            return True
-        visits = np.maximum(occupancy(mdp.network, flow.policy), np.finfo(np.float64).tiny)
-        load = flow.target.visits(mdp) / visits
-        spare = claimed @ (1 - load[triples] / load.max())
-        if claim.other_version and shown.prices is None and spare <= 2 * tolerance:
-            return False
+        return True
+    visits = np.maximum(occupancy(mdp.network, flow.policy), np.finfo(np.float64).tiny)
+    load = flow.target.visits(mdp) / visits
+    spare = claimed @ (1 - load[triples] / load.max())
+    if claim.other_version and shown.prices is None and spare <= 2 * tolerance:
+        return False
     raise Refuted("Its bottlenecks do not follow from its prices.")
 
 
 def _live_triple(mdp: MDP, listed: Bottleneck) -> int:
-    stage, state, action = (
-        n - mdp.table.index_base for n in (listed.stage, listed.state, listed.action)
-    )
-    there = (mdp.triple_stage == stage) & (mdp.triple_state == state)
-    found = np.flatnonzero(there & (mdp.triple_action == action))
-    if not found.size or dict(listed) != place_of(mdp, Triple(stage, state, action)) | {
-        "share": listed.share
-    }:
+    base, place = mdp.table.index_base, listed.model_dump(exclude={"share"})
+    triple = Triple(listed.stage - base, listed.state - base, listed.action - base)
+    there = (mdp.triple_stage == triple.stage) & (mdp.triple_state == triple.state)
+    found = np.flatnonzero(there & (mdp.triple_action == triple.action))
+    if not found.size or not place.items() <= place_of(mdp, triple).items():
         raise Refuted("Its bottlenecks are not all live triples of this MDP.")
     return int(found[0])
