@@ -1,0 +1,145 @@
+"""The value of a policy that owes nothing to the log, by replaying it. docs/logs.md has the proof.
+
+One *particle* for each logged episode plays the policy, and takes its outcomes from the log.
+"""
+
+import math
+
+import numpy as np
+
+from phistar.solvers.evidence.knowledge import Knowledge
+from phistar.solvers.inputs.logs.episodes import Log
+from phistar.solvers.numerics.arrays import Floats, Ints, lengths
+from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
+
+# Fixed before any data, and whatever the log's size. The least suits ten million particles.
+_BETS = 0.9 * 0.5 ** np.arange(11)
+_WEIGHTS = np.array([4, 4, 4, 4, 4, 3, 2, 1, 1, 0.5, 0.5]) / 28
+_HALVINGS = 22  # of the search for an end of the interval
+
+
+class Replay:
+    """One reading of a log: its steps in some order, queued by row."""
+
+    def __init__(self, knowledge: Knowledge, log: Log, episodes: Ints, by_stage: bool) -> None:
+        sizes = lengths(log.first)[episodes]
+        steps = np.arange(log.stage.size) + (log.first[episodes] - sizes.cumsum() + sizes).repeat(
+            sizes
+        )
+        row = knowledge.row[log.stage, log.state, log.action][steps]
+        order = np.argsort(row.astype(np.min_scalar_type(knowledge.rows)), kind="stable")
+        self._first = np.append(0, np.bincount(row, minlength=knowledge.rows).cumsum())
+        self._time, steps = order, steps[order]
+        if by_stage:
+            batch = np.unique(log.batch, return_inverse=True)[1].repeat(lengths(log.first))
+            self._time = (batch[steps] * len(knowledge.row) + log.stage[steps]) * row.size + order
+        self._next_state, self._reward = log.next_state[steps], log.reward[steps]
+        self._knowledge, self._starts = knowledge, log.state[log.first[episodes]]
+
+    def interval(
+        self, policy: Floats, returns: tuple[float, float], delta: float, seed: int
+    ) -> tuple[float, float, int]:
+        """It holds the value with probability 1−δ. Also how many particles finished."""
+        low, high = returns
+        queues = self._first, self._time, self._next_state, self._reward
+        key = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
+        earned, waiting = _play(self._knowledge, queues, self._starts, policy.cumsum(axis=2), key)
+        ahead = np.append(self._knowledge.value_range, [[0.0, 0.0]], axis=0)[waiting]
+        finished = int(np.count_nonzero(waiting == len(policy)))
+        if low == high:
+            return low, high, finished
+        least, most = ((earned + ahead.T - low) / (high - low)).clip(0, 1)
+        below, above = (least_mean(gains, delta / 2) for gains in (least, 1 - most))
+        return low + below * (high - low), high - above * (high - low), finished
+
+
+def least_mean(gains: Floats, delta: float) -> float:
+    """With probability 1−δ, below the mean of any independent draws in [0, 1] that are ≥ these."""
+    refused, kept = 0.0, 1.0
+    gains = np.ascontiguousarray(gains)
+    for _ in range(_HALVINGS):
+        mean = (refused + kept) / 2
+        if _refuses(gains, mean, (1 + 1e-6) / delta):  # with room for the products' rounding
+            refused = mean
+        else:
+            kept = mean
+    return refused
+
+
+@kernel
+def _refuses(gains: Floats, mean: float, threshold: float) -> bool:
+    wealth = _WEIGHTS.copy()
+    for gain in gains:
+        total, change = 0.0, gain / mean - 1
+        for b in range(_BETS.size):
+            # Giving up a bet that has lost nearly all is safe, and avoids slow subnormal numbers.
+            wealth[b] *= (1 + _BETS[b] * change) * (wealth[b] > 1e-200)
+            total += wealth[b]
+        if total >= threshold or total == 0:
+            return total > 0
+    return False
+
+
+@kernel
+def _play(
+    knowledge: Knowledge,
+    queues: tuple[Ints, Ints, Ints, Floats],
+    starts: Ints,
+    cumulative: Floats,
+    key: np.uint64,
+) -> tuple[Floats, Ints]:
+    """By particle, what it earned, and the stage at which it waits, or H.
+
+    Each in turn takes the first free step of its row that comes after its last one. That gives
+    every step to the lowest-numbered particle that is waiting for it.
+    """
+    (first, time, next_state, reward), (horizon, states, _) = queues, cumulative.shape
+    earned, waiting = np.zeros(starts.size), np.full(starts.size, horizon)
+    free = np.arange(time.size + 1)
+    for particle in range(starts.size):
+        s, now = starts[particle], -1
+        for h in range(horizon):
+            if s > states:
+                waiting[particle] = h
+            if s >= states or cumulative[h, s, -1] == 0:
+                break
+            draw, a = _uniform(key, particle * horizon + h) * cumulative[h, s, -1], 0
+            while cumulative[h, s, a] <= draw:
+                a += 1
+            if h == horizon - 1 and knowledge.weight[h] == 0:
+                earned[particle] += knowledge.reward[h, s, a]
+                break
+            row = knowledge.row[h, s, a]
+            step = _first_free(first, time, free, row, now)
+            shared = row - cumulative[0].size  # with pooled counts, where the other stages queue
+            if h == horizon - 1 and horizon > 1 and knowledge.rows <= 2 * cumulative[0].size + 1:
+                other = _first_free(first, time, free, shared, now)
+                step = other if other >= 0 and (step < 0 or time[other] < time[step]) else step
+            if step < 0:
+                waiting[particle] = h
+                break
+            earned[particle] += knowledge.reward[h, s, a] + knowledge.weight[h] * reward[step]
+            s, now, free[step] = next_state[step], time[step], step + 1
+    return earned, waiting
+
+
+@lean_kernel
+def _first_free(first: Ints, time: Ints, free: Ints, row: int, now: int) -> int:
+    """Or -1. `free` leads from each step towards the next that nobody has taken."""
+    step, end = first[row], first[row + 1]
+    while step < end:
+        middle = (step + end) // 2
+        step, end = (middle + 1, end) if time[middle] <= now else (step, middle)
+    while free[step] != step:
+        free[step] = free[free[step]]
+        step = free[step]
+    return int(step) if step < first[row + 1] else -1
+
+
+@inlined
+def _uniform(key: np.uint64, counter: int) -> float:
+    """SplitMix64. A particle's draws stay the same when the log grows, and need no storage."""
+    z = key + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return math.ldexp(float((z ^ (z >> np.uint64(31))) >> np.uint64(12)), -52)

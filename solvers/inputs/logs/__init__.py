@@ -1,0 +1,1 @@
+"""Logs of episodes, as people hold them."""
