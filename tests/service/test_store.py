@@ -42,9 +42,35 @@ def test_a_store_of_the_first_version_opens_whole(tmp_path):
         assert client.verify(mdp, stored["analysis"])
         assert "coverage" in server.http.get("/v1/jobs/sweep/result?format=csv").text
         assert is_coverage(server.finished("queued")["result"], 3)
-        old, new = server.finished("half-done")["result"]["points"]
-    assert old["result"] == stored[0]["result"]
-    assert new["result"]["version"] == phistar.__version__
+        points = server.finished("half-done")["result"]["points"]
+    assert [point["result"]["version"] for point in points] == [phistar.__version__] * 2
+
+
+@pytest.mark.parametrize("wrap", ['{"result": %s, "error": null}', "%s"])
+def test_a_resumed_job_keeps_only_the_pieces_of_this_version(tmp_path, wrap):
+    versions = ["0.1.0", phistar.__version__, "99.0.0"]
+    pieces = {n: (wrap % json.dumps({"version": v})).encode() for n, v in enumerate(versions)}
+    with closing(Store(tmp_path / "jobs.sqlite")) as store:
+        job = store.add(Submission("", None, ""), "sweep", b"", b"", 1)
+        store.add_pieces(job, pieces | {3: b'{"result": null, "error": {}}'})
+        assert list(store.work(job)[2]) == [0, 1, 2, 3]  # as cancelling it would find them
+        store.start(job)
+        assert bytes(store.pieces(job, {})) == b"1 %s\n" % pieces[1]
+
+
+def test_a_reader_of_the_store_is_waited_for_and_loses_no_job(tmp_path):
+    with running_server(data_dir=tmp_path) as server:
+        running = server.submit({"simulate": ENDLESS})
+        solving(server, running)
+        with closing(sqlite3.connect(tmp_path / "jobs.sqlite")) as reader:
+            reader.execute("BEGIN").execute("SELECT * FROM jobs").fetchall()
+            refused = server.http.post("/v1/jobs", json={"analyze": bandit(4)})
+            assert "backup" in problem(refused, 503)["detail"]
+            assert refused.headers["retry-after"]
+            with unread(server, "POST", f"/v1/jobs/{running}/cancel"):
+                wait_for(lambda: "backup" in server.log)
+        assert server.finished(running)["result"]["algorithm"] == "rf_ucrl"
+        assert is_coverage(server.finished(server.submit({"analyze": bandit(4)}))["result"], 4)
 
 
 def test_the_command_resumes_a_sweep_of_the_first_version(tmp_path):
@@ -55,9 +81,8 @@ def test_the_command_resumes_a_sweep_of_the_first_version(tmp_path):
         env=environment(data_dir=tmp_path),
         stdout=subprocess.PIPE,
     )
-    old, new = (point["result"] for point in json.loads(ended.stdout)["points"])
-    assert old["seconds"] == stored[0]["result"]["seconds"]
-    assert new["version"] == phistar.__version__
+    points = json.loads(ended.stdout)["points"]
+    assert [point["result"]["version"] for point in points] == [phistar.__version__] * 2
     assert not list(tmp_path.iterdir())
 
 

@@ -6,7 +6,7 @@ import pickle
 import re
 import select
 import socket
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import httpx
@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 from phistar.app.server.jobs.store import Store, Submission
-from phistar.app.server.workers.spool import Shelf
-from tests.service.work import bandit, is_coverage, unread
+from phistar.app.server.workers.spool import Spool
+from tests.service.work import ENDLESS, bandit, is_coverage, unread
 from tests.support.server import PATIENCE, running_server, wait_for
 
 # Two arrays of 2,000,000 long numbers make an answer of about 75 MB.
@@ -60,10 +60,9 @@ def test_large_answers_pass_through_a_server_that_stays_small():
 def test_a_spool_keeps_in_memory_what_it_cannot_write(tmp_path):
     parts = [b"a" * 700_000, b"b", b"c" * 10]
     for folder in (tmp_path, tmp_path / "gone"):
-        shelf = Shelf(folder)
-        first, second = shelf.put(parts), shelf.put(parts[1:])
-        assert (len(first), bytes(first)) == (700_011, b"".join(parts))
-        assert pickle.loads(pickle.dumps(second)) == b"".join(parts[1:])
+        spool = Spool(folder, parts)
+        assert (len(spool), bytes(spool)) == (700_011, b"".join(parts))
+        assert bytes(pickle.loads(pickle.dumps(spool))) == b"".join(parts)
     assert not list(tmp_path.iterdir())
 
 
@@ -94,8 +93,22 @@ def test_an_unfinished_request_is_dropped(impatient, beginning):
 
 
 def test_endless_headers_are_not_kept(server):
-    with pytest.raises(httpx.TransportError):
-        server.http.get("/healthz", headers={"x-long": "a" * 2_000_000})
+    with suppress(httpx.TransportError):  # the refusal may not wait for the rest
+        assert server.http.get("/healthz", headers={"x-long": "a" * 2_000_000}).status_code == 400
+
+
+def test_a_post_that_offers_http_2_keeps_its_body(server):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAQA"}
+    for content in (json.dumps(bandit(3)), iter([json.dumps(bandit(3)).encode(), b" " * 200_000])):
+        assert is_coverage(
+            server.http.post("/v1/analyze", content=content, headers=offer).json(), 3
+        )
+    assert "upgrade" not in server.log
+
+
+def test_a_solve_may_take_longer_than_a_transfer(impatient):
+    answer = impatient.http.post("/v1/simulate", json=ENDLESS | {"time_limit": 3})
+    assert answer.json()["seconds"] > 2
 
 
 def test_a_dripping_upload_is_refused(impatient):

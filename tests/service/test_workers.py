@@ -6,7 +6,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 
 from phistar.app.schema.problem import Cause, Problem
@@ -105,7 +104,7 @@ def test_cancel_frees_the_core_before_it_answers_and_keeps_the_progress(server):
 def test_a_request_compiles_what_it_needs_and_that_counts_against_no_limit(tmp_path):
     empty = {"NUMBA_CACHE_DIR": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
     with running_server(ready=False, env=empty, memory_limit_mb=50) as server:
-        (template,) = psutil.Process(server.process.pid).children()
+        (template,) = (p for p in server.descendants() if "forkserver" in p.cmdline()[-1])
         template.suspend()
         request = {"mdp": {"catalog": "river_swim"}, "quantities": ["coverage"], "time_limit": 2}
         answer = server.http.post("/v1/analyze", json=request).json()

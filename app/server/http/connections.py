@@ -1,85 +1,54 @@
 """Connections that are dropped when their caller keeps the server waiting.
 
-uvicorn waits for ever for a request's headers, of any length, and for an answer to be read.
+uvicorn has no setting for this: it waits for ever for headers, and for an answer to be read.
 """
 
 import asyncio
-from typing import Any
+from typing import Any, cast
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
-
-_LONGEST_HEADERS = 1_000_000  # bytes
-
-
-class _Countdown:
-    """Of the seconds for which one wait may go on, in all."""
-
-    def __init__(self, seconds: float, transport: asyncio.Transport) -> None:
-        self._seconds = self._left = seconds
-        self._transport = transport
-        self._loop = asyncio.get_running_loop()
-        self._since = 0.0
-        self._timer: asyncio.TimerHandle | None = None
-
-    def refill(self) -> None:
-        self._left = self._seconds
-
-    def run(self) -> None:
-        self.halt()
-        self._since = self._loop.time()
-        self._timer = self._loop.call_later(self._left, self._transport.abort)
-
-    def halt(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-            self._timer = None
-            self._left -= self._loop.time() - self._since
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 
-class ImpatientProtocol(HttpToolsProtocol):
-    def __init__(self, *arguments: Any, seconds: float, **options: Any) -> None:
-        super().__init__(*arguments, **options)
+class TimedConnection:
+    """An asyncio protocol that passes every event on to uvicorn's, and holds a timer.
+
+    That is the one over h11, as httptools drops the body of a request that offers HTTP/2.
+    """
+
+    def __init__(self, seconds: float, app_state: dict[str, Any], **options: Any) -> None:
+        self._http = H11Protocol(app_state=app_state | {"connection": self}, **options)
         self._seconds = seconds
-        self._header_bytes: int | None = None  # while headers are arriving
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._for_headers = _Countdown(self._seconds, transport)
-        self._for_reader = _Countdown(self._seconds, transport)
-        self._for_headers.run()
+    def __getattr__(self, event: str) -> Any:
+        return getattr(self._http, event)
 
-    def on_message_begin(self) -> None:
-        super().on_message_begin()
-        self._header_bytes = 0
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._http.connection_made(self._transport)
+        self.start_timer()
 
-    def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        if self._header_bytes is not None:
-            self._header_bytes += len(data)
-            if self._header_bytes > _LONGEST_HEADERS:
-                self.transport.abort()
+    def connection_lost(self, error: Exception | None) -> None:
+        self.timer.cancel()
+        self._http.connection_lost(error)
 
-    def on_headers_complete(self) -> None:
-        super().on_headers_complete()
-        self._header_bytes = None
-        self._for_headers.halt()
-        self._for_headers.refill()
-        self._for_reader.refill()
+    def start_timer(self) -> None:
+        self.timer = asyncio.get_running_loop().call_later(self._seconds, self._transport.abort)
 
-    def pause_writing(self) -> None:
-        super().pause_writing()
-        self._for_reader.run()
 
-    def resume_writing(self) -> None:
-        super().resume_writing()
-        self._for_reader.halt()
+def with_timers(app: ASGIApp) -> ASGIApp:
+    """The timer stands still during a request, and starts again as its answer begins and ends."""
 
-    def on_response_complete(self) -> None:
-        super().on_response_complete()
-        if self.cycle.response_complete:  # no other request is in line
-            self._for_headers.run()
+    async def timed(scope: Scope, receive: Receive, send: Send) -> None:
+        connection: TimedConnection = scope["state"]["connection"]
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        super().connection_lost(exc)
-        self._for_headers.halt()
-        self._for_reader.halt()
+        async def send_timed(message: Message) -> None:
+            if not message.get("more_body"):
+                connection.timer.cancel()
+                connection.start_timer()
+            await send(message)
+
+        connection.timer.cancel()
+        await app(scope, receive, send_timed)
+
+    return timed

@@ -19,6 +19,7 @@ from phistar.app.server.http import metrics
 from phistar.app.server.http.calls import service_of, solve_in_worker
 from phistar.app.server.http.openapi import list_of, operation, problems, schema_of
 from phistar.app.server.http.responses import respond
+from phistar.app.server.workers.processes import start_template
 from phistar.app.server.workers.tasks import analyze_body, simulate_body, validate_body, verify_body
 from phistar.solvers.inputs.catalog import CATALOG
 from phistar.solvers.measures.registry import QUANTITIES
@@ -73,10 +74,9 @@ async def alive() -> dict[str, str]:
 @operating.get("/readyz", responses=problems(Cause.NOT_READY))
 async def ready(request: Request) -> dict[str, str]:
     """The solvers are compiled and loaded, and the cluster, if there is one, has a worker."""
-    service = service_of(request)
-    if not service.pool.is_ready:
+    if not start_template().done():
         raise Problem(Cause.NOT_READY, "The solvers are being compiled or loaded.")
-    if not service.jobs.capacity:
+    if not service_of(request).jobs.capacity:
         raise Problem(Cause.NOT_READY, "There is no worker for jobs yet.")
     return {"status": "ready"}
 

@@ -17,10 +17,11 @@ from phistar.app.errors import ServerError
 from phistar.app.schema.problem import Problem
 from phistar.app.server.http.access import is_loopback
 from phistar.app.server.http.application import create_app
-from phistar.app.server.http.connections import ImpatientProtocol
+from phistar.app.server.http.connections import TimedConnection, with_timers
 from phistar.app.server.http.service import Service
 from phistar.app.server.jobs.store import Store
-from phistar.app.server.settings import ServerSettings
+from phistar.app.server.settings import MEGABYTE, ServerSettings
+from phistar.app.server.workers.processes import start_template
 from phistar.solvers.errors import InputError
 
 _log = logging.getLogger("phistar")
@@ -60,13 +61,15 @@ async def _serve(listener: socket.socket, store: Store, settings: ServerSettings
     service = Service(store, settings)
     app = create_app(settings)
     app.state.service = service
-    protocol: Any = functools.partial(ImpatientProtocol, seconds=settings.transfer_seconds)
+    protocol: Any = functools.partial(TimedConnection, settings.transfer_seconds)
     config = uvicorn.Config(
-        app,
+        with_timers(app),
         http=protocol,
+        h11_max_incomplete_event_size=MEGABYTE,  # of headers
         lifespan="off",
         ws="none",
         log_config=None,
+        log_level="error",  # it warns of every request that offers HTTP/2
         access_log=False,
         server_header=False,
         proxy_headers=False,
@@ -101,7 +104,7 @@ def _announce(listener: socket.socket, settings: ServerSettings) -> None:
 
 
 async def _background(service: Service) -> None:
-    await asyncio.gather(service.jobs.dispatch(), _announce_readiness(service), _free_memory())
+    await asyncio.gather(service.jobs.dispatch(), _announce_readiness(), _free_memory())
 
 
 async def _free_memory() -> None:
@@ -112,7 +115,7 @@ async def _free_memory() -> None:
         gc.collect()
 
 
-async def _announce_readiness(service: Service) -> None:
+async def _announce_readiness() -> None:
     started = time.monotonic()
-    await service.pool.ready()
+    await asyncio.wrap_future(start_template())
     _log.info("The solvers are ready, after %.1f s.", time.monotonic() - started)

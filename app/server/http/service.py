@@ -15,6 +15,7 @@ from phistar.app.server.jobs.store import Store
 from phistar.app.server.settings import ServerSettings
 from phistar.app.server.workers.messages import Assignment, Piece, Progress
 from phistar.app.server.workers.pool import Pool
+from phistar.app.server.workers.processes import start_template
 from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.supervisor import Allowance
 from phistar.app.server.workers.tasks import Terms, cut_short
@@ -89,7 +90,7 @@ class Service:
         try:
             try:
                 # Workers that are compiling may take longer than a request should ever wait.
-                patience = settings.max_wait_seconds if self.pool.is_ready else None
+                patience = settings.max_wait_seconds if start_template().done() else None
                 async with asyncio.timeout(patience):
                     await self._free_workers.acquire()
             except TimeoutError:

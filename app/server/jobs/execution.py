@@ -8,29 +8,28 @@ from typing import Any
 import orjson
 
 from phistar.app.schema.problem import Cause, Problem
-from phistar.app.server.jobs.pieces import Division, solve_pieces
-from phistar.app.server.jobs.points import outcome
+from phistar.app.server.jobs.pieces import Plan, outcome, solve_pieces
 from phistar.app.server.settings import MEGABYTE
 from phistar.app.server.workers.messages import Assignment, Piece, Progress
 from phistar.app.server.workers.pool import Backend
-from phistar.app.server.workers.spool import BULKY, Payload, Shelf
+from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.tasks import Terms, cut_short
 
-_LARGEST_RESULT_MB = 500  # SQLite stores no value over 1 GB
+_LARGEST_RESULT = 500 * MEGABYTE  # SQLite stores no value over 1 GB
 _PAUSE = 0.5  # seconds before trying a cluster again
 
 
 class Execution:
-    def __init__(
-        self, request: bytes, plan: Division, pieces: dict[int, Payload], shelf: Shelf
-    ) -> None:
+    """`stored` has the sizes of the pieces that earlier attempts finished."""
+
+    def __init__(self, request: bytes, plan: Plan, stored: dict[int, int]) -> None:
         self.request = request
         self.plan = plan
         self.phase = "waiting"
-        self.unsaved: asyncio.Queue[Piece] = asyncio.Queue()
-        self._pieces = pieces
-        self._shelf = shelf
-        self._size = sum(map(len, pieces.values()))
+        self.unsaved: dict[int, Payload] = {}
+        self.has_unsaved = asyncio.Event()
+        self._sizes = stored
+        self._size = sum(stored.values())
         self._reports: dict[int, Progress] = {}  # of the pieces under way, the latest last
         self._began = self._heard = time.monotonic()
 
@@ -57,7 +56,7 @@ class Execution:
         self, group: list[int], backend: Backend, terms: Terms, max_attempts: int, spent: float
     ) -> float:
         """Returns how long its last worker was at it."""
-        todo = deque(piece for piece in group if piece not in self._pieces)
+        todo = deque(piece for piece in group if piece not in self._sizes)
         interruptions, began = 0, 0.0
 
         def report(message: Progress | Piece) -> None:
@@ -69,7 +68,7 @@ class Execution:
                 self._keep(message)
                 interruptions, self.phase = 0, "solving"  # quick pieces report nothing else
                 return
-            self.phase = "solving" if self._pieces else message.phase
+            self.phase = "solving" if self._sizes else message.phase
             if message.answer:
                 self._reports.pop(todo[0], None)
                 self._reports[todo[0]] = message
@@ -87,8 +86,7 @@ class Execution:
                         await asyncio.sleep(_PAUSE)
                 elif todo:
                     report(Piece(todo[0], self._in_place_of(todo[0], problem)))
-        if self.plan.kind != "sweep" and self._size > _LARGEST_RESULT_MB * MEGABYTE:
-            self._pieces.clear()
+        if self.plan.kind != "sweep" and self._size > _LARGEST_RESULT:
             raise _too_large()
         return time.monotonic() - began if began else 0.0
 
@@ -104,29 +102,26 @@ class Execution:
         raise problem
 
     def _keep(self, piece: Piece) -> None:
-        if (
-            self.plan.kind == "sweep"
-            and self._size + len(piece.data) > _LARGEST_RESULT_MB * MEGABYTE
-        ):
+        if self.plan.kind == "sweep" and self._size + len(piece.data) > _LARGEST_RESULT:
             piece = Piece(piece.index, outcome(None, _too_large()))
-        if self._size > BULKY and isinstance(piece.data, bytes):
-            piece = Piece(piece.index, self._shelf.put([piece.data]))
         self._reports.pop(piece.index, None)
-        self._pieces[piece.index] = piece.data
+        self._sizes[piece.index] = len(piece.data)
         self._size += len(piece.data)
+        if self.plan.kind == "sweep" or self._size <= _LARGEST_RESULT:
+            self.unsaved[piece.index] = piece.data
         if self.plan.pieces > 1:
-            self.unsaved.put_nowait(piece)
+            self.has_unsaved.set()
 
-    def harvest(self, reason: Problem | str) -> dict[int, Payload]:
-        """The finished pieces, and the last reports of those that `reason` stopped."""
+    def not_stored(self, reason: Problem | str) -> dict[int, Payload]:
+        """The unsaved pieces, and the last reports of those that `reason` stopped."""
         wrap = outcome if self.plan.kind == "sweep" else bytes
         stopped = {piece: wrap(cut_short(last, reason)) for piece, last in self._reports.items()}
-        return {**stopped, **self._pieces}
+        return {**stopped, **self.unsaved}
 
     def progress(self) -> dict[str, Any]:
         plan, now = self.plan, time.monotonic()
         reports = list(self._reports.values())
-        done = len(self._pieces) * plan.total // plan.pieces
+        done = len(self._sizes) * plan.total // plan.pieces
         if plan.kind != "sweep":
             done += sum(report.done for report in reports)
         return {
@@ -140,5 +135,7 @@ class Execution:
 
 
 def _too_large() -> Problem:
-    detail = f"The job's result is over {_LARGEST_RESULT_MB} MB. Ask for less in `include`."
+    detail = (
+        f"The job's result is over {_LARGEST_RESULT // MEGABYTE} MB. Ask for less in `include`."
+    )
     return Problem(Cause.TOO_LARGE, detail)

@@ -3,7 +3,6 @@
 An analysis is one piece. A simulation's pieces are shares of its runs; a sweep's are its points.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,15 +10,16 @@ import orjson
 
 from phistar.app.core.grid import Grid
 from phistar.app.core.simulation import merge
-from phistar.app.core.sweeps import check_grid, check_request
+from phistar.app.core.sweeps import check_grid, check_request, solve_group
 from phistar.app.render.results import Sweep
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.jobs import JobRequest, Kind
 from phistar.app.schema.parsing import parse
+from phistar.app.schema.problem import Problem
 from phistar.app.schema.simulate import Simulation
 from phistar.app.schema.sweep import Format
-from phistar.app.server.jobs.points import join_points, solve_points
 from phistar.app.server.workers.messages import CLERICAL_SECONDS, Piece, Progress, Send
+from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.tasks import Solve, Terms
 from phistar.solvers.measures.evaluate import DEFAULT_QUANTITIES
 
@@ -27,7 +27,7 @@ _SHARES_A_WORKER = 4  # runs differ in length, and small shares even that out
 
 
 @dataclass(frozen=True)
-class Division:
+class Plan:
     """It is stored, as JSON."""
 
     kind: Kind
@@ -62,9 +62,9 @@ def plan_job(send: Send, body: bytes, terms: Terms, spread: int) -> bytes:
     check_request(terms.cut(request), terms.limits)
     if isinstance(request, AnalyzeRequest):
         names = request.quantities or DEFAULT_QUANTITIES
-        return orjson.dumps(Division("analyze", len(names), [[0]]))
+        return orjson.dumps(Plan("analyze", len(names), [[0]]))
     shares = 1 if spread == 1 else min(request.runs, _SHARES_A_WORKER * spread)
-    return orjson.dumps(Division("simulate", request.runs, [[share] for share in range(shares)]))
+    return orjson.dumps(Plan("simulate", request.runs, [[share] for share in range(shares)]))
 
 
 def plan_sweep(grid: Grid, spread: int) -> bytes:
@@ -72,7 +72,7 @@ def plan_sweep(grid: Grid, spread: int) -> bytes:
     groups = grid.groups()
     parts = max(1, spread // len(groups))
     split = [group[part::parts] for group in groups for part in range(min(parts, len(group)))]
-    return orjson.dumps(Division("sweep", len(grid), split))
+    return orjson.dumps(Plan("sweep", len(grid), split))
 
 
 def solve_pieces(
@@ -88,16 +88,34 @@ def solve_pieces(
         played = solve.simulate(job.simulate, range(share * runs // of, (share + 1) * runs // of))
         send(Piece(share, played.to_json()))
     elif job.sweep:
-        solve_points(send, Grid(job.sweep), pieces, terms)
+        grid = Grid(job.sweep)
+        for point, solved in solve_group(grid, pieces, terms.limits, lambda: Solve(send, terms)):
+            send(Piece(point, solved.to_json()))
     return b""
 
 
-def join_pieces(body: bytes, pieces: Mapping[int, bytes]) -> bytes:
+def outcome(result: bytes | None, error: Problem | None = None) -> bytes:
+    """The piece for a sweep's point that did not end by itself."""
+    return orjson.dumps(
+        {"result": result and orjson.Fragment(result), "error": error and error.to_dict()}
+    )
+
+
+def join_pieces(body: bytes, lines: Payload) -> bytes:
+    """Each line is a piece's number, a space and its JSON."""
     job = parse(JobRequest, body)
-    if job.sweep:
-        return join_points(Grid(job.sweep), pieces)
-    return merge([Simulation.model_validate_json(pieces[n]) for n in sorted(pieces)]).to_json()
+    numbered = (line.split(b" ", 1) for line in bytes(lines).splitlines())
+    pieces = {int(number): data for number, data in numbered}
+    if not job.sweep:
+        return merge([Simulation.model_validate_json(pieces[n]) for n in sorted(pieces)]).to_json()
+    grid = Grid(job.sweep)
+
+    def entry(point: int) -> orjson.Fragment:
+        fields = {"values": grid.values(point), **orjson.loads(pieces.get(point, outcome(None)))}
+        return orjson.Fragment(orjson.dumps(fields))
+
+    return orjson.dumps({"grid": grid.axes, "points": list(map(entry, range(len(grid))))})
 
 
-def render_sweep(result: bytes, form: Format, digits: int, full: bool) -> bytes:
-    return Sweep.model_validate(orjson.loads(result)).render(form, digits, full)
+def render_sweep(result: Payload, form: Format, digits: int, full: bool) -> bytes:
+    return Sweep.model_validate(orjson.loads(bytes(result))).render(form, digits, full)

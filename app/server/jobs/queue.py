@@ -14,12 +14,12 @@ import orjson
 
 from phistar.app.schema.problem import Cause, Problem
 from phistar.app.server.jobs.execution import Execution
-from phistar.app.server.jobs.pieces import Division, join_pieces
+from phistar.app.server.jobs.pieces import Plan, join_pieces
 from phistar.app.server.jobs.store import Record, Store, Submission
 from phistar.app.server.settings import ServerSettings
 from phistar.app.server.workers.messages import Assignment
 from phistar.app.server.workers.pool import Backend, Pool
-from phistar.app.server.workers.spool import Payload, Shelf
+from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.supervisor import Allowance
 from phistar.app.server.workers.tasks import Terms, call
 
@@ -27,8 +27,8 @@ _log = logging.getLogger("phistar.jobs")
 _Result = TypeVar("_Result")
 
 _NICENESS = 10  # jobs give way to requests, whose callers are waiting
-_CLERKS = 2
-_ROUNDS = 1.0  # seconds between looks at the cluster, the expired jobs and a full disk
+_JOINERS = 2
+_TICK = 1.0  # seconds between looks at the cluster, the expired jobs and a full disk
 _CANCEL_SECONDS = 20
 
 
@@ -48,7 +48,7 @@ class JobQueue:
         allowance = Allowance(settings.memory_limit_mb, settings.fork_workers, _NICENESS)
         self._terms = Terms(settings.limits, settings.max_time_limit, settings.threads)
         # They join pieces, however busy the backend is.
-        self._clerks = Pool(_CLERKS, allowance, store.folder)
+        self._joiners = Pool(_JOINERS, allowance, store.folder)
         self._backend: Backend
         if settings.dask_scheduler:
             from phistar.app.server.workers.cluster import Cluster
@@ -78,7 +78,7 @@ class JobQueue:
         return await self._db(self._store.earlier, submission, self._settings.max_jobs)
 
     async def add(self, submission: Submission, request: bytes, plan: bytes) -> str:
-        kind, most = Division.load(plan).kind, self._settings.max_jobs
+        kind, most = Plan.load(plan).kind, self._settings.max_jobs
         job = await self._db(self._store.add, submission, kind, request, plan, most)
         self._changed.set()
         return job
@@ -132,7 +132,7 @@ class JobQueue:
         if not record.finished_at:
             raise Problem(
                 Cause.NOT_READY,
-                "The work has stopped, but that is not stored yet. The server's disk may be full.",
+                "The work has stopped, but that is not stored yet. The store may be busy or full.",
             )
         return record
 
@@ -156,7 +156,7 @@ class JobQueue:
     async def _keep_tidy(self) -> None:
         while True:
             await self._tidy()
-            await asyncio.sleep(_ROUNDS)
+            await asyncio.sleep(_TICK)
 
     def release_waiters(self) -> None:
         for ending in self._endings.values():
@@ -171,17 +171,17 @@ class JobQueue:
             tidying.cancel()
 
     async def _start_jobs(self) -> None:
-        await self._insist(None, self._store.requeue, False)
+        await self._retry(None, self._store.requeue, False)
         while True:
             self._changed.clear()
             while len(self._attempts) < self.capacity:
-                record = await self._db(self._store.next_queued, list(self._attempts))
+                record = await self._retry(None, self._store.next_queued, list(self._attempts))
                 if record is None:
                     break
                 if record.id not in self._attempts:
                     self._launch(record)
             with suppress(TimeoutError):
-                async with asyncio.timeout(_ROUNDS if self.capacity else _ROUNDS / 10):
+                async with asyncio.timeout(_TICK if self.capacity else _TICK / 10):
                     await self._changed.wait()
 
     async def close(self) -> None:
@@ -193,16 +193,16 @@ class JobQueue:
         with suppress(Problem):  # a full disk: the next server does it
             await self._db(self._store.requeue, True)
         await self._backend.close()
-        await self._clerks.close()
+        await self._joiners.close()
         await self._db(self._store.close)
         self._store_thread.shutdown()
 
     def _launch(self, record: Record) -> _Attempt:
         attempt = self._attempts[record.id] = _Attempt()
-        attempt.task = asyncio.create_task(self._see_through(record, attempt))
+        attempt.task = asyncio.create_task(self._run_to_end(record, attempt))
         return attempt
 
-    async def _see_through(self, record: Record, attempt: _Attempt) -> None:
+    async def _run_to_end(self, record: Record, attempt: _Attempt) -> None:
         try:
             result, problem = await self._attempt(record, attempt)
         except Exception:
@@ -211,7 +211,7 @@ class JobQueue:
         state = "cancelled" if attempt.cancelled else "failed" if problem else "succeeded"
         error = orjson.dumps(problem.to_dict()) if problem and state == "failed" else None
         lifetime = self._settings.result_ttl_seconds
-        await self._insist(attempt, self._store.finish, record.id, state, result, error, lifetime)
+        await self._retry(attempt, self._store.finish, record.id, state, result, error, lifetime)
         _log.info("Job %s (%s) %s.", record.id[:8], record.kind, state)
         self._end(record.id)
 
@@ -223,59 +223,63 @@ class JobQueue:
     async def _attempt(
         self, record: Record, attempt: _Attempt
     ) -> tuple[Payload | None, Problem | None]:
-        shelf = Shelf(self._store.folder)
-        request, plan, pieces = await self._db(self._store.work, record.id, shelf)
-        execution = attempt.execution = Execution(request, Division.load(plan), pieces, shelf)
-        problem = None
-        try:
-            await self._solve(record, attempt, execution)
-        except Problem as failure:
-            problem = failure
+        most, problem = self._settings.max_attempts, None
+        if record.attempts >= most:
+            detail = f"The server died during each of this job's {most} attempts."
+            problem = Problem(Cause.INTERRUPTED, detail)
+        elif not attempt.cancelled:
+            await self._retry(attempt, self._store.start, record.id)
+        request, plan, stored = await self._retry(attempt, self._store.work, record.id)
+        execution = attempt.execution = Execution(request, Plan.load(plan), stored)
+        if not (problem or attempt.cancelled):
+            problem = await self._solve(record, attempt, execution)
         execution.phase = "storing"
-        pieces = execution.harvest(problem or "The job was cancelled.")
-        if not pieces or (execution.plan.pieces == 1 and record.kind != "sweep"):
-            return pieces.get(0), problem
+        rest = execution.not_stored(problem or "The job was cancelled.")
+        if execution.plan.pieces == 1 and record.kind != "sweep":
+            return rest.get(0), problem
+        if not (pieces := await self._retry(attempt, self._store.pieces, record.id, rest)):
+            return None, problem
         try:
-            return await self._clerks.run(Assignment(call, (join_pieces, request, pieces))), problem
+            return await self._joiners.run(
+                Assignment(call, (join_pieces, request, pieces))
+            ), problem
         except Problem as failure:
             return None, problem or failure
 
-    async def _solve(self, record: Record, attempt: _Attempt, execution: Execution) -> None:
-        most = self._settings.max_attempts
-        if record.attempts >= most:
-            raise Problem(
-                Cause.INTERRUPTED, f"The server died during each of this job's {most} attempts."
-            )
-        if not attempt.cancelled:
-            await self._insist(attempt, self._store.start, record.id)
-        if attempt.cancelled:
-            return
+    async def _solve(
+        self, record: Record, attempt: _Attempt, execution: Execution
+    ) -> Problem | None:
+        """Returns what failed the job, if anything did."""
         saving = asyncio.create_task(self._save_pieces(record.id, attempt, execution))
-        attempt.solving = asyncio.create_task(execution.run(self._backend, self._terms, most))
+        run = execution.run(self._backend, self._terms, self._settings.max_attempts)
+        attempt.solving = asyncio.create_task(run)
         try:
             await attempt.solving
+        except Problem as problem:
+            return problem
         except asyncio.CancelledError:
             if attempt.task.cancelling():
                 raise
         finally:
             saving.cancel()
+        return None
 
     async def _save_pieces(self, job: str, attempt: _Attempt, execution: Execution) -> None:
-        while True:
-            batch = [await execution.unsaved.get()]
-            batch += [execution.unsaved.get_nowait() for _ in range(execution.unsaved.qsize())]
-            pieces = {piece.index: piece.data for piece in batch}
-            await self._insist(attempt, self._store.add_pieces, job, pieces)
+        while await execution.has_unsaved.wait():
+            execution.has_unsaved.clear()
+            batch = dict(execution.unsaved)
+            await self._retry(attempt, self._store.add_pieces, job, batch)
+            execution.unsaved = {n: data for n, data in execution.unsaved.items() if n not in batch}
 
-    async def _insist(
-        self, attempt: _Attempt | None, method: Callable[..., None], *arguments: Any
-    ) -> None:
-        """A write that waits for disk space, so that finished work is not lost to a full disk."""
+    async def _retry(
+        self, attempt: _Attempt | None, method: Callable[..., _Result], *arguments: Any
+    ) -> _Result:
+        """A call that waits for disk space and for other programs, so that no work is lost."""
         while True:
             try:
                 return await self._db(method, *arguments)
             except Problem as problem:
                 _log.warning("%s", problem)
-                if attempt and attempt.execution:
+                if attempt and attempt.execution and problem.cause is Cause.STORAGE:
                     attempt.execution.phase = "waiting_for_disk_space"
-                await asyncio.sleep(_ROUNDS)
+                await asyncio.sleep(_TICK)

@@ -7,16 +7,20 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
+from itertools import chain
 from pathlib import Path
+from typing import Any
 from weakref import WeakValueDictionary
 
+from phistar import __version__
 from phistar.app.schema.problem import Cause, Problem
-from phistar.app.server.workers.spool import BULKY, CHUNK, Payload, Shelf, Spool, chunks
+from phistar.app.server.workers.spool import BULKY, CHUNK, Payload, Spool, chunks
 from phistar.solvers.errors import InputError
 
 _APPLICATION_ID = int.from_bytes(b"phi*")
 _JOURNAL_BYTES = 4_000_000  # enough to delete the largest job, or for one step of shrinking
 _SHRINK_PAGES = 256
+_BUSY_SECONDS = 5  # to wait for another program that has the file locked
 _INCREMENTAL = 2  # of auto_vacuum
 
 # Entry n takes a file from schema version n to n + 1. Append; never edit a released entry.
@@ -91,7 +95,7 @@ class Store:
                 path.touch(mode=0o600)  # SQLite gives its side files the same mode
             self._lock = path.with_suffix(".lock").open("w")
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._db = sqlite3.connect(path, check_same_thread=False)
+            self._db = sqlite3.connect(path, _BUSY_SECONDS, check_same_thread=False)
             self._migrate(path)
             _reserve_journal(path)
         except BlockingIOError:
@@ -134,19 +138,25 @@ class Store:
             with self._db:
                 yield self._db
         except sqlite3.OperationalError as error:
+            if error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                detail = "Another program, such as a backup, has locked the job store. Try again."
+                raise Problem(Cause.NOT_READY, detail) from error
             with suppress(sqlite3.Error):
-                self.counts()  # only the next read undoes a half-done write, and frees its room
+                # Only the next read undoes a half-done write, and frees its room.
+                self._db.execute("SELECT count(*) FROM jobs").fetchone()
             raise Problem(
                 Cause.STORAGE,
                 f"The server's disk is full or failing ({error}). Nothing was changed; delete "
                 "jobs, or make space under PHISTAR_DATA_DIR, and try again.",
             ) from error
 
+    def _rows(self, statement: str, *values: object) -> list[Any]:
+        with self._transaction() as db:
+            return db.execute(statement, values).fetchall()
+
     def _select(self, condition: str, *values: object) -> Record | None:
-        row = self._db.execute(
-            f"SELECT {_RECORD} FROM jobs WHERE {condition} LIMIT 1", values
-        ).fetchone()
-        return Record(*row) if row else None
+        rows = self._rows(f"SELECT {_RECORD} FROM jobs WHERE {condition} LIMIT 1", *values)
+        return Record(*rows[0]) if rows else None
 
     def find(self, job: str, owner: str) -> Record:
         record = self._select(
@@ -159,43 +169,48 @@ class Store:
 
     def result(self, job: str) -> Payload | None:
         """A large one is copied to a spool, which its readers share."""
-        query = "SELECT rowid FROM documents WHERE job = ? AND name = 'result'"
-        if not (row := self._db.execute(query, (job,)).fetchone()):
+        rows = self._rows("SELECT rowid FROM documents WHERE job = ? AND name = 'result'", job)
+        if not rows:
             return None
-        with self._db.blobopen("documents", "data", row[0], readonly=True) as blob:
+        with (
+            self._transaction() as db,
+            db.blobopen("documents", "data", *rows[0], readonly=True) as blob,
+        ):
             if len(blob) <= BULKY:
                 return blob.read()
             parts = iter(lambda: blob.read(CHUNK), b"")
-            return self._spools.setdefault(
-                job, self._spools.get(job) or Shelf(self.folder).put(parts)
-            )
+            return self._spools.setdefault(job, self._spools.get(job) or Spool(self.folder, parts))
 
-    def work(self, job: str, shelf: Shelf) -> tuple[bytes, bytes, dict[int, Payload]]:
-        """An unfinished job's request, plan and finished pieces."""
-        documents = dict(self._db.execute("SELECT name, data FROM documents WHERE job = ?", (job,)))
-        rows = self._db.execute("SELECT number, data FROM pieces WHERE job = ?", (job,))
-        pieces: dict[int, Payload] = {number: shelf.put([data]) for number, data in rows}
-        return documents["request"], documents["plan"], pieces
+    def work(self, job: str) -> tuple[bytes, bytes, dict[int, int]]:
+        """An unfinished job's request and plan, and the sizes of its finished pieces."""
+        documents = dict(self._rows("SELECT name, data FROM documents WHERE job = ?", job))
+        sizes = dict(self._rows("SELECT number, length(data) FROM pieces WHERE job = ?", job))
+        return documents["request"], documents["plan"], sizes
+
+    def pieces(self, job: str, unsaved: Mapping[int, Payload]) -> Spool:
+        """A line for each piece, stored or not, with its number and its JSON."""
+        with self._transaction() as db:
+            stored = db.execute("SELECT number, data FROM pieces WHERE job = ?", (job,))
+            lines = (chunks(b"%d " % n, data, b"\n") for n, data in chain(stored, unsaved.items()))
+            return Spool(self.folder, chain.from_iterable(lines))
 
     def counts(self) -> dict[str, int]:
-        return dict(self._db.execute("SELECT state, count(*) FROM jobs GROUP BY state"))
+        return dict(self._rows("SELECT state, count(*) FROM jobs GROUP BY state"))
 
     def earlier(self, submission: Submission, most_unfinished: int) -> str | None:
         """The job that this submission repeats. If it is new, there must be room for it."""
         self.expire()
-        row = self._db.execute(
-            "SELECT id, fingerprint FROM jobs WHERE owner = ? AND idempotency_key = ?",
-            (submission.owner, submission.idempotency_key),
-        ).fetchone()
-        if row and row[1] != submission.fingerprint:
+        query = "SELECT id, fingerprint FROM jobs WHERE owner = ? AND idempotency_key = ?"
+        for job, fingerprint in self._rows(query, submission.owner, submission.idempotency_key):
+            if fingerprint == submission.fingerprint:
+                return str(job)
             raise Problem(
                 Cause.INVALID_INPUT,
                 "This Idempotency-Key was used with another body. Use a new key for a new job.",
             )
-        if row:
-            return str(row[0])
-        query = "SELECT count(*) FROM jobs WHERE state IN ('queued', 'running')"
-        (unfinished,) = self._db.execute(query).fetchone()
+        [(unfinished,)] = self._rows(
+            "SELECT count(*) FROM jobs WHERE state IN ('queued', 'running')"
+        )
         if unfinished >= most_unfinished:
             raise Problem(Cause.BUSY, f"{unfinished} jobs are unfinished. Try again later.")
         return None
@@ -223,20 +238,24 @@ class Store:
         return self._select(f"state = 'queued' AND id NOT IN ({marks}) ORDER BY rowid", *taken)
 
     def start(self, job: str) -> None:
+        """Keeps only this version's pieces, as another's numbers may have another meaning."""
         with self._transaction() as db:
             db.execute(
                 "UPDATE jobs SET state = 'running', attempts = attempts + 1, "
                 "started_at = coalesce(started_at, ?) WHERE id = ?",
                 (time.time(), job),
             )
+            db.execute(
+                "DELETE FROM pieces WHERE job = ? AND ? IS NOT coalesce("
+                "json_extract(CAST(data AS TEXT), '$.result.version'), "
+                "json_extract(CAST(data AS TEXT), '$.version'))",
+                (job, __version__),
+            )
 
     def requeue(self, refund: bool) -> None:
         """Puts running jobs back. After a clean stop, the attempt doesn't count."""
-        with self._transaction() as db:
-            db.execute(
-                "UPDATE jobs SET state = 'queued', attempts = attempts - ? WHERE state = 'running'",
-                (refund,),
-            )
+        update = "UPDATE jobs SET state = 'queued', attempts = attempts - ? WHERE state = 'running'"
+        self._rows(update, refund)
 
     def add_pieces(self, job: str, pieces: Mapping[int, Payload]) -> None:
         with self._transaction() as db:
@@ -263,8 +282,7 @@ class Store:
                         blob.write(chunk)
 
     def delete(self, job: str) -> None:
-        with self._transaction() as db:
-            db.execute("DELETE FROM jobs WHERE id = ?", (job,))
+        self._rows("DELETE FROM jobs WHERE id = ?", job)
 
     def expire(self) -> None:
         """One job at a time, so that the journal need not grow."""
@@ -273,11 +291,11 @@ class Store:
 
     def shrink(self) -> bool:
         """Gives some free pages back to the disk. False if there were none."""
-        (free,) = self._db.execute("PRAGMA freelist_count").fetchone()
+        [(free,)] = self._rows("PRAGMA freelist_count")
         if free:
             with self._transaction() as db:
                 db.executescript(f"PRAGMA incremental_vacuum({_SHRINK_PAGES})")
-        return bool(self._db.execute("PRAGMA freelist_count").fetchone()[0] < free)
+        return bool(self._rows("PRAGMA freelist_count")[0][0] < free)
 
 
 def _reserve_journal(path: Path) -> None:

@@ -1,4 +1,4 @@
-"""The inside of the template, which forks workers, and of a worker, which runs tasks."""
+"""The inside of a worker, which runs one task after another."""
 
 import ctypes
 import os
@@ -8,8 +8,9 @@ import sys
 import threading
 import traceback
 from contextlib import suppress
+from importlib import import_module
+from multiprocessing import current_process, parent_process
 from multiprocessing.connection import Connection
-from multiprocessing.reduction import recv_handle
 
 from phistar.app.schema.problem import Cause, Problem
 from phistar.app.server.workers.messages import Assignment, Bulk, Paused, Piece, Send
@@ -18,38 +19,21 @@ from phistar.solvers.errors import InputError
 from phistar.solvers.numerics import clock
 
 _PR_SET_PDEATHSIG = 1
-_PARENT_GONE = (EOFError, ConnectionError, pickle.UnpicklingError)
 
 
-def ask_kernel_to_end_with_parent() -> None:
-    """Works even while native code holds the interpreter's lock, but only on Linux."""
-    if sys.platform == "linux":
+def load_tasks() -> None:
+    """Ties the process to its parent first, as the imports are slow."""
+    if sys.platform == "linux":  # it works even while native code holds the interpreter's lock
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server to act on
+    current_process().daemon = False  # so that a solver may start processes
+    import_module("phistar.app.server.jobs.pieces")
 
 
-def serve_forks(parent: Connection) -> None:
-    """Answers None and a pipe with a new worker's id, and an id with that worker's exit code."""
-    with suppress(*_PARENT_GONE):
-        parent.send(None)
-        while True:
-            pid = parent.recv()
-            parent.send(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) if pid else _fork(parent))
-
-
-def _fork(parent: Connection) -> int:
-    with Connection(recv_handle(parent)) as pipe:
-        if pid := os.fork():
-            return pid
-        try:
-            parent.close()
-            ask_kernel_to_end_with_parent()
-            serve_tasks(pipe)
-        finally:
-            os._exit(1)
-
-
-def serve_tasks(parent: Connection) -> None:
+def serve_tasks(parent: Connection, niceness: int) -> None:
     threading.Thread(target=_end_with_server, daemon=True).start()
+    load_tasks()
+    os.nice(niceness)
     sending = threading.Lock()  # solvers report from several threads
 
     def send(message: object) -> None:
@@ -64,8 +48,8 @@ def serve_tasks(parent: Connection) -> None:
                 parent.send(message)
 
     clock.watchers.append(lambda stopped: send(Paused(stopped)))
-    with suppress(*_PARENT_GONE), open(parent.fileno(), "rb", closefd=False) as tasks:
-        os.nice(parent.recv())
+    parent_gone = suppress(EOFError, ConnectionError, pickle.UnpicklingError)
+    with parent_gone, open(parent.fileno(), "rb", closefd=False) as tasks:
         send(Paused(False))
         while True:
             task = pickle.load(tasks)
@@ -75,8 +59,9 @@ def serve_tasks(parent: Connection) -> None:
 
 
 def _end_with_server() -> None:
-    os.read(0, 1)  # the server holds the other end of standard input, and writes nothing
-    os._exit(1)
+    if server := parent_process():
+        server.join()
+        os._exit(1)
 
 
 def _outcome(task: Assignment, send: Send) -> bytes | Problem:

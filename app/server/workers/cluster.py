@@ -7,6 +7,7 @@ does, and passes the child's messages on through a queue at the scheduler.
 import asyncio
 import functools
 import logging
+import time
 import uuid
 from contextlib import suppress
 from dataclasses import astuple
@@ -23,7 +24,7 @@ _log = logging.getLogger(__name__)
 _dask: Any = distributed  # its calls are untyped
 _STARTED, _ENDED = "started", "ended"
 _CONNECT_SECONDS = 5
-_COUNT_EVERY = 0.5  # seconds
+_ASK_EVERY = 0.5  # seconds between questions to the scheduler
 
 
 class Cluster:
@@ -36,7 +37,7 @@ class Cluster:
         self.capacity = 0
         self._connection = asyncio.create_task(self._stay_connected())
 
-    async def run(self, task: Assignment, report: Report) -> bytes:
+    async def run(self, task: Assignment, report: Report) -> Payload:
         try:
             outcome = await self._run(task, report)
         except Exception as error:  # Dask has many ways to say that a peer has gone
@@ -58,7 +59,7 @@ class Cluster:
                     await self._listen(await _dask.Queue(self._channel, client=self._client))
             except Exception as error:
                 _log.warning("The Dask scheduler does not answer: %s", error)
-            await asyncio.sleep(_COUNT_EVERY)
+            await asyncio.sleep(_ASK_EVERY)
 
     async def _listen(self, queue: Any) -> None:
         """Sorts the tasks' messages, until the scheduler goes."""
@@ -76,9 +77,9 @@ class Cluster:
         while True:
             with suppress(OSError):
                 self.capacity = sum((await self._client.nthreads()).values())
-            await asyncio.sleep(_COUNT_EVERY)
+            await asyncio.sleep(_ASK_EVERY)
 
-    async def _run(self, task: Assignment, report: Report) -> bytes | Problem:
+    async def _run(self, task: Assignment, report: Report) -> Payload | Problem:
         key = f"phistar-{uuid.uuid4().hex}"
         # Bound beforehand, or Dask would search the arguments for keys of its own.
         call = functools.partial(_supervise, task, self._allowance, self._channel, key)
@@ -88,7 +89,7 @@ class Cluster:
         result = asyncio.ensure_future(future.result())
         try:
             await asyncio.gather(relay, result)
-            outcome: bytes | Problem = result.result()
+            outcome: Payload | Problem = result.result()
             return outcome
         finally:
             del self._inboxes[key]
@@ -114,16 +115,26 @@ def _supervisor(allowance: Allowance) -> Supervisor:
 
 def _supervise(task: Assignment, allowance: Allowance, channel: str, key: str) -> Payload | Problem:
     """Runs in a thread of a Dask worker."""
-    state = _dask.get_worker().state.tasks[key]
-    queue = _dask.Queue(channel, client=_dask.get_client())
+    client, worker, asked = _dask.get_client(), _dask.get_worker().address, time.monotonic()
+    queue = _dask.Queue(channel, client=client)
 
     def report(message: Progress | Piece) -> None:
-        queue.put((key, (isinstance(message, Piece), *astuple(message))))
+        if isinstance(message, Piece):
+            queue.put((key, (True, message.index, bytes(message.data))))
+        else:
+            queue.put((key, (False, *astuple(message))))
+
+    def cancelled() -> bool:
+        """The scheduler forgets a task when its job is cancelled, and when the server dies."""
+        nonlocal asked
+        if time.monotonic() < asked + _ASK_EVERY:
+            return False
+        asked = time.monotonic()
+        return key not in client.processing([worker])[worker]
 
     queue.put((key, _STARTED))
     try:
-        # The scheduler marks the task when its job is cancelled, and also when the server dies.
-        return _supervisor(allowance).run(task, report, lambda: state.state == "cancelled")
+        return _supervisor(allowance).run(task, report, cancelled)
     except Problem as problem:
         return problem
     finally:

@@ -9,7 +9,6 @@ from typing import Protocol
 
 from phistar.app.schema.problem import Problem
 from phistar.app.server.workers.messages import Assignment, Piece, Progress, Report
-from phistar.app.server.workers.processes import start_template
 from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.supervisor import Allowance, Supervisor
 
@@ -26,21 +25,12 @@ class Backend(Protocol):
 
 
 class Pool:
-    """The backend on this machine. Before it is ready, a task compiles what it needs itself."""
+    """The backend on this machine."""
 
     def __init__(self, size: int, allowance: Allowance, spool_folder: Path) -> None:
         self.capacity = size
         self._supervisor = Supervisor(allowance, spool_folder)
         self._threads = ThreadPoolExecutor(size, thread_name_prefix="supervisor")
-        self._warm = start_template().warm
-
-    async def ready(self) -> None:
-        """Raises if the solvers could not be loaded."""
-        await asyncio.wrap_future(self._warm)
-
-    @property
-    def is_ready(self) -> bool:
-        return self._warm.done()
 
     async def run(self, task: Assignment, report: Report = lambda message: None) -> Payload:
         loop = asyncio.get_running_loop()

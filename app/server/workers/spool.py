@@ -5,73 +5,47 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 BULKY = 4_000_000  # bytes, above which an answer is spooled
 CHUNK = 500_000
 
 
-class Shelf:
-    """A file without a name, which lasts as long as any of its spools. For one writer."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    @cached_property
-    def file(self) -> IO[bytes]:
-        file = tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        return file
-
-    def put(self, parts: Iterable[bytes]) -> "Spool":
-        """What the disk has no room for is kept in memory."""
-        end = written = 0
-        rest: list[bytes] = []
-        for part in parts:
-            with suppress(OSError):
-                if not rest and self.file.write(part) == len(part):
-                    end, written = self.file.tell(), written + len(part)
-                    continue
-            rest.append(part)
-        return Spool(self, end - written, end, rest)
-
-
-@dataclass(frozen=True, eq=False)
 class Spool:
-    """Bytes that are read a chunk at a time."""
+    """Bytes in a temporary file. With no folder, or no room in it, the rest stays in memory."""
 
-    shelf: Shelf
-    start: int
-    end: int
-    rest: list[bytes]
+    def __init__(self, folder: Path | None = None, parts: Iterable[bytes] = ()) -> None:
+        self._file, self._written, self._rest = None, 0, list[bytes]()
+        with suppress(OSError):
+            if folder:
+                self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+        for part in parts:
+            self.append(part)
+
+    def append(self, part: bytes) -> None:
+        with suppress(OSError):
+            if self._file and not self._rest and self._file.write(part) == len(part):
+                self._written += len(part)
+                return
+        self._rest.append(part)
 
     def __len__(self) -> int:
-        return self.end - self.start + sum(map(len, self.rest))
+        return self._written + sum(map(len, self._rest))
 
     def __iter__(self) -> Iterator[bytes]:
-        for start in range(self.start, self.end, CHUNK):
-            yield os.pread(self.shelf.file.fileno(), min(CHUNK, self.end - start), start)
-        yield from self.rest
+        for start in range(0, self._written, CHUNK):
+            assert self._file
+            yield os.pread(self._file.fileno(), min(CHUNK, self._written - start), start)
+        yield from self._rest
 
     def __bytes__(self) -> bytes:
         return b"".join(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker receives it as bytes."""
-        return b"".join, (_LazyList(self),)
-
-
-@dataclass(frozen=True)
-class _LazyList:
-    """It is pickled as a list, an item at a time."""
-
-    items: Iterable[bytes]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (), None, iter(self.items)
+        """It reaches a worker a chunk at a time, and is held in memory there."""
+        return Spool, (), None, iter(self)
 
 
 Payload = bytes | Spool

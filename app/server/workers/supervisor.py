@@ -19,6 +19,7 @@ import psutil
 
 from phistar.app.schema.problem import Cause, Problem
 from phistar.app.server.settings import MEGABYTE
+from phistar.app.server.workers.child import serve_tasks
 from phistar.app.server.workers.messages import (
     CLERICAL_SECONDS,
     Assignment,
@@ -28,10 +29,11 @@ from phistar.app.server.workers.messages import (
     Piece,
     Report,
 )
-from phistar.app.server.workers.processes import TEMPLATE_LOST, start_template, start_worker
-from phistar.app.server.workers.spool import Payload, Shelf
+from phistar.app.server.workers.processes import exit_code, start_template, start_worker
+from phistar.app.server.workers.spool import Payload, Spool
 
 _CHECK_EVERY = 0.02  # seconds between looks at the limits; messages wake the parent at once
+_TEMPLATE_LOST = 255  # the exit code of a worker that went with the fork server
 _RETIRE_ABOVE = 200 * MEGABYTE  # allocators keep what a large solve has freed
 
 
@@ -74,9 +76,9 @@ class Supervisor:
         with self._lock:
             while self._idle:
                 worker = self._idle.pop()
-                if worker.forked or not (self._allowance.may_fork and start_template().is_warm()):
+                if not (worker.stands_in and start_template().done()):
                     return worker
-                worker.kill()  # it stood in while the template compiled
+                worker.kill()
         return None
 
     def _run_in(
@@ -102,11 +104,10 @@ class _Worker:
         self._allowance = allowance
         self._spool_folder = spool_folder
         self._pipe, far_end = Pipe()
-        self._pipe.send(allowance.niceness)
         with far_end:
-            pid, self._reap, self.forked = start_worker(far_end, allowance.may_fork)
-        self._process = psutil.Process(pid)
-        self._exit_code: int | None = None
+            self._child = start_worker(allowance.may_fork, serve_tasks, far_end, allowance.niceness)
+        self.stands_in = allowance.may_fork and not start_template().done()  # while that compiles
+        self._process = psutil.Process(self._child.pid)
         self._inbox = select.poll()  # the pipe's own `poll` builds a selector at every call
         self._inbox.register(self._pipe, select.POLLIN)
         self._idle_size = 0
@@ -121,13 +122,12 @@ class _Worker:
             return int(memory.rss - getattr(memory, "shared", 0)) - self._idle_size
         return 0
 
-    def kill(self) -> int:
-        if self._exit_code is None:
-            with suppress(psutil.NoSuchProcess):
-                self._process.kill()
-            self._exit_code = self._reap()
-            self._pipe.close()
-        return self._exit_code
+    def kill(self) -> int | None:
+        """Returns its exit code."""
+        with suppress(psutil.NoSuchProcess):
+            self._process.kill()
+        self._pipe.close()
+        return exit_code(self._child)
 
     def run(
         self, task: Assignment, report: Report, cancelled: Callable[[], bool]
@@ -162,8 +162,7 @@ class _Worker:
         message = self._pipe.recv()
         if not isinstance(message, Bulk):
             return message
-        chunks = iter(self._pipe.recv_bytes, b"")
-        data = Shelf(self._spool_folder).put(chunks) if self._spool_folder else b"".join(chunks)
+        data = Spool(self._spool_folder, iter(self._pipe.recv_bytes, b""))
         return data if message.piece is None else Piece(message.piece, data)
 
     def _note(self, message: Deadline | Paused) -> None:
@@ -197,7 +196,7 @@ class _Worker:
     def _death(self) -> tuple[Cause, str]:
         code = self.kill()
         # A service manager may send SIGTERM to every process at once: the task is not to blame.
-        if code in (-signal.SIGTERM, TEMPLATE_LOST):
+        if code in (-signal.SIGTERM, _TEMPLATE_LOST):
             return Cause.INTERRUPTED, "The worker was told to stop. Send the request again."
         return Cause.CRASHED, (
             f"The worker process ended with code {code}. If that is -9, the system may have run "
