@@ -6,7 +6,7 @@ subadditive and W(s) is achieved: φ*(c) ≤ φ*(c′) + Σ (c − c′)/W for a
 
 A proof gives its policy in one of two ways, both far shorter than the policy itself where they can:
 
-- as a mix of deterministic policies, each named by the rewards on the stage that it is best for;
+- as a mixture of deterministic policies, each named by rewards that it is best for;
 - as the `rows` of some `nodes`. A row also holds at its state's later nodes, and before stage
   `since` the policy is that of the proof before.
 """
@@ -24,19 +24,19 @@ from phistar.solvers.mdp.dynamic import occupancy
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, node_totals
 from phistar.solvers.mdp.policies import as_policy
+from phistar.solvers.mdp.responses import respond
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted, of_kind
-from phistar.solvers.measures.methods.stage_policies import play_best
 from phistar.solvers.numerics.arrays import Floats, Ints, frozen
 from phistar.solvers.numerics.bracket import Bracket
-from phistar.solvers.numerics.lanes import TILE
 from phistar.solvers.numerics.machine import ROUNDOFF
 
 _KIND = "stage"
+_LEAST_REACH = 1e-150  # of a node, for a mixture: above it, underflow is far below rounding
 
 
-class Mix(NamedTuple):
+class Mixture(NamedTuple):
     episodes: Floats  # by policy
-    wishes: Ints | Floats  # by policy and node: it is best for the reward wish/W
+    rewards: Floats  # by policy and node, whole numbers: it is best for these over W
 
 
 class StageFlow:
@@ -47,11 +47,14 @@ class StageFlow:
         self.nodes = slice(*mdp.network.first_node[stage : stage + 2])
         self.triples = slice(*mdp.first_triple_of_stage[stage : stage + 2])
         self._starts = mdp.network.first_triple[self.nodes] - self.triples.start
+        self._node = mdp.triple_node[self.triples] - self.nodes.start
         own, weights = log_ratios[self.triples], np.zeros(log_ratios.size)
         self.ratios = weights[self.triples] = np.exp(own - own.max())
         self.target = Target(weights, proportional=True)
         self.problem = pose(mdp, self.target)
-        self.reach = frozen(mdp.reachability.mantissa[self.nodes], np.float64)
+        self.reach = mdp.reachability.mantissa[self.nodes]
+        self.too_rare = self.reach.min() < _LEAST_REACH
+        self.needs = self.by_node(weights)  # Σ_a c/W
 
     def by_node(self, by_triple: Floats, combine: np.ufunc = np.add) -> Floats:
         """Of the stage, from an array whose triples begin with the MDP's."""
@@ -59,7 +62,7 @@ class StageFlow:
 
     def lower(self, node_prices: Floats) -> float:
         prices = np.zeros(self.triples.stop)
-        prices[self.triples] = node_prices[self.mdp.triple_node[self.triples] - self.nodes.start]
+        prices[self.triples] = node_prices[self._node]
         return certify_prices(self.problem, prices)[0]
 
     def upper(self, weights: Floats) -> float:
@@ -77,18 +80,29 @@ class StageFlow:
         total = played + float((1 - share) @ self.ratios)
         return Bracket(0.0, total).widened(ROUNDOFF * (share.size + 4)).upper
 
-    def mixed(self, mix: Mix) -> Floats:
-        """The weights of its policy."""
-        network, flow = self.problem.network, np.zeros(self.triples.stop)
-        for begin in range(0, mix.episodes.size, TILE):
-            episodes, wishes = (np.array(own[begin : begin + TILE], np.float64) for own in mix)
-            play_best(network, self.reach, wishes, episodes, flow)
-        return as_policy(network, flow)
+    def arrivals(self, rewards: Floats) -> Floats:
+        """Rows of p^π/W by node, where π is best for a row of rewards/W."""
+        count, paid = len(rewards), (rewards / self.reach)[:, self._node]
+        first, free = np.full(count, self.triples.start), np.zeros(self.triples.stop)
+        found = respond(self.problem.network, free, first, paid, np.zeros(count), with_visits=True)
+        return np.add.reduceat(found.visits, self._starts, axis=1) / self.reach
 
-    def proof(self, weights: Floats, source: Mix | int, node_prices: Floats) -> Proof:
-        """`source` is the mix that has these weights, or the stage from which they are new."""
-        policy = source._asdict() if isinstance(source, Mix) else self._rows(weights, source)
-        return Proof(_KIND, {"stage": np.array(self.stage), "prices": node_prices} | policy)
+    def upper_of_mixture(self, mixture: Mixture) -> float:
+        if self.too_rare:
+            return math.inf
+        error = self.problem.rounding + ROUNDOFF * (mixture.episodes.size + self.ratios.size + 4)
+        covered = mixture.episodes @ self.arrivals(mixture.rewards)
+        left = np.maximum(self.needs * (1 + error) - covered * (1 - error), 0.0)
+        return float(mixture.episodes.sum() + left.sum()) * (1 + error)
+
+    def proof(self, policy: Floats | Mixture, since: int, node_prices: Floats) -> Proof:
+        """A policy's weights are new from stage `since`."""
+        arrays = {"stage": np.array(self.stage), "prices": node_prices}
+        if isinstance(policy, Mixture):
+            arrays |= {"episodes": policy.episodes, "rewards": policy.rewards.astype(np.int64)}
+        else:
+            arrays |= self._rows(policy, since)
+        return Proof(_KIND, arrays)
 
     def _rows(self, weights: Floats, since: int) -> dict[str, Any]:
         network, first = self.problem.network, int(self.mdp.network.first_node[since])
@@ -126,13 +140,14 @@ def checked_stages(
             return
         flow = StageFlow(mdp, log_ratios, stage)
         prices = proof.numbers("prices", flow.reach.size)
-        if "wishes" in proof.arrays:
-            episodes = proof.numbers("episodes", None)
-            mix = Mix(episodes, proof.numbers("wishes", episodes.size, prices.size, most=2**53))
-            weights[: flow.triples.stop] = flow.mixed(mix)
+        if "episodes" in proof.arrays:
+            episodes = proof.numbers("episodes", None, most=1e100)
+            rewards = proof.numbers("rewards", episodes.size, prices.size, most=2**53)
+            upper = flow.upper_of_mixture(Mixture(episodes, rewards))
         else:
             _write_rows(flow, proof, weights)
-        yield stage, Bracket(flow.lower(prices), flow.upper(weights))
+            upper = flow.upper(weights)
+        yield stage, Bracket(flow.lower(prices), upper)
 
 
 def _write_rows(flow: StageFlow, proof: Proof, weights: Floats) -> None:

@@ -18,8 +18,8 @@ from phistar.solvers.measures.evaluation.plan import Estimate, Phase, Plan
 from phistar.solvers.measures.evaluation.proofs import Proof
 from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
-from phistar.solvers.measures.methods.stage_proofs import Mix, StageFlow, checked_stages
-from phistar.solvers.measures.methods.stage_simplex import by_simplex
+from phistar.solvers.measures.methods.stage_columns import generate_columns
+from phistar.solvers.measures.methods.stage_proofs import Mixture, StageFlow, checked_stages
 from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.bracket import Bracket
@@ -111,9 +111,9 @@ class _Answer(NamedTuple):
     """For one stage."""
 
     bracket: Bracket
-    policy: Floats  # weights, by triple of the earlier stages at least
+    policy: Floats | Mixture  # weights go by triple of the earlier stages at least
     prices: Floats  # by node of the stage
-    source: Mix | int = 0  # of the policy: a mix, or the stage up to which it is the last answer's
+    since: int = 0  # the stage up to which its weights are the last answer's
 
 
 class _Run:
@@ -129,7 +129,7 @@ class _Run:
         for stage, floor in zip(stages.tolist(), floors.tolist(), strict=True):
             flow = StageFlow(self._question.mdp, self._log_ratios, stage)
             for answer in self._answers(flow, floor):
-                prove = partial(flow.proof, answer.policy, answer.source, answer.prices)
+                prove = partial(flow.proof, answer.policy, answer.since, answer.prices)
                 yield [*done, _Solved(stage, answer.bracket, prove if certify else None)]
             self._last = flow, answer
             # The finished proof is far smaller than the arrays that it is made from.
@@ -145,20 +145,17 @@ class _Run:
             return upper < math.inf and upper - lower <= question.tolerance * upper
 
         if question.inputs.solver == "auto":
-            hint = None
+            earlier = None
             if self._last and _same_states(self._last[0], flow):
                 last, before = self._last
-                hint = before.source if isinstance(before.source, Mix) else None
+                earlier = before.policy if isinstance(before.policy, Mixture) else None
                 if answer := _by_waiting(last, before, flow, closed):
                     yield answer
                     return
-            if proposal := by_simplex(flow, question.tolerance, hint):
-                mix, prices = proposal
-                policy = flow.mixed(mix)
-                answer = _Answer(
-                    Bracket(flow.lower(prices), flow.upper(policy)), policy, prices, mix
-                )
-                if closed(answer):
+            if proposal := generate_columns(flow, question.tolerance, earlier):
+                mixture, prices = proposal
+                bracket = Bracket(flow.lower(prices), flow.upper_of_mixture(mixture))
+                if closed(answer := _Answer(bracket, mixture, prices)):
                     yield answer
                     return
         for found in question.narrow(flow.target):
@@ -168,6 +165,7 @@ class _Run:
 
     def _rounded(self, flow: StageFlow, answer: _Answer) -> _Answer:
         """With whole weights, if that costs next to nothing. They are short, and rows repeat."""
+        assert not isinstance(answer.policy, Mixture)
         policy = np.round(_UNITS * answer.policy[: flow.triples.start])
         upper = flow.upper(policy)
         if upper > answer.bracket.upper * (1 + _ROUNDING_SHARE * self._question.tolerance):
@@ -185,7 +183,7 @@ def _by_waiting(
 ) -> _Answer | None:
     """The last answer, if each of its nodes has an action that stays there, and that is enough."""
     stays = _stays(flow.mdp, slice(last.triples.start, flow.triples.start))
-    if not stays.any():
+    if isinstance(before.policy, Mixture) or not stays.any():
         return None
     policy = np.append(before.policy[: last.triples.start], stays)
     answer = _Answer(Bracket(0.0, flow.upper(policy)), policy, before.prices, last.stage)
