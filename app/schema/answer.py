@@ -211,7 +211,7 @@ class QuantityAnswer(Answer):
     unit: str = Field(description="What the number counts. Compare only numbers of one unit.")
     assumes: str | None = optional("For a bound, in a few words: which algorithms it is about.")
     proved_for: Accuracy | None = optional(
-        "In a sweep: the looser ε and δ of the point that found this lower bound. It holds here too."
+        "In a sweep: the looser ε and δ of the point that found this lower bound."
     )
     trials: int | None = optional("If `estimated`: the seeded trials that confirm `upper`.")
     passes: int | None = optional("Those of the trials that succeeded.")

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import NamedTuple
 
 from phistar.solvers.mdp.model import MDP
@@ -16,7 +17,7 @@ from phistar.solvers.measures.evaluation.plan import (
     Quantity,
     sizes_note,
 )
-from phistar.solvers.measures.evaluation.results import Evaluation, Measure, Status
+from phistar.solvers.measures.evaluation.results import Details, Evaluation, Measure, Status
 from phistar.solvers.measures.relations import compare, warnings
 from phistar.solvers.numerics.bracket import is_closed
 
@@ -68,25 +69,11 @@ def _measure(mdp: MDP, inputs: Inputs, finding: Finding) -> Measure:
     scaled = unit == PER_LOG and "rewards" in quantity.depends_on and not from_below
     if scaled and mdp.reward_scale != 1:
         notes.append(sizes_note(epsilon=inputs.epsilon / mdp.reward_scale))
-    return Measure(
-        status=status,
-        kind=kind,
-        lower=lower,
-        upper=upper,
-        value=None if status == "bounded" else lower if from_below else upper,
-        reason=reason,
-        note=" ".join(filter(None, notes)) or None,
-        terms=found.terms,
-        lower_order=found.lower_order,
-        certificate=found.certificate,
-        proofs=found.proofs,
-        policy=found.policy,
-        # Without its proofs, nobody could find again what a search had when it was cut off.
-        explanation=found.explanation if final or inputs.certify else (),
-        assumes=quantity.assumes and quantity.assumes(inputs),
-        trials=found.trials,
-        passes=found.passes,
-    )
+    details = {each.name: getattr(found, each.name) for each in fields(Details)}
+    details["note"] = " ".join(filter(None, notes)) or None
+    value = None if status == "bounded" else lower if from_below else upper
+    assumes = quantity.assumes(inputs) if quantity.assumes else None
+    return Measure(status, kind, lower, upper, value, reason, None, found.terms, assumes, **details)
 
 
 def _why_open(found: Estimate, final: bool) -> str:

@@ -1,10 +1,10 @@
 """The one way to compute quantities: cheap brackets for all, narrowed while time lasts."""
 
+import decimal
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from decimal import Context, localcontext
 
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.conclusions import Finding, conclude
@@ -32,11 +32,10 @@ DEFAULT_QUANTITIES = tuple(name for name, declared in QUANTITIES.items() if decl
 
 _DEFAULTS = Inputs()
 _TINY = 500  # entries in a pass, up to which threads would only fight for the interpreter
-_QUICK = 0.02  # seconds of work that are done at once, in turn
 _LARGE = 200_000  # live triples, from which even cheap brackets must watch the clock
 _GRACE = 0.5  # seconds that they may run over
 _OVERRUN = 1.5  # seconds after the deadline, by which any step must have ended
-_REPORT_EVERY = 0.25
+_FIRST_REPORT, _REPORT_EVERY = 0.02, 0.25  # seconds
 _WIDE = 400  # live states in an average stage
 
 
@@ -74,7 +73,7 @@ def investigate(
     count = 1 if mdp.pass_work(mdp.live_triples) <= _TINY else threads or cores()
     try:
         with (
-            localcontext(Context()),
+            decimal.localcontext(decimal.Context()),
             _blas_threads(mdp, names, threads),
             lending(count > 1),  # to this thread, which works only when alone
         ):
@@ -146,12 +145,9 @@ def _run(
     threads: int,
 ) -> list[Finding]:
     tracks = [row.track for row in rows if row.track]
-    scheduler = Scheduler(question.mdp, tracks, question.deadline, threads)
-    if question.mdp.live_triples < _LARGE and question.inputs.solver == "auto":
-        scheduler.run_here(min(clock.now() + _QUICK, question.deadline))
-    if all(track.finished for track in tracks):
-        return _snapshot(question, rows)
-    due = 0.0
+    # Where one step can be long, the caller must have the first brackets before it.
+    short_steps = question.mdp.live_triples < _LARGE and question.inputs.solver == "auto"
+    due = clock.now() + _FIRST_REPORT * short_steps
 
     def report() -> None:
         nonlocal due
@@ -164,7 +160,7 @@ def _run(
     # The last reading of the brackets must fit within the limit too.
     reading = sum(row.reading_seconds for row in rows if not row.final)
     until = min(question.deadline, last_start(question.mdp, question.deadline) - reading)
-    scheduler.run(until, report)
+    Scheduler(question.mdp, tracks, question.deadline, threads).run(until, report)
     return _snapshot(question, rows)
 
 

@@ -9,7 +9,7 @@ import pytest
 import phistar
 from phistar.app.schema.analyze import INCLUDABLE
 from phistar.solvers.mdp.reachability import Reachability
-from phistar.solvers.measures.evaluation import question
+from phistar.solvers.measures.evaluation import question, reach
 from phistar.solvers.measures.methods import single_policy, stagewise
 from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.numerics import clock
@@ -86,7 +86,7 @@ def test_an_answer_that_only_had_bounds_on_the_reachability_passes_without_more(
         return False
 
     ticks = count()
-    monkeypatch.setattr(question, "worth_sketching", lambda mdp: True)
+    monkeypatch.setattr(reach, "worth_sketching", lambda mdp: True)
     monkeypatch.setattr(Reachability, "advance", never_done)
     monkeypatch.setattr(clock, "now", lambda: next(ticks) / 100)
     names = ["concentrability", "coverability", "pce", "moca"]

@@ -98,7 +98,8 @@ class _Checker:
     def _hasty(self) -> Question:
         """What was cut off may not have waited for W, which can take longer than any time limit."""
         question = replace(self._question, workspace=Workspace(self._mdp), deadline=-math.inf)
-        question.draw_sketch(self._question.deadline)
+        for task in question.sketching:
+            task.run(self._question.deadline, self._question.deadline)
         return question
 
     def _for_each(self, step: Callable[[Claim], None]) -> None:
@@ -137,9 +138,7 @@ class _Checker:
             attempts.insert(0, replace(self._hasty, proofs=claim.proofs))
         for question in attempts:
             # What was cut off may have a better end from an earlier phase than from the last.
-            claim.outcome = recheck(
-                claim.declared, question, claim.learn if claim.unfinished else None
-            )
+            claim.outcome = recheck(claim.declared, question, claim.learn)
             claim.learn(claim.outcome)
             if not claim.doubts():
                 return
@@ -197,9 +196,9 @@ class _Checker:
             inputs = replace(self._question.inputs, tolerance=FINE)
             own = recheck(declared, replace(self._question, inputs=inputs, proofs=claim.proofs))
         assert isinstance(own, Estimate)
-        if given and own.policy is None:
-            if claim.shown.policy is not None or not of_kind(own.proofs(), FLOW):
-                raise Refuted("It has a policy or prices that it has no use for.")
+        takes_prices = claim.shown.policy is None and given and of_kind(own.proofs(), FLOW)
+        if given and own.policy is None and not takes_prices:
+            raise Refuted("It has a policy or prices that it has no use for.")
         if claim.shown.policy is not None:
             if not contains(Bracket(-math.inf, ends.upper), own.bracket, margin):
                 raise Refuted("Its policy does not achieve its upper end.")

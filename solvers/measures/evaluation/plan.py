@@ -14,11 +14,10 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 from phistar.solvers.flow.target import Target
 from phistar.solvers.measures.evaluation.inputs import Inputs, Triple
-from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
+from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind, proved_flow
 from phistar.solvers.measures.evaluation.question import Question
-from phistar.solvers.measures.evaluation.results import Certificate, Kind
+from phistar.solvers.measures.evaluation.results import Certificate, Details, Kind
 from phistar.solvers.measures.evaluation.workspace import Task
-from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import ONE, Bracket
 
 EPISODES = "episodes"
@@ -34,18 +33,12 @@ ACTIVE_COVERAGE = (
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Estimate(Details):
+    """What is known of a quantity so far."""
+
     bracket: Bracket
-    terms: Mapping[str, Bracket] = field(default_factory=dict)
-    lower_order: Bracket | None = None
-    certificate: Certificate | None = None
-    note: str | None = None
+    terms: Mapping[str, Bracket] = field(default_factory=dict)  # they add up to the quantity
     why_open: str | None = None  # the reason to give if the final bracket is not closed
-    proofs: Callable[[], Sequence[Proof]] = tuple  # of this very bracket, made only on request
-    policy: Floats | None = None  # by live triple; it achieves the upper end
-    explanation: tuple[str, ...] = ()  # sentences on what makes the number what it is
-    trials: int | None = None  # if the upper end is no certainty, the seeded trials that confirm it
-    passes: int | None = None  # those of the trials that succeeded
 
 
 class Phase(NamedTuple):
@@ -162,19 +155,35 @@ def flow_plan(demand: Callable[[Question], DemandPlan]) -> Callable[[Question], 
 
 
 def solving(question: Question, demand: Demand, kind: str = FLOW) -> Phase:
-    """Where the question brings proofs, those of this kind stand in for the solver."""
-    flow = question.flow(demand.target, kind)
+    """One φ*. Where the question brings proofs, the one of this kind stands in for the solver."""
+    target = demand.target
+    posed, factor = target.simplified(question.mdp), demand.factor
+    if target.error:
+        factor *= ONE.widened(target.error)
+    # Multiples of a target of zeros and ones share one solve.
+    if target.wants_any and ((target.weights == target.top) | (target.weights == 0)).all():
+        posed = Target(target.weights / target.top, posed.proportional)
+        factor *= Bracket(target.top, target.top)
+    if question.proofs is None:
+        key = "flow", posed.proportional, *question.key(posed.weights)
+        task = question.workspace.shared(key, lambda: Task(question.narrow(posed), factorises=True))
+    else:
+        # Without a proof, the solver's first bracket: that of uniform play.
+        proved = (
+            proved_flow(question.mdp, posed, posed, p) for p in of_kind(question.proofs, kind)
+        )
+        task = Task(iter([next(proved, None) or next(question.narrow(posed))]))
 
     def read() -> Estimate:
-        found = flow.read()
+        found = task.latest
         return Estimate(
-            Bracket(found.lower, found.upper) * flow.scale * demand.factor,
-            certificate=Certificate(demand.target, demand.factor, found.policy, found.prices),
+            Bracket(found.lower, found.upper) * factor,
+            certificate=Certificate(target, demand.factor, found.policy, found.prices),
             proofs=lambda: [Proof(kind, {"policy": found.policy, "prices": found.prices})],
             policy=found.policy,
         )
 
-    return Phase((flow.task,), read)
+    return Phase((task,), read)
 
 
 def as_part(part: Quantity, question: Question) -> Plan:

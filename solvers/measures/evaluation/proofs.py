@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from phistar.solvers.flow.certificate import FlowBracket, lower_bound, upper_bound
+from phistar.solvers.flow.target import Target
+from phistar.solvers.mdp.model import MDP
 from phistar.solvers.numerics.arrays import Floats, Ints, frozen
 
 FLOW = "flow"  # the kind whose arrays, by live triple, an answer shows as `policy` and `prices`
@@ -54,3 +57,10 @@ class Proof:
 
 def of_kind(proofs: Iterable[Proof], kind: str) -> list[Proof]:
     return [proof for proof in proofs if proof.kind == kind]
+
+
+def proved_flow(mdp: MDP, low: Target, high: Target, proof: Proof) -> FlowBracket:
+    """The bracket that a policy and prices prove on φ* of any target between the two."""
+    policy, prices = (proof.numbers(name, mdp.live_triples) for name in ("policy", "prices"))
+    ends = lower_bound(mdp, low, prices), upper_bound(mdp, high, policy)
+    return FlowBracket(*ends, policy, prices)

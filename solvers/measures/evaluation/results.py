@@ -24,8 +24,22 @@ class Certificate:
     prices: Floats  # prove the lower end
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Details:
+    """What comes with a bracket."""
+
+    lower_order: Bracket | None = None  # of `principle`
+    certificate: Certificate | None = None
+    proofs: Callable[[], Sequence[Proof]] = tuple  # of this very bracket, made only on request
+    policy: Floats | None = None  # by live triple; it achieves the upper end
+    note: str | None = None  # how to read the number
+    explanation: tuple[str, ...] = ()  # sentences on what makes the number what it is
+    trials: int | None = None  # if the upper end is no certainty, the seeded trials that confirm it
+    passes: int | None = None  # those of the trials that succeeded
+
+
 @dataclass(frozen=True, eq=False)
-class Measure:
+class Measure(Details):
     """One quantity's result. An end that is unknown or beyond floating point is ±inf."""
 
     status: Status
@@ -35,16 +49,8 @@ class Measure:
     value: float | None = None  # only if optimal, proved or estimated
     reason: str | None = None  # unless optimal
     witness: Triple | None = None  # only if infinite
-    note: str | None = None  # how to read the number
-    terms: Mapping[str, Bracket] = field(default_factory=dict)  # they add up to the quantity
-    lower_order: Bracket | None = None  # of `principle`
-    certificate: Certificate | None = None
-    proofs: Callable[[], Sequence[Proof]] = tuple
-    policy: Floats | None = None  # by live triple
-    explanation: tuple[str, ...] = ()
+    terms: Mapping[str, Bracket] = field(default_factory=dict)
     assumes: str | None = None
-    trials: int | None = None  # only if estimated
-    passes: int | None = None
 
 
 @dataclass(frozen=True)

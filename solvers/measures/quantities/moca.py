@@ -34,7 +34,7 @@ from phistar.solvers.numerics.logs import LogRange, log
 )
 def gap_visitation(question: Question) -> Plan:
     gap = question.workspace.shared("effective gaps", lambda: _effective_gaps(question.gaps))
-    log_epsilon = question.log_epsilon
+    log_epsilon = float(question.epsilon.ln())
     accuracy = LogRange.around(np.array([log_epsilon]))
     each = Bracket.of(question.mdp.horizon**2 / question.epsilon**2)
 
