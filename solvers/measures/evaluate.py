@@ -147,7 +147,7 @@ def _run(
     tracks = [row.track for row in rows if row.track]
     # Where one step can be long, the caller must have the first brackets before it.
     short_steps = question.mdp.live_triples < _LARGE and question.inputs.solver == "auto"
-    due = clock.now() + _FIRST_REPORT * short_steps
+    due = min(clock.now() + _FIRST_REPORT * short_steps, question.deadline)
 
     def report() -> None:
         nonlocal due
