@@ -27,6 +27,8 @@ def read_sweep_request(args: argparse.Namespace) -> SweepRequest:
         if named := _named_mdps(args, document["request"], grid.get("mdp", {})):
             grid = {"mdp": None} | grid | {"mdp": named}  # first, so that it varies slowest
         given: dict[str, list[Any]] = {}
+        if isinstance(document["request"].get("algorithm"), list):
+            given["algorithm"] = document["request"].pop("algorithm")
         for field, values in map(_axis, args.grid):
             given.setdefault(field, []).extend(values)
         document["grid"] = grid | given

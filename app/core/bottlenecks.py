@@ -69,8 +69,3 @@ def _ranked(mdp: MDP, proof: Certificate, lower: float) -> tuple[dict[int, float
     large = large[(-share[large].astype(np.float32)).argsort(kind="stable")]
     listed = dict(zip(large.tolist(), share[large].tolist(), strict=True))
     return listed, tied if tied.size > 1 else none
-
-
-def find_bottlenecks(mdp: MDP, proof: Certificate, lower: float) -> tuple[dict[int, float], int]:
-    listed, tied = _ranked(mdp, proof, lower)
-    return listed, tied.size

@@ -1,7 +1,7 @@
 """The points of a sweep: their requests, and which of them have the same MDP."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from phistar.app.schema.analyze import AnalyzeRequest
@@ -13,6 +13,12 @@ from phistar.solvers.inputs.description import Description
 from phistar.solvers.inputs.words import quote
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.model import MDP
+
+
+class _OwnLearner(SimulateRequest):
+    """Only the library can make one, as JSON holds no class."""
+
+    algorithm: Any
 
 
 class Grid:
@@ -35,16 +41,24 @@ class Grid:
         place = zip(self.axes, self._places[point], strict=True)
         return {field: self.axes[field][index] for field, index in place}
 
+    def settings(self, point: int) -> dict[str, Any]:
+        """As `values`, but with what each name stands for."""
+        axes: dict[str, Any] = self._sweep.grid
+        return {
+            field: axes[field][value] if isinstance(axes[field], dict) else value
+            for field, value in self.values(point).items()
+        }
+
     def request(self, point: int) -> AnalyzeRequest | SimulateRequest:
         document = self._sweep.request
         # Sorted, so that "mdp" is set before "mdp.horizon".
-        for field, value in sorted(self.values(point).items()):
-            axis: Any = self._sweep.grid[field]
-            setting = axis[value] if isinstance(axis, dict) else value
+        for field, setting in sorted(self.settings(point).items()):
             document = _replaced(document, field.split("."), setting)
-        if self.simulates:
-            return validated(SimulateRequest, document)
-        return validated(AnalyzeRequest, document)
+        if not self.simulates:
+            return validated(AnalyzeRequest, document)
+        return validated(
+            _OwnLearner if callable(document["algorithm"]) else SimulateRequest, document
+        )
 
     def mdp(self, point: int, request: AnalyzeRequest | SimulateRequest, limits: Limits) -> MDP:
         made = self._made.get(self.values(point).get("mdp")) if self._made else None
@@ -59,10 +73,14 @@ class Grid:
 
     def groups(self) -> list[list[int]]:
         """Points that can share work. Simulations share none."""
-        shapes_mdp = [self.simulates or field.split(".")[0] == "mdp" for field in self.axes]
+        return self.alike(lambda field: self.simulates or field.split(".")[0] == "mdp")
+
+    def alike(self, matters: Callable[[str], bool]) -> list[list[int]]:
+        """The points, parted by their values of the fields that matter."""
+        kept = [*map(matters, self.axes)]
         groups: dict[tuple[int, ...], list[int]] = {}
         for point, place in enumerate(self._places):
-            groups.setdefault(tuple(itertools.compress(place, shapes_mdp)), []).append(point)
+            groups.setdefault(tuple(itertools.compress(place, kept)), []).append(point)
         return list(groups.values())
 
 

@@ -50,10 +50,22 @@ def read_sweep(
     named = isinstance(several, Mapping) and {
         str(name): fields(str(name), one) for name, one in several.items()
     }
-    plain = {
-        field: (field == "mdp" and named) or _plain(field, axis) for field, axis in axes.items()
-    }
+    kept = {"mdp": named, "algorithm": _own_learners(axes.get("algorithm"))}
+    plain = {field: kept.get(field) or _plain(field, axis) for field, axis in axes.items()}
     return SweepArguments({} if "mdp" in axes else fields(None, mdp), plain, made)
+
+
+def _own_learners(axis: Any) -> dict[str, Any] | None:
+    """The algorithms by name, if a class of the user's is among them."""
+    if isinstance(axis, Mapping):
+        return {str(name): one for name, one in axis.items()}
+    listed = axis if isinstance(axis, list | tuple) else [axis]
+    if not any(map(callable, listed)):
+        return None
+    names = [getattr(getattr(one, "func", one), "__name__", str(one)) for one in listed]
+    if len(set(names)) < len(names):
+        raise InputError('Two learners have one name. Name them, as in {"mine": MyLearner}.')
+    return dict(zip(names, listed, strict=True))
 
 
 def are_several(given: Any) -> bool:

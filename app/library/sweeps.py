@@ -6,7 +6,8 @@ from typing import Any
 
 from phistar.app.core.analysis import run_analysis
 from phistar.app.core.grid import Grid, edits_mdp
-from phistar.app.core.simulation import run_simulation
+from phistar.app.core.monotone import raised_points
+from phistar.app.core.simulation import run_simulation, simulate_mdp
 from phistar.app.core.sweeps import NO_VALID_POINT, solve_group
 from phistar.app.library.sweep_arguments import read_sweep
 from phistar.app.render.results import Sweep
@@ -19,6 +20,7 @@ from phistar.app.schema.simulate import SimulateRequest, Simulation
 from phistar.app.schema.sweep import SweepPoint, SweepRequest
 from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.inputs.sparse_form import sparse_fields
+from phistar.solvers.learners.algorithms.custom import host
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.workspace import Workspace
@@ -35,15 +37,21 @@ def sweep(
 
     `grid` maps fields to values: `{"epsilon": [0.1, 0.01], "mdp.horizon": [10, 20]}`. To sweep a
     catalogue entry's parameters, give `mdp` as a request has it: `{"catalog": "river_swim"}`. To
-    compare MDPs, name them: `{"lake": mdp, "river": {"catalog": "river_swim"}}`.
+    compare MDPs, name them: `{"lake": mdp, "river": {"catalog": "river_swim"}}`. To compare
+    learners on them, list those, your own classes too: `algorithm=["bpi_ucrl", MyLearner]`.
     """
     edited = isinstance(grid, Mapping) and edits_mdp(grid)
+    if isinstance(options.get("algorithm"), list | tuple | Mapping) and "algorithm" not in (
+        grid or ()
+    ):
+        grid = {**(grid or {}), "algorithm": options.pop("algorithm")}
     given = read_sweep(mdp, grid, lambda made: sparse_fields(made.table) if edited else {})
     document = {"request": {"mdp": given.mdp, **options}, "grid": given.grid}
     points = Grid(validated(SweepRequest, document), given.made)
     solved: dict[int, SweepPoint] = {}
     for group in points.groups():
         solved.update(solve_group(points, group, limits, lambda: _Here(limits)))
+    solved |= dict(raised_points(points, solved.__getitem__))
     in_order = [solved[point] for point in range(len(points))]
     if all(point.error for point in in_order) and (fault := in_order[0].error):
         kind = LimitError if fault.status == Cause.TOO_LARGE.status else InputError
@@ -59,4 +67,6 @@ class _Here:
         return run_analysis(request, limits=self.limits, workspace=workspace)
 
     def simulate(self, request: SimulateRequest, *, mdp: MDP) -> Simulation:
+        if callable(request.algorithm):
+            return simulate_mdp(mdp, host(request.algorithm), request)
         return run_simulation(request, limits=self.limits, mdp=mdp)

@@ -9,8 +9,6 @@ from typing import Any
 from phistar.app.render.table import Cell, Report, Row, mark
 from phistar.app.render.text import paragraph, table_lines, terminal_width
 
-_HOW_TO_UNFOLD = "To see that too, ask for the full table."
-
 
 def to_csv(table: Report) -> str:
     """Numbers keep all their digits."""
@@ -35,10 +33,7 @@ def to_text(table: Report) -> str:
         for section in table.sections:
             parts[-1] += [paragraph(f"{section.title}:")] * bool(section.title)
             parts[-1] += [next(lines) for _ in section.rows]
-    folded = [f"Folded: {table.folded.heading}. {_HOW_TO_UNFOLD}"] if table.folded else []
-    parts.append(
-        [*map(paragraph, [*footnotes(table, marks), *table.caveats, *table.remarks, *folded])]
-    )
+    parts.append([*map(paragraph, [*footnotes(table, marks), *table.caveats, *table.remarks])])
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
@@ -70,14 +65,15 @@ def _html_table(table: Report) -> str:
 
     def line(tag: str, row: Row) -> str:
         inner = "".join(
-            f'<{tag} style="text-align: {side}">{html.escape(cell.text)}'
+            f'<{tag} style="text-align: {side}{"; font-weight: bold" * cell.is_bold}">'
+            + html.escape(cell.text).replace("\n", "<br/>")
             + f"<sup>{mark(cell.notes, marks)}</sup>" * bool(cell.notes)
             + f"</{tag}>"
             for side, cell in zip(sides, row, strict=True)
         )
         return f"<tr>{inner}</tr>\n"
 
-    text = f"<table>\n<thead>{line('th', table.head)}</thead>\n"
+    text = "<table>\n" + f"<thead>{line('th', table.head)}</thead>\n" * table.has_head
     for section in table.sections:
         title = html.escape(section.title)
         title = (

@@ -49,6 +49,8 @@ def brief(value: Any) -> str | None:
     """None if it is too long for a label, as a table of transitions is."""
     if isinstance(value, float):
         return show(value, digits=MOST_DIGITS)
+    if isinstance(value, dict) and isinstance(value.get("policies"), dict):
+        value = " ".join(value["policies"])
     if isinstance(value, np.ndarray):
         return None
     text = "/".join(value.split()) if isinstance(value, str) else orjson.dumps(value).decode()

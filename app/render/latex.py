@@ -5,14 +5,16 @@ Columns that do not fit continue in a further block, and the notes stand below t
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from phistar.app.render.table import Cell, Report, Row, mark
+from phistar.app.render.table import Cell, Report, Section, mark
 
-_ROOM = 340  # points, of an article's 345
-_GAP = 8  # between columns
-_LABELS_ROOM, _WIDEST = 150, 170  # beyond which the labels together, or any other column, wrap
-_LOOK = r"\footnotesize\setlength{\tabcolsep}{4pt}"
+# Widths are counted in letters, as in a terminal.
+_ROOM, _POINTS = 72, 340  # an article's text has 345 points
+_LABELS_ROOM = 26  # which the labels of a row share before they wrap
+_LONGEST_NUMBER = 32  # beyond which a bracket takes two lines
+_LOOK = r"\footnotesize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.2}%"
 
 _MATH = {
     **{character: character for character in "<>|"},
@@ -54,77 +56,81 @@ _ACCENTS = dict(zip(_COMBINING, "`'^~=u.\"rHvc", strict=True))
 
 
 def to_latex(table: Report) -> str:
+    """Of three layouts, the first with the fewest blocks: as it is, with brackets and errors on
+    two lines, or with that and its rows as columns."""
     table = table.for_paper()
     marks = table.marks()
-    widths = _widths(table, marks)
-    blocks = table.blocks([min(width, most) + _GAP for width, most in widths], _ROOM + _GAP)
-    above = [_text(words) for words in (table.heading, *table.alerts) if words]
+    layouts = [_blocks(table, marks, stacked) for stacked in (False, True)]
+    if table.head and not table.is_grouped:
+        head, *rows = zip(table.head, *table.rows, strict=True)
+        turned = replace(table, head=head, sections=[Section("", rows)], labels=1)
+        layouts.append(_blocks(turned, marks, True))
+    keys = (
+        rf"\emph{{{_text(unit)}:}} {'; '.join(_name(head, labelled=True) for head in heads)}."
+        for unit, heads in table.units().items()
+    )
+    notes = (f"{mark([note], marks)}~{_text(note)}" for note in marks)
     parts = [
-        _paragraphs(above),
-        *(_block(table, block, widths, marks) for block in blocks),
-        _paragraphs([*_below(table, marks)]),
+        _paragraphs([_text(words) for words in (table.heading, *table.alerts) if words]),
+        *min(layouts, key=len),
+        _paragraphs([*keys, *notes, *map(_text, table.caveats)]),
     ]
     body = " \\\\ \\noalign{\\smallskip}\n".join(filter(None, parts))
-    folded = f"% Folded: {_text(table.folded.heading)}.\n" if table.folded else ""
-    return f"{folded}\\begin{{tabular}}{{@{{}}c@{{}}}}\n{body}\n\\end{{tabular}}%\n"
+    return f"\\begin{{tabular}}{{@{{}}c@{{}}}}\n{body}\n\\end{{tabular}}%\n"
 
 
-def _block(
-    table: Report,
-    columns: Sequence[int],
-    widths: Sequence[tuple[float, float]],
-    marks: Mapping[str, str],
-) -> str:
-    def alignment(column: int) -> str:
-        width, most = widths[column]
-        return f"p{{{most:.0f}pt}}" if width > most else "lr"[table.is_numeric(column)]
+def _blocks(table: Report, marks: Mapping[str, str], stacked: bool) -> list[str]:
+    numeric = [*map(table.is_numeric, range(len(table.head)))]
+    most = _LABELS_ROOM // max(table.labels, 1)
+    if table.is_grouped:  # its words share what the numbers leave
+        numbers = (_number(c, stacked) for row in table.rows for c in row if c.is_number)
+        most = (_ROOM - max(map(_width, numbers), default=0) - 8) // max(numeric.count(False), 1)
 
-    def line(row: Row, named: bool) -> str:
-        return " & ".join(_cell(row[c], marks, named, widths[c][1]) for c in columns) + r" \\"
+    def written(cell: Cell) -> tuple[str, int]:
+        text = _number(cell, stacked) if cell.is_number else _name(cell, table.is_grouped, most)
+        text += rf"\,\textsuperscript{{{mark(cell.notes, marks)}}}" * bool(cell.notes)
+        if cell.is_number or _width(text) <= most:
+            return text, _width(text)
+        return rf"\parbox[t]{{{most * _POINTS // _ROOM}pt}}{{\raggedright {text}\strut}}", most
 
-    lines = [r"\hline", line(table.head, False)]
-    for section in table.sections:
-        body = [line(row, True) for row in section.rows]
-        if section.title:
-            title = rf"\emph{{{_text(section.title)}}}"
-            body.insert(0, rf"\multicolumn{{{len(columns)}}}{{@{{}}l@{{}}}}{{{title}}} \\")
-        lines += [r"\hline", *body]
-    stretch = 1.1 if table.is_grouped else 1.25
-    begin = rf"\begin{{tabular}}{{@{{}}{''.join(map(alignment, columns))}@{{}}}}"
-    return "\n".join(
-        [
-            rf"{_LOOK}\renewcommand{{\arraystretch}}{{{stretch}}}%",
-            begin,
-            *lines,
-            r"\hline",
-            r"\end{tabular}",
-        ]
-    )
+    lines = [[*map(written, row)] for row in [table.head, *table.rows]]
+    widths = [max(width for _, width in column) + 2 for column in zip(*lines, strict=True)]
+    blocks = []
+    for block in table.blocks(widths, _ROOM + 2):
+        rows = (" & ".join(line[c][0] for c in block) + r" \\" for line in lines)
+        body = [r"\hline", next(rows)][: 2 * table.has_head]
+        for section in table.sections:
+            title = rf"{{{len(block)}}}{{@{{}}l@{{}}}}{{\emph{{{_text(section.title)}}}}}"
+            body += [r"\hline", *[rf"\multicolumn{title} \\"] * bool(section.title)]
+            body += [next(rows) for _ in section.rows]
+        begin = rf"\begin{{tabular}}{{@{{}}{''.join('lr'[numeric[c]] for c in block)}@{{}}}}"
+        blocks.append("\n".join([_LOOK, begin, *body, r"\hline", r"\end{tabular}"]))
+    return blocks
 
 
-def _below(table: Report, marks: Mapping[str, str]) -> Iterator[str]:
-    for unit, heads in table.units().items():
-        key = "; ".join(_cell(head, marks, named=True) for head in heads)
-        yield rf"\emph{{{_text(unit)}:}} {key}."
-    yield from (f"{mark([note], marks)}~{_text(note)}" for note in marks)
-    yield from map(_text, table.caveats)
+def _width(latex: str) -> int:
+    """The letters of its longest line, of which a capital takes one and a half."""
+    lines = (re.sub(r"\\[A-Za-z]+(\[r])?|\\,|[{}$^_\\]", "", line) for line in latex.split(r"\\"))
+    return max(len(line) + sum(map(str.isupper, line)) // 2 for line in lines)
+
+
+def _number(cell: Cell, stacked: bool) -> str:
+    split = stacked or len(cell.text) > _LONGEST_NUMBER
+    lines = re.split("(?<=,) | (?=±)", cell.text) if split else [cell.text]
+    text = r"\\".join(f"${mathematics(line)}$" for line in lines)
+    text = rf"\shortstack[r]{{\strut{text}}}" if lines[1:] else text
+    return rf"{{\boldmath{text}}}" if cell.is_bold else text
+
+
+def _name(cell: Cell, labelled: bool, room: int = _ROOM) -> str:
+    """A `labelled` symbol is followed by its words."""
+    words = _text(cell.label or cell.text, room)
+    return f"${cell.symbol}$" + f", {words}" * labelled if cell.symbol else words
 
 
 def _paragraphs(sentences: Sequence[str]) -> str:
     inner = "\\par\n".join(sentences)
-    return inner and f"\\parbox{{{_ROOM}pt}}{{\\footnotesize\\raggedright\n{inner}}}"
-
-
-def _cell(cell: Cell, marks: Mapping[str, str], named: bool, room: float = _WIDEST) -> str:
-    """A `named` symbol is followed by its label."""
-    if cell.symbol:
-        text = f"${cell.symbol}$" + f", {_text(cell.label)}" * bool(named and cell.label)
-    elif cell.is_number:
-        text = f"${mathematics(cell.text)}$"
-        text = text.replace(", ", ",$ $") if _math_width(text) > room else text
-    else:
-        text = _text(cell.label or cell.text, room)
-    return text + rf"\,\textsuperscript{{{mark(cell.notes, marks)}}}" * bool(cell.notes)
+    return inner and f"\\parbox{{{_POINTS}pt}}{{\\footnotesize\\raggedright\n{inner}}}"
 
 
 def mathematics(numbers: str) -> str:
@@ -132,15 +138,16 @@ def mathematics(numbers: str) -> str:
     grouped = re.sub(r"(?<![.\d])\d{4,}", lambda n: f"{int(n[0]):,}".replace(",", "{,}"), numbers)
     powers = re.sub(r"e([+-]\d+)", lambda e: rf"{{\times}}10^{{{int(e[1])}}}", grouped)
     powers = re.sub(r"(?<![.\d])1\{\\times\}", "", powers)
-    return re.sub("[≥≤∞±]", lambda sign: f"{_MATH[sign[0]]} ", powers)
+    signs = re.sub("[≥≤∞±]", lambda sign: f"{_MATH[sign[0]]} ", powers)
+    return signs.replace(" to ", r"\mbox{ to }")
 
 
-def _text(text: str, room: float = _WIDEST) -> str:
+def _text(text: str, room: int = _ROOM) -> str:
     """A word that is wider than `room` may break anywhere."""
 
     def word(found: re.Match[str]) -> str:
-        letters = re.findall(r".[\u0300-\u036f]*", found[0], re.DOTALL)
-        return (r"\allowbreak{}" * (_text_width(found[0]) > room)).join(map(_letter, letters))
+        letters = [*map(_letter, re.findall(r".[\u0300-\u036f]*", found[0], re.DOTALL))]
+        return (r"\allowbreak{}" * (_width("".join(letters)) > room)).join(letters)
 
     escaped = re.sub("[^ ]+", word, text).replace(" = ", "~=~")
     return re.sub(r"(\$\\[A-Za-z]+)\$\\_([a-z]+)", r"\1_{\\mathrm{\2}}$", escaped)  # as in Δ_min
@@ -169,48 +176,3 @@ def _letter(letter: str) -> str:
     if script := re.match("<(super|sub)>", unicodedata.decomposition(letter[0])):
         return rf"\text{script[1]}script{{{_text(unicodedata.normalize('NFKC', letter))}}}"
     return "".join(f"{{[}}U+{ord(part):04X}{{]}}" for part in letter)
-
-
-def _widths(table: Report, marks: Mapping[str, str]) -> list[tuple[float, float]]:
-    """For each column, a generous guess at its width in points, and the most that it may take."""
-
-    def width(cell: Cell, named: bool) -> float:
-        words = cell.label if cell.symbol else cell.label or cell.text
-        if cell.is_number:
-            total = _math_width(mathematics(cell.text))
-        elif cell.symbol:
-            total = _math_width(cell.symbol) + _text_width(f", {words}") * bool(named and words)
-        else:
-            total = _text_width(words)
-        return total + 3.7 * len(mark(cell.notes, marks))
-
-    rows = table.rows
-    widths = [
-        max(width(head, False), *(width(row[column], True) for row in rows), 0)
-        for column, head in enumerate(table.head)
-    ]
-    # Among the columns that share some room, the narrow leave theirs to the wide.
-    sharing, room = table.labels, float(_LABELS_ROOM)
-    if table.is_grouped:
-        sharing, room = len(widths), _ROOM - _GAP * (len(widths) - 1)
-    most = [float(_WIDEST)] * len(widths)
-    for done, column in enumerate(sorted(range(sharing), key=widths.__getitem__)):
-        most[column] = room // (sharing - done)
-        room -= min(widths[column], most[column])
-    return list(zip(widths, most, strict=True))
-
-
-def _text_width(text: str) -> float:
-    def width(letter: str) -> float:
-        if not letter.isascii():
-            return 42 if "U+" in _letter(letter) else 7
-        return 8.8 if letter in "MWmw%@&#" else 6.7 if letter.isupper() else 4.4
-
-    return sum(map(width, text))
-
-
-def _math_width(symbol: str) -> float:
-    glyphs = re.sub(r"\\[a-z]+", "@", re.sub(r"\\math[a-z]+|\\[,!]", "", symbol))
-    return sum(
-        0 if c in "{}_^ " else 2.8 if c in ".,[]()" else 4.3 if c.isdigit() else 6.2 for c in glyphs
-    )

@@ -2,21 +2,29 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from decimal import Context
 from typing import Any, NamedTuple
 
 from phistar.app.render.table import Cell
-from phistar.app.schema.answer import QuantityAnswer, Term
+from phistar.app.schema.answer import Analysis, Bottleneck, Place, QuantityAnswer, Term
+from phistar.app.schema.simulate import Simulation
 from phistar.solvers.measures.evaluation.plan import Quantity
 from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.numerics.digits import DOWN, NEAREST, UP, show, show_bracket, show_closed
 
 LOWER_ORDER = "lower-order term"
-
-
-class Order(NamedTuple):
-    headline: list[str]
-    further: list[str]
-    folded: list[str]
+# In the order of the questions that people bring. Every default table, card and figure follows it.
+LEADING = (
+    "optimal_value",
+    *("bpi_lower_bound", "bpi_upper_bound", "noisy_bpi_lower_bound", "noisy_bpi_upper_bound"),
+    *("coverage", "concentrability", "reward_free"),
+    *("gap_visitation", "moca", "pedel", "principle"),
+)
+_SEARCHED_DIGITS = 3  # another search, or other trials, would move such a bound by a few per cent
+_HOW_FOUND = {
+    "proved": "Found by a search, so a better bound may exist",
+    "estimated": "Estimated from trials, and a 90% quantile where a lower bound is a mean",
+}
 
 
 def declared(name: str) -> Quantity:
@@ -32,19 +40,20 @@ def is_default(names: Collection[str]) -> bool:
     return all(name in names for name, q in QUANTITIES.items() if q.worst_case and q.default)
 
 
-def in_order(names: Collection[str], full: bool = False) -> Order:
-    """What a caller chose keeps its order, and none of it is folded."""
-    if not is_default(names):
-        return Order([*names], [], [])
-    headline = [name for name in names if declared(name).headline]
-    rest = [name for name in names if name not in headline]
-    folded = [name for name in rest if declared(name).worst_case and not full]
-    headline.sort(key=lambda name: (declared(name).rival, "bound" in declared(name).kind))
-    return Order(headline, [name for name in rest if name not in folded], folded)
+def shown_names(names: Collection[str], lead: bool = False) -> list[str]:
+    """What a caller chose keeps its order, unless the leading quantities are to `lead`."""
+    first = [name for name in LEADING if name in names and (lead or is_default(names))]
+    return [*dict.fromkeys([*first, *names])]
 
 
-def folded_heading(names: Collection[str]) -> str:
-    return f"{len(names)} worst-case formulas ({', '.join(names)})"
+def smallest(quantities: Mapping[str, QuantityAnswer]) -> dict[str, str]:
+    """Words for each of MOCA, PEDEL and PRINCIPLE whose bracket may hold the least number."""
+    rivals = {n: q for n, q in quantities.items() if declared(n).rival and q.lower is not None}
+    uppers = [q.upper for q in rivals.values() if q.upper is not None]
+    if len(rivals) < 2 or not uppers:
+        return {}
+    least = [name for name, q in rivals.items() if (q.lower or 0) <= min(uppers)]
+    return dict.fromkeys(least, "may be the smallest" if least[1:] else "the smallest")
 
 
 def full_label(name: str) -> str:
@@ -56,6 +65,11 @@ def full_label(name: str) -> str:
 def short_unit(unit: str) -> str:
     """A quantity's unit without the caution that follows it."""
     return unit.partition(",")[0]
+
+
+def counts_episodes(bound: QuantityAnswer) -> bool:
+    """A rate does not, so it has no place beside a stopping time."""
+    return short_unit(bound.unit) == "episodes"
 
 
 def name_cell(name: str, unit: str = "") -> Cell:
@@ -75,22 +89,70 @@ def written(entry: QuantityAnswer | Term, digits: int) -> str:
     if entry.value is None:
         return show_bracket(entry.lower, entry.upper, digits)
     rounding = DOWN if kind.endswith("lower_bound") else UP if kind == "upper_bound" else NEAREST
-    if entry.lower is None or entry.upper is None:
-        return show(entry.value, rounding, digits)
-    return show_closed(entry.lower, entry.upper, rounding, digits)
+    if entry.lower is not None and entry.upper is not None:
+        return show_closed(entry.lower, entry.upper, rounding, digits)
+    rounded = Context(_SEARCHED_DIGITS, rounding).create_decimal(str(entry.value))
+    return show(float(rounded), rounding, digits)
 
 
 def caveats(quantity: QuantityAnswer) -> Iterator[str]:
     """What a reader of the number has to know, beside its unit."""
     if quantity.reason:
         yield quantity.reason
+    if quantity.assumes:
+        yield f"Assumes {quantity.assumes}."
     note = (quantity.note or "").removeprefix(f"This is {quantity.unit}.").strip()
     # Apart, so that quantities which share one of the two share its footnote.
     yield from filter(None, re.split(" (?=The formula uses)", note))
 
 
-def found_by_search(answers: Iterable[Mapping[str, QuantityAnswer]]) -> list[str]:
-    """One caveat for all the bounds that are proved, but may not be the best."""
-    labels = {declared(n).label: None for qs in answers for n in qs if qs[n].status == "proved"}
-    caveat = f"Found by a search, so a better bound may exist: {'; '.join(labels)}."
-    return [caveat] if labels else []
+def how_found(answers: Iterable[Mapping[str, QuantityAnswer]]) -> list[str]:
+    """One caveat for all the bounds that a search found, and one for all that are estimated."""
+    labels: dict[str, dict[str, None]] = {}
+    for name, quantity in (item for quantities in answers for item in quantities.items()):
+        if how := _HOW_FOUND.get(quantity.status):
+            labels.setdefault(how, {})[declared(name).label] = None
+    return [f"{how}: {'; '.join(names)}." for how, names in labels.items()]
+
+
+def discount_note(result: Analysis) -> list[str]:
+    growing = "φ*, concentrability, the complexities and noisy bounds"
+    return [f"Despite the discount, {growing} still grow with H."] * (result.mdp.discount < 1)
+
+
+def warnings_of(result: Analysis | Simulation) -> list[str]:
+    """The caveats of a whole answer."""
+    if isinstance(result, Analysis):
+        return [*filter(None, [result.comparison and result.comparison.caveat]), *result.warnings]
+    label = {True: "Unlike the paper", False: "No guarantee"}
+    departures = (f"{label[d.keeps_guarantee]} ({d.option}): {d.effect}" for d in result.departures)
+    return [*departures, *result.warnings]
+
+
+def bottlenecks_of(quantity: QuantityAnswer) -> list[Place]:
+    """Those that are ranked, and then examples of those that tie."""
+    return [*(quantity.bottlenecks or ()), *(quantity.tied_examples or ())]
+
+
+def bottlenecks_in_words(quantity: QuantityAnswer, most: int | None = None) -> str:
+    def words(place: Place) -> str:
+        state = place.state if place.state_name is None else repr(place.state_name)
+        action = place.action if place.action_name is None else repr(place.action_name)
+        share = f" ({show(100 * place.share, digits=3)}%)" if isinstance(place, Bottleneck) else ""
+        return f"stage {place.stage}, state {state}, action {action}{share}"
+
+    ranked, tied = quantity.bottlenecks or [], quantity.tied_bottlenecks or 0
+    if ranked and most:
+        more = len(ranked[most:]) + tied
+        return "; ".join(map(words, ranked[:most])) + f", and {more:,} more" * bool(more)
+    examples = "; ".join(map(words, (quantity.tied_examples or [])[:most]))
+    tie = f"{'then ' * bool(ranked)}{tied:,} triples that tie{examples and ', such as '}{examples}"
+    return "; ".join([*map(words, ranked), *[tie] * bool(tied)])
+
+
+class Order(NamedTuple):
+    headline: list[str]
+
+
+def in_order(names: Collection[str]) -> Order:
+    return Order(shown_names(names))

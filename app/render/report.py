@@ -1,43 +1,45 @@
-"""An analysis as a table, grouped by unit, so that no rate stands beside a count of episodes."""
+"""All of an analysis, grouped by unit, so that no rate stands beside a count of episodes."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from phistar.app.render.heading import facts, heading
 from phistar.app.render.quantities import (
     LOWER_ORDER,
-    folded_heading,
-    found_by_search,
-    in_order,
+    bottlenecks_in_words,
+    declared,
+    discount_note,
+    how_found,
+    is_default,
     name_cell,
+    shown_names,
     value_cell,
 )
 from phistar.app.render.table import Cell, Report, Row, Section, sentence_case
-from phistar.app.schema.answer import Analysis, Place, QuantityAnswer
-from phistar.app.schema.simulate import Departure, Simulation
-from phistar.solvers.numerics.digits import DIGITS, show, show_bracket
+from phistar.app.schema.answer import Analysis, QuantityAnswer
+from phistar.solvers.numerics.digits import show_bracket
 
 _HEAD = Cell("quantity"), Cell("value"), Cell("status", is_aside=True)
 
 
-def table(result: Analysis, digits: int = DIGITS, full: bool = False) -> Report:
-    shown = quantity_table(result.quantities, digits, full)
-    summary = [result.comparison.summary] if result.comparison else []
-    return Report(
-        _HEAD,
-        shown.sections,
+def table(result: Analysis, digits: int) -> Report:
+    return replace(
+        quantity_table(result.quantities, digits, full=True),
         heading=f"{heading(facts(result))}; {result.mdp.live_triples:,} live triples",
         alerts=cut_short(result),
         caveats=[
-            *found_by_search([result.quantities]),
-            *summary,
+            *how_found([result.quantities]),
+            *([result.comparison.summary] if result.comparison else []),
+            *discount_note(result),
             *(f"Warning: {warning}" for warning in result.warnings),
         ],
         remarks=[*_remarks(result)],
-        folded=shown.folded,
     )
 
 
 def quantity_table(quantities: Mapping[str, QuantityAnswer], digits: int, full: bool) -> Report:
+    """Unless it is `full`, the worst-case formulas that nobody named are folded."""
+
     def sections(names: Iterable[str]) -> list[Section]:
         by_unit: dict[str, list[Row]] = {}
         for name in names:
@@ -45,23 +47,16 @@ def quantity_table(quantities: Mapping[str, QuantityAnswer], digits: int, full: 
             rows += _rows(name, quantities[name], digits)
         return [Section(sentence_case(unit), rows) for unit, rows in by_unit.items()]
 
-    order = in_order(quantities, full)
-    folded = Report(_HEAD, sections(order.folded), folded_heading(order.folded))
-    shown = sections(order.headline) + sections(order.further)
-    return Report(_HEAD, shown, folded=folded if order.folded else None)
+    folds = is_default(quantities) and not full
+    worst = [name for name in quantities if folds and declared(name).worst_case]
+    folded = Report(_HEAD, sections(worst), f"{len(worst)} worst-case formulas") if worst else None
+    shown = sections(name for name in shown_names(quantities) if name not in worst)
+    return Report(_HEAD, shown, folded=folded)
 
 
 def cut_short(result: Analysis) -> list[str]:
     names = ", ".join(result.unfinished or ())
     return [f"The work was cut short. Still being narrowed: {names}."] if names else []
-
-
-def warnings_of(result: Analysis | Simulation) -> list[str]:
-    """The caveats of a whole answer."""
-    if isinstance(result, Simulation):
-        return [*map(_departure, result.departures), *result.warnings]
-    caveat = result.comparison.caveat if result.comparison else None
-    return [caveat, *result.warnings] if caveat else [*result.warnings]
 
 
 def progress_of(result: Analysis) -> tuple[str, int, int]:
@@ -79,27 +74,6 @@ def open_bracket(quantities: Mapping[str, QuantityAnswer]) -> str | None:
         if quantity.status == "bounded"
     )
     return next(lines, None)
-
-
-def bottlenecks_in_words(quantity: QuantityAnswer) -> str:
-    places = [
-        f"{name_place(place)} ({show(100 * place.share, digits=3)}%)"
-        for place in quantity.bottlenecks or []
-    ]
-    if tied := quantity.tied_bottlenecks:
-        places.append(f"{'then ' * bool(places)}{tied:,} triples that tie")
-    return "; ".join(places)
-
-
-def name_place(place: Place) -> str:
-    state = place.state if place.state_name is None else repr(place.state_name)
-    action = place.action if place.action_name is None else repr(place.action_name)
-    return f"stage {place.stage}, state {state}, action {action}"
-
-
-def _departure(departure: Departure) -> str:
-    label = "Unlike the paper" if departure.keeps_guarantee else "No guarantee"
-    return f"{label} ({departure.option}): {departure.effect}"
 
 
 def _rows(name: str, quantity: QuantityAnswer, digits: int) -> Iterator[Row]:

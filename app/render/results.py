@@ -2,9 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
-from phistar.app.render import export, latex, policy, report, simulation_report, sweep_report
+from phistar.app.render import (
+    export,
+    latex,
+    policy,
+    report,
+    short_answer,
+    simulation_report,
+    sweep_report,
+)
+from phistar.app.render.quantities import is_default
 from phistar.app.render.table import Report
 from phistar.app.schema import answer, simulate, sweep
 from phistar.app.schema.answer import Answer
@@ -12,11 +22,11 @@ from phistar.app.schema.parsing import validated
 from phistar.solvers.errors import InputError
 from phistar.solvers.numerics.digits import DIGITS, MOST_DIGITS
 
-SHORT_DIGITS = 4
+SHORT_DIGITS, _SHORT_SWEEP_DIGITS = 4, 3
 
 
 class Tabular(Answer, ABC):
-    """`digits` are the significant ones. A `full` table has nothing folded."""
+    """`digits` are the significant ones. A `full` table has all that was computed."""
 
     @abstractmethod
     def rows(self) -> list[dict[str, Any]]: ...
@@ -26,13 +36,13 @@ class Tabular(Answer, ABC):
 
     def table(self, digits: int | None = None, full: bool = False) -> Report:
         if digits is None:
-            digits = SHORT_DIGITS if self._has_short_form() and not full else DIGITS
+            digits = DIGITS if full else self._usual_digits()
         if type(digits) is not int or not 1 <= digits <= MOST_DIGITS:
             raise InputError(f"digits must be a whole number from 1 to {MOST_DIGITS}.")
         return self._table(digits, full)
 
-    def _has_short_form(self) -> bool:
-        return False
+    def _usual_digits(self) -> int:
+        return DIGITS
 
     def to_csv(self) -> str:
         """The rows, with all their digits."""
@@ -79,7 +89,18 @@ class Analysis(Tabular, answer.Analysis):
         )
 
     def _table(self, digits: int, full: bool) -> Report:
-        return report.table(self, digits, full)
+        whole = report.table(self, digits)
+        if full or not is_default(self.quantities):
+            return whole
+        rest = replace(whole, heading="All the quantities")
+        return replace(short_answer.table(self, digits), folded=rest)
+
+    def _usual_digits(self) -> int:
+        return SHORT_DIGITS if is_default(self.quantities) else DIGITS
+
+    def to_text(self, digits: int | None = None, full: bool = False) -> str:
+        table = self.table(digits, full)
+        return export.to_text(table) if table.has_head else short_answer.to_text(table)
 
     def policy_rows(self, name: str = policy.EXPLORATION) -> list[dict[str, Any]]:
         """Stage, state, action and probability, as `pandas.DataFrame` takes them.
@@ -127,6 +148,9 @@ class Sweep(Tabular, sweep.Sweep):
 
     def _table(self, digits: int, full: bool) -> Report:
         return sweep_report.table(self, digits, full)
+
+    def _usual_digits(self) -> int:
+        return _SHORT_SWEEP_DIGITS if sweep_report.has_short_form(self) else DIGITS
 
 
 def read_answer(given: object) -> Analysis | Simulation | Sweep:

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from phistar.app.render.heading import facts, heading
-from phistar.app.render.quantities import name_cell, value_cell
-from phistar.app.render.report import warnings_of
+from phistar.app.render.learner_table import binding_bound, mean_cell, ratio
+from phistar.app.render.quantities import how_found, name_cell, value_cell, warnings_of
 from phistar.app.render.table import Cell, Report, Row, Section
 from phistar.app.schema.simulate import Simulation
-from phistar.solvers.numerics.digits import DIGITS, DOWN, UP, show
+from phistar.solvers.numerics.digits import UP, show
 
 _ERROR_DIGITS = 3  # at most: errors vary from run to run
 
 
-def table(result: Simulation, digits: int = DIGITS) -> Report:
+def table(result: Simulation, digits: int) -> Report:
     few = min(digits, _ERROR_DIGITS)
     sections = {
         "Measured": [*_stopping(result, digits), *_errors(result, few)],
@@ -27,7 +27,7 @@ def table(result: Simulation, digits: int = DIGITS) -> Report:
         [Section(title, rows) for title, rows in sections.items() if rows],
         heading=heading(facts(result)),
         alerts=["The time limit passed before every run had ended."] * result.ran_out_of_time,
-        caveats=warnings_of(result),
+        caveats=[*how_found([result.bounds]), *warnings_of(result)],
     )
 
 
@@ -53,14 +53,11 @@ def _stopping(result: Simulation, digits: int) -> Iterator[Row]:
         yield _share("runs that spent the budget", summary.budget_spent, summary.runs, budget)
         return
     yield _share("runs that stopped", summary.stopped, summary.runs)
-    if summary.mean is not None:
-        mean = show(summary.mean, digits=digits)
-        if summary.standard_error:
-            mean += f" ± {show(summary.standard_error, digits=min(digits, _ERROR_DIGITS))}"
-        yield _number("mean stopping time", mean, "episodes")
-    elif summary.mean_at_least is not None:
-        least = show(summary.mean_at_least, DOWN, digits)
-        yield _number("mean stopping time", f"≥ {least}", "episodes")
+    if summary.mean_at_least is not None:
+        yield Cell("mean stopping time"), mean_cell(result, digits), Cell("episodes")
+    if times := ratio(result, summary.mean):
+        shown = show(times, digits=min(digits, _ERROR_DIGITS))
+        yield _number("ratio to the lower bound", shown, f"mean over {binding_bound(result)}")
     for level, episodes in summary.quantiles.items():
         if episodes is not None:
             yield _number(f"{float(level):.0%} had stopped by", str(episodes), "episodes")

@@ -1,25 +1,30 @@
 """A sweep as a table with a row for each point: flat with all its digits, or for reading."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+from phistar.app.render import learner_table
 from phistar.app.render.heading import Facts, brief, facts, heading
 from phistar.app.render.quantities import (
+    LEADING,
     LOWER_ORDER,
     caveats,
     declared,
-    folded_heading,
-    found_by_search,
-    in_order,
+    how_found,
+    is_default,
     name_cell,
+    shown_names,
+    smallest,
     value_cell,
+    warnings_of,
 )
-from phistar.app.render.report import cut_short, warnings_of
-from phistar.app.render.table import Cell, Report, Section
+from phistar.app.render.report import cut_short
+from phistar.app.render.table import Cell, Column, Report, sentence_case
 from phistar.app.schema.answer import Analysis, QuantityAnswer
 from phistar.app.schema.simulate import Simulation
 from phistar.app.schema.sweep import Sweep, SweepPoint
-from phistar.solvers.numerics.digits import DIGITS, DOWN, MOST_DIGITS, show
+from phistar.solvers.numerics.digits import MOST_DIGITS
 
 # Swept fields that the papers have a symbol for, with the fact that each one sets.
 SYMBOLS = {
@@ -30,8 +35,6 @@ SYMBOLS = {
 }
 _SIZES = {"S": "states", "A": "actions", "H": "horizon"}
 _NOT_BEGUN = "The sweep ended before this point began."
-
-_Column = tuple[Cell, list[Cell]]
 
 
 def labels(sweep: Sweep) -> list[dict[str, Any]]:
@@ -86,6 +89,8 @@ def rows(sweep: Sweep) -> list[dict[str, Any]]:
             row |= {_SIZES[size]: getattr(point.result.mdp, _SIZES[size]) for size in sizes}
         if isinstance(point.result, Simulation):
             row |= measurements(point.result)
+        elif point.result and point.result.comparison:
+            row["smallest"] = point.result.comparison.smallest
         for name, quantity in quantities_of(point).items():
             row[name] = quantity.value
             row |= {
@@ -112,6 +117,9 @@ def measurements(result: Simulation) -> dict[str, Any]:
         "runs_stopped": summary.stopped,
         "runs_cut_off": summary.cut_off,
         "mean_episodes": summary.mean,
+        "standard_error": summary.standard_error,
+        "binding_bound": learner_table.binding_bound(result),
+        "ratio": learner_table.ratio(result, summary.mean),
         "failure_rate": summary.failure_rate,
         "mean_error": summary.mean_error,
         "largest_error": summary.largest_error,
@@ -124,36 +132,60 @@ def measurements(result: Simulation) -> dict[str, Any]:
     return found
 
 
-def table(sweep: Sweep, digits: int = DIGITS, full: bool = False) -> Report:
-    points = sweep.points
-    names = {name: None for point in points for name in quantities_of(point)}
-    order = in_order(names, full)
-    warned = [warnings_of(point.result) for point in points if point.result]
+def has_short_form(sweep: Sweep) -> bool:
+    """Whether it compares learners, or holds quantities that nobody named."""
+    return _compares_learners(sweep) or any(is_default(quantities_of(p)) for p in sweep.points)
+
+
+def table(sweep: Sweep, digits: int, full: bool) -> Report:
+    """A row for each point. Learners that are compared share a row, unless the table is `full`."""
+    pivot = _compares_learners(sweep) and not full
+    fields = [field for field in sweep.grid if not (pivot and field == "algorithm")]
+    by_row: dict[str, list[SweepPoint]] = {}
+    named: dict[str, dict[str, Any]] = {}
+    for number, (values, point) in enumerate(zip(labels(sweep), sweep.points, strict=True)):
+        key = repr([values.get(field) for field in fields] if pivot else number)
+        by_row.setdefault(key, []).append(point)
+        named[key] = values
+    points = [max(row, key=lambda point: bool(point.result)) for row in by_row.values()]
+    warned = [warnings_of(point.result) for point in sweep.points if point.result]
     common = [w for w in (warned[0] if warned else ()) if all(w in others for others in warned)]
-    leading = _label_columns(sweep, common)
 
-    def of(columns: Sequence[_Column], **more: Any) -> Report:
-        body = [*zip(*(cells for _, cells in [*leading, *columns]), strict=True)]
-        head = [head for head, _ in [*leading, *columns]]
-        return Report(head, [Section("", body)], labels=len(leading), **more)
+    def noted(column: Column, about: Sequence[SweepPoint | None]) -> Column:
+        said = ([note for note in notes_of(p) if note not in common] if p else [] for p in about)
+        return column[0], [c.noting(*notes) for c, notes in zip(column[1], said, strict=True)]
 
-    def columns(names: Sequence[str]) -> list[_Column]:
-        return [column for name in names for column in _quantity_columns(points, name, digits)]
-
-    sizes = [
+    columns: list[Column] = [
         (
-            Cell(size, symbol=size),
-            [Cell.of(p.result and getattr(p.result.mdp, _SIZES[size])) for p in points],
+            Cell(field, symbol=SYMBOLS.get(field, ("", ""))[1], label=field_name(field)),
+            [Cell.of(values.get(field), MOST_DIGITS) for values in named.values()],
         )
-        for size in _varying_sizes(sweep)
+        for field in fields
     ]
-    folded = of(columns(order.folded), heading=folded_heading(order.folded))
-    return of(
-        [*sizes, *_measured_columns(points, digits), *columns(order.headline + order.further)],
+    for size in _varying_sizes(sweep):
+        cells = [Cell.of(p.result and getattr(p.result.mdp, _SIZES[size])) for p in points]
+        columns.append((Cell(size, symbol=size), cells))
+    if pivot:
+        results = [[*filter(None, map(_simulation, row))] for row in by_row.values()]
+        columns += learner_table.bound_columns(results, digits)
+        learners = [{str(p.values.get("algorithm", "")): p for p in r} for r in by_row.values()]
+        for name in learners[0]:
+            own = [row.get(name) for row in learners]
+            title = name or shared_facts(sweep)["algorithm"]
+            mean, ratio = learner_table.learner_columns(title, [*map(_simulation, own)], digits)
+            columns += noted(mean, own), ratio
+    else:
+        if fields:
+            columns[len(fields) - 1] = noted(columns[len(fields) - 1], points)
+        columns += [*_measured_columns(points, digits), *_quantity_columns(points, digits, full)]
+    shown = {head.text for head, _ in columns}
+    found = ({n: q for n, q in quantities_of(p).items() if n in shown} for p in sweep.points)
+    return Report.of_columns(
+        columns,
+        labels=len(fields),
         heading=heading(shared_facts(sweep)),
         alerts=[*alerts(sweep)],
-        caveats=found_by_search(map(quantities_of, points)) + common,
-        folded=folded if order.folded else None,
+        caveats=[*[learner_table.KEY] * pivot, *how_found(found), *common],
     )
 
 
@@ -179,8 +211,19 @@ def _entry_label(mdp: Any) -> str | None:
     return heading(short) if all(short.values()) else None
 
 
-def _across(points: Sequence[SweepPoint], name: str) -> list[QuantityAnswer | None]:
-    return [quantities_of(point).get(name) for point in points]
+def _simulation(point: SweepPoint | None) -> Simulation | None:
+    return point.result if point and isinstance(point.result, Simulation) else None
+
+
+def _compares_learners(sweep: Sweep) -> bool:
+    """By their stopping times, over MDPs or settings. Errors at checkpoints need a row each."""
+    results = [*filter(None, map(_simulation, sweep.points))]
+    return (
+        not sweep.grid.keys().isdisjoint(["mdp", "mdp.catalog", "algorithm"])
+        and sweep.grid.keys() != {"algorithm"}
+        and any(result.statistic.threshold is not None for result in results)
+        and not any(result.summary.checkpoints for result in results)
+    )
 
 
 def _varying_sizes(sweep: Sweep) -> list[str]:
@@ -191,42 +234,37 @@ def _varying_sizes(sweep: Sweep) -> list[str]:
     return [size for size in _SIZES if size not in stated and any(p.result for p in sweep.points)]
 
 
-def _label_columns(sweep: Sweep, said_below: Sequence[str]) -> list[_Column]:
-    """What is to be said of a whole point is a footnote to its last label."""
-    named = labels(sweep)
-    columns = []
-    for field in sweep.grid:
-        head = Cell(field, symbol=SYMBOLS.get(field, ("", ""))[1], label=field_name(field))
-        columns.append((head, [Cell.of(values.get(field), MOST_DIGITS) for values in named]))
-    for _, cells in columns[-1:]:
-        for row, point in enumerate(sweep.points):
-            notes = (note for note in notes_of(point) if note not in said_below)
-            cells[row] = cells[row].noting(*notes)
-    return columns
+def _quantity_columns(points: Sequence[SweepPoint], digits: int, full: bool) -> Iterator[Column]:
+    answers = [*map(quantities_of, points)]
+    units = {name: quantity.unit for answer in answers for name, quantity in answer.items()}
+    short = is_default(units) and not full
+    for name in shown_names(units):
+        found = [answer.get(name) for answer in answers]
+        applies = any(quantity and quantity.status != "not_applicable" for quantity in found)
+        if short and not (name in LEADING and applies and not name.startswith("noisy")):
+            continue
+        cells = [value_cell(quantity, digits) if quantity else Cell() for quantity in found]
+        for row, answer in enumerate(answers if declared(name).rival else ()):
+            if verdict := smallest(answer).get(name):
+                note = f"{sentence_case(verdict)} of the algorithms' complexities."
+                cells[row] = replace(cells[row].noting(note), is_bold=True)
+        yield name_cell(name, units[name]), cells
+        if any(terms := [quantity and quantity.lower_order for quantity in found]):
+            label = f"the {LOWER_ORDER} that {declared(name).label}'s theorem adds"
+            head = Cell(
+                "+ lower_order", symbol=r"+\,\mathrm{l.o.t.}", label=label, unit=units[name]
+            )
+            yield head, [value_cell(term, digits) if term else Cell() for term in terms]
 
 
-def _quantity_columns(points: Sequence[SweepPoint], name: str, digits: int) -> Iterator[_Column]:
-    found = _across(points, name)
-    unit = next(quantity.unit for quantity in found if quantity)
-    yield name_cell(name, unit), [value_cell(q, digits) if q else Cell() for q in found]
-    terms = [quantity and quantity.lower_order for quantity in found]
-    if any(terms):
-        label = f"the {LOWER_ORDER} that {declared(name).label}'s theorem adds"
-        head = Cell(f"{name}.lower_order", symbol=r"+\,\mathrm{l.o.t.}", label=label, unit=unit)
-        yield head, [value_cell(term, digits) if term else Cell() for term in terms]
-
-
-def _measured_columns(points: Sequence[SweepPoint], digits: int) -> Iterator[_Column]:
-    def cells(result: object) -> dict[str, Cell]:
-        if not isinstance(result, Simulation):
-            return {}
+def _measured_columns(points: Sequence[SweepPoint], digits: int) -> Iterator[Column]:
+    def cells(result: Simulation) -> dict[str, Cell]:
         found = {key: Cell.of(value, digits) for key, value in measurements(result).items()}
-        if result.summary.cut_off and (least := result.summary.mean_at_least):
-            found["mean_episodes"] = Cell(f"≥ {show(least, DOWN, digits)}", is_number=True)
-        return found
+        del found["standard_error"]
+        return found | {"mean_episodes": learner_table.mean_cell(result, digits)}
 
-    each = [cells(point.result) for point in points]
+    each = [cells(result) if result else {} for result in map(_simulation, points)]
     for key in {key: None for found in each for key in found}:
         column = [found.get(key, Cell()) for found in each]
-        if any(cell.text for cell in column):
+        if any(cell.text not in ("", "n/a") for cell in column):
             yield Cell(key, label=key.replace("_", " ")), column

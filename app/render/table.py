@@ -20,6 +20,7 @@ class Cell:
     label: str = ""
     unit: str = ""
     is_aside: bool = False  # a paper's table leaves out the column or the row that it heads
+    is_bold: bool = False
 
     @classmethod
     def of(cls, value: Any, digits: int = DIGITS) -> Self:
@@ -32,6 +33,7 @@ class Cell:
 
 
 Row = Sequence[Cell]
+Column = tuple[Cell, list[Cell]]  # its head and the rest
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Report:
     alerts: Sequence[str] = ()  # why it is incomplete, which comes first
     caveats: Sequence[str] = ()  # they go wherever the numbers go
     remarks: Sequence[str] = ()  # more to read, which a paper's table leaves out
-    folded: "Report | None" = None  # shown on request, under its heading
+    folded: "Report | None" = None  # which a notebook or the page shows on request
     labels: int = 1  # the first columns, which a table repeats if it is too wide and is split
 
     @classmethod
@@ -58,6 +60,18 @@ class Report:
         body = [[Cell.of(row.get(column), digits) for column in columns] for row in rows]
         return cls([*map(Cell.of, columns)], [Section("", body)], **more)
 
+    @classmethod
+    def of_columns(cls, columns: Iterable[Column], **more: Any) -> Self:
+        """A note on every cell of a column moves to its head, unless it singles the cells out."""
+        whole = []
+        for head, cells in columns:
+            plain = [() if cell.is_bold else cell.notes for cell in cells if cell.text]
+            shared = [n for n in (plain[0] if plain else ()) if all(n in notes for notes in plain)]
+            rest = (replace(c, notes=tuple(n for n in c.notes if n not in shared)) for c in cells)
+            whole.append([head.noting(*shared), *rest])
+        heads, *rows = [*zip(*whole, strict=True)] or [()]
+        return cls(heads, [Section("", rows)], **more)
+
     @property
     def rows(self) -> list[Row]:
         return [row for section in self.sections for row in section.rows]
@@ -65,7 +79,11 @@ class Report:
     @property
     def is_grouped(self) -> bool:
         """Such a table has few columns. They wrap, and are never split into blocks."""
-        return any(section.title for section in self.sections)
+        return any(section.title for section in self.sections) or not self.has_head
+
+    @property
+    def has_head(self) -> bool:
+        return any(cell.text for cell in self.head)
 
     def is_numeric(self, column: int) -> bool:
         return any(row[column].is_number for row in self.rows)
@@ -82,7 +100,7 @@ class Report:
 
     def marks(self) -> dict[str, str]:
         """Each footnote's letter, in the order of reading."""
-        notes = (note for row in self.rows for cell in row for note in cell.notes)
+        notes = (note for row in [self.head, *self.rows] for cell in row for note in cell.notes)
         return dict(zip(dict.fromkeys(notes), letters(), strict=False))
 
     def units(self) -> dict[str, list[Cell]]:

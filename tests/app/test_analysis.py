@@ -169,7 +169,7 @@ def test_results_drop_into_pandas():
 
 def test_tables_keep_units_apart_and_names_as_text():
     result = phistar.analyze(MDP.from_fields(**NAMED, rewards=[[0, 0.1], [1, 0]]))
-    text, page = str(result), result._repr_html_()
+    text, page = result.to_text(full=True), result._repr_html_()
     heading = None
     for line in text.split("\n\n")[1].splitlines()[1:]:
         heading = line if line.endswith(":") else heading

@@ -3,6 +3,7 @@ import io
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -35,8 +36,8 @@ def test_the_readme_example(run):
 
 def test_the_table_from_standard_input_with_a_byte_order_mark(run):
     code, out, _ = run("analyze", "-", stdin=codecs.BOM_UTF8 + as_json({"mdp": TWO_STATES}))
-    [row] = [line.split() for line in out.splitlines() if line.startswith("  coverage ")]
-    assert (code, float(row[1]), row[-1]) == (0, pytest.approx(5), "optimal")
+    assert code == 0
+    assert re.search(r"visit everything, φ\* +5 ", out)
     assert "needs rewards" in " ".join(out.split())
 
 
@@ -44,7 +45,7 @@ def test_the_table_from_standard_input_with_a_byte_order_mark(run):
     ("words", "stdin", "message"),
     [
         (["analyze"], b"", "--catalog"),
-        (["analyze", "-"], b"\x89PNG" + b"[" * 99, "PNG"),
+        (["analyze", "-"], b"\x89PNG" + b"[" * 99, "UTF-8"),
         (["analyze", EXAMPLE, "--epsilon", "0,1"], b"", "a point and no comma"),
         (["analyze", "absent.json"], b"", "Cannot read absent.json"),
         (["analyze", "-"], b'{"mdp": {"horizon": NaN}}', "no NaN"),

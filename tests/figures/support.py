@@ -29,6 +29,12 @@ def assert_fits(figure, width=3.25):
     box, size = figure.get_tightbbox(), figure.get_size_inches()
     assert size[0] == width
     assert min(box.x0, box.y0, size[0] - box.x1, size[1] - box.y1) > -0.01
+    titles = (t for a in figure.axes for t in (a.title, a.xaxis.label, a.yaxis.label))
+    for text in [*titles, *figure.texts]:  # the tight box counts only a label's height
+        corners = text.get_window_extent().corners()
+        assert not text.get_text() or all(figure.bbox.padded(1).contains(*at) for at in corners), (
+            text
+        )
     for axis in (axis for axes in figure.axes if axes.axison for axis in (axes.xaxis, axes.yaxis)):
         low, high = sorted(axis.get_view_interval())
         ticks = [tick for tick in axis.get_major_ticks() if low <= tick.get_loc() <= high]

@@ -78,9 +78,24 @@ def test_visits_lie_on_the_map_with_their_bottlenecks():
         shown = axes.images[0].get_array().filled(0)
         assert axes.get_title() == f"stage {stage}"
         assert [shown[y, x] for x, y in cells] == np.sum(answer["visits"][stage], axis=1).tolist()
-        bottlenecks = answer["quantities"]["coverage"]["bottlenecks"]
+        coverage = answer["quantities"]["coverage"]
+        bottlenecks = coverage["bottlenecks"] + coverage.get("tied_examples", [])
         assert marks(axes, "o") == [cells[b["state"]] for b in bottlenecks if b["stage"] == stage]
+    numbers = {text.get_position(): text.get_text() for text in figure.axes[5].texts}
+    assert [numbers[cell] for cell in cells] == ["S\n0", "1", "2", "3", "G\n4"]
     assert_fits(figure)
+
+
+def test_some_tied_bottlenecks_are_named_and_ringed():
+    result = analyze(MDP.from_catalog("tree"), quantities="coverage", include="visits")
+    coverage = result["coverage"]
+    assert (coverage.bottlenecks, len(coverage.tied_examples)) == ([], 5)
+    places = [(place.stage, place.state) for place in coverage.tied_examples]
+    assert {stage for stage, _ in places} == {result.mdp.horizon - 1}  # the leaves
+    assert len(set(places)) == 5
+    assert marks(plot(result, figure="visits").axes[0], "o") == places
+    for text in str(result), result.to_html():
+        assert all(f"stage {h}, state {s}," in " ".join(text.split()) for h, s in places)
 
 
 def test_a_lone_visited_state_among_thousands_stays_visible():

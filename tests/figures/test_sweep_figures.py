@@ -64,6 +64,17 @@ def test_many_panels_take_the_width_of_a_page():
     assert_fits(figure, width=6.75)
 
 
+@pytest.mark.parametrize("letters", ["Warehouse Robot Maze", "W" * 20])
+@pytest.mark.parametrize("grid", [{}, {"epsilon": [0.1, 0.2]}, {"target": "named"}])
+def test_no_text_leaves_the_canvas_with_names_of_20_characters(letters, grid):
+    names = [f"{letters[:19]}{n}" for n in range(4)]
+    grid = {"target": dict.fromkeys(names[:3], 1)} if "target" in grid else grid
+    asked = ["coverage", "concentrability", "moca", "pce"][: 2 if grid else 4]
+    for quantities in asked, ["concentrability"]:
+        figure = plot(sweep({n: {"catalog": "bandit"} for n in names}, grid, quantities=quantities))
+        assert_fits(figure, figure.get_figwidth())
+
+
 def test_a_default_sweep_says_what_it_leaves_to_the_table():
     figure = plot(sweep({"catalog": "bandit"}, {"epsilon": [0.1, 0.2]}))
     assert {"MOCA", "PEDEL", "PRINCIPLE"} <= set(legend(figure))

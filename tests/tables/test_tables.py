@@ -31,8 +31,8 @@ def everything():
 
 
 def test_a_bound_has_the_same_digits_in_every_form(everything):
-    assert all("6.766666" in text for text in forms(everything))
-    assert all(re.search(r"6\.76\b", text) for text in forms(everything, digits=3))
+    assert all("6.766666" in text for text in forms(everything, full=True))
+    assert all(re.search(r"6\.76\b", text) for text in forms(everything, digits=3, full=True))
     chosen = everything.to_dict()
     chosen["quantities"] = {
         "coverage_episodes_lower": chosen["quantities"]["coverage_episodes_lower"]
@@ -46,16 +46,31 @@ def test_impossible_digits_are_refused(everything, digits):
         everything.to_text(digits)
 
 
-def test_the_default_table_leads_with_the_headlines_and_folds_the_worst_cases(everything):
-    table = everything.table()
-    headlines = {name for name in everything.quantities if QUANTITIES[name].headline}
-    assert {"coverage", "reward_free", "moca", "pedel", "principle"} <= headlines
-    assert set(names_in(table)[: len(headlines)]) == headlines
-    assert set(names_in(table.folded)) == {
-        n for n in everything.quantities if QUANTITIES[n].worst_case
-    }
-    assert "minimax_bpi" in str(everything).partition("Folded")[2]
-    assert sorted(names_in(everything.table(full=True))) == sorted(everything.quantities)
+def test_the_full_table_has_every_quantity_and_no_heading_twice(everything):
+    table = everything.table(full=True)
+    assert sorted(names_in(table)) == sorted(everything.quantities)
+    titles = [section.title for section in table.sections]
+    assert len(set(titles)) == len(titles)
+    assert names_in(table)[0] == "optimal_value"
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "value", "shown"),
+    [
+        ("bpi_lower_bound", "proved", 3367.286, "3360"),
+        ("bpi_lower_bound", "proved", 21.69187, "21.6"),
+        ("bpi_upper_bound", "estimated", 12301.0, "12400"),
+    ],
+)
+def test_a_searched_bound_has_three_digits_rounded_outwards(everything, name, status, value, shown):
+    kind = name.removeprefix("bpi_")
+    bound = {"status": status, "value": value, "lower": None, "upper": None, "unit": "episodes"}
+    bound |= {"kind": kind, kind[:5]: value, "assumes": "a learner told nothing"}
+    result = read_answer(everything.to_dict() | {"quantities": {name: bound}})
+    assert result.table(digits=12).rows[0][1].text == shown
+    assert result.rows()[0]["value"] == value
+    figure = phistar.plot(result).get_supxlabel()
+    assert all("a learner told nothing" in t for t in [*forms(result), result.to_csv(), figure])
 
 
 def test_a_formula_that_was_named_is_shown_and_says_what_sizes_it_used():
@@ -85,7 +100,7 @@ def test_a_proved_bound_is_one_number_with_its_explanation(everything):
     answer = everything.to_dict()
     proved = {"status": "proved", "value": 76.59, "lower": 76.59, "upper": None}
     answer["quantities"]["deterministic_lower_bound"] |= proved | {"explanation": ["Arm 2 wins."]}
-    text, page, paper = forms(read_answer(answer), digits=3)
+    text, page, paper = forms(read_answer(answer), digits=3, full=True)
     assert re.search(r"deterministic_lower_bound 76\.5 (\(\w\) )?proved", text)
     assert "Arm 2 wins." in text
     assert "Arm 2 wins." in page

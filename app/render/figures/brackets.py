@@ -13,12 +13,13 @@ from phistar.app.render.heading import facts, heading
 from phistar.app.render.quantities import (
     LOWER_ORDER,
     declared,
-    found_by_search,
+    how_found,
     is_default,
     short_unit,
+    warnings_of,
     written,
 )
-from phistar.app.render.report import cut_short, warnings_of
+from phistar.app.render.report import cut_short
 from phistar.app.schema.answer import Analysis, QuantityAnswer
 from phistar.solvers.errors import InputError
 from phistar.solvers.measures.registry import QUANTITIES
@@ -51,7 +52,7 @@ def draw_bounds(analysis: Analysis) -> Figure:
     notes = [
         *cut_short(analysis),
         *terms,
-        *found_by_search(panels.values()),
+        *how_found(panels.values()),
         *quantity_notes(asked, chosen),
     ]
     notes += about_any_of(chosen, asked, warnings_of(analysis))

@@ -47,12 +47,12 @@ def legend_of(series: Iterable[Series]) -> list[Line2D]:
     return [*keys.values()]
 
 
-def scale(axis: Axis, series: Iterable[Series]) -> tuple[float, float]:
+def scale(axis: Axis, series: Iterable[Series], most_ticks: int = 5) -> tuple[float, float]:
     """Logarithmic unless a number is negative, or none is positive. Returns the ends."""
     numbers = (number for one in series for _, reading in one.readings for number in reading)
     known = [number for number in numbers if number is not None and number < math.inf] or [0]
     if min(known) >= 0 and max(known) > 0:
-        return log_axis(axis, known, most_ticks=5)
+        return log_axis(axis, known, most_ticks=most_ticks)
     low, high = np.clip([min(known), max(known)], -1e300, 1e300)
     margin = 0.06 * (high - low or abs(high) or 1)
     axis.axes.set(**{"xlim" if axis is axis.axes.xaxis else "ylim": (low - margin, high + margin)})

@@ -14,8 +14,7 @@ from phistar.app.render.figures.notes import left_out, quantity_notes
 from phistar.app.render.figures.style import GREY, MEASURED, log_axis, new_figure
 from phistar.app.render.figures.words import add_legend, add_notes, distinct, typeset
 from phistar.app.render.heading import facts, heading
-from phistar.app.render.quantities import short_unit
-from phistar.app.render.report import warnings_of
+from phistar.app.render.quantities import counts_episodes, how_found, warnings_of
 from phistar.app.schema.answer import QuantityAnswer
 from phistar.app.schema.simulate import Simulation
 from phistar.solvers.errors import InputError
@@ -24,11 +23,6 @@ from phistar.solvers.learners.registry import ALGORITHMS
 ERRORS = {"error": "mean true error", "value_error": r"mean $|\hat V^\star - V^\star|$"}
 _MOST_BOUNDS = 12
 _ROW_HEIGHT, _CURVES_HEIGHT = 0.34, 1.7  # inches
-
-
-def counts_episodes(bound: QuantityAnswer) -> bool:
-    """A rate does not, so it has no place beside a stopping time."""
-    return short_unit(bound.unit) == "episodes"
 
 
 def draw_simulation(simulation: Simulation) -> Figure:
@@ -56,7 +50,7 @@ def draw_simulation(simulation: Simulation) -> Figure:
     notes = [f"{heading(facts(simulation))}.", *quantity_notes(simulation.bounds, names)]
     notes += [f"The true error is the {simulation.error_name}."] * bool(errors)
     others = left_out([name for name in simulation.bounds if name not in names])
-    add_notes(figure, [*notes, *warnings_of(simulation), *others])
+    add_notes(figure, [*notes, *how_found([bounds]), *warnings_of(simulation), *others])
     return figure
 
 

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullFormatter
 
 from phistar.app.render.figures.words import typeset
-from phistar.app.render.quantities import declared
+from phistar.app.render.quantities import LEADING, declared
 from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.numerics.digits import show
 
@@ -48,6 +48,7 @@ _STYLE = {
     "lines.linewidth": 1.1,
     "lines.markersize": 4,
     "lines.markeredgewidth": 0.6,
+    "legend.fontsize": 7.5,
     "legend.frameon": False,
     "legend.handlelength": 1.6,
     "legend.labelspacing": 0.3,
@@ -94,7 +95,7 @@ def save(figure: Figure, path: str | Path) -> None:
 
 def look_of(name: str) -> dict[str, Any]:
     """A quantity's own colour and marker. Only a bound has a broken line."""
-    quantities = sorted(QUANTITIES.values(), key=lambda q: (not q.rival, not q.headline))
+    quantities = sorted(QUANTITIES.values(), key=lambda q: (not q.rival, q.name not in LEADING))
     place = next((n for n, q in enumerate(quantities) if q.name == name), len(quantities))
     kind = declared(name).kind
     return {
@@ -131,7 +132,7 @@ def log_axis(
         return FixedLocator([tick for tick in ticks if ends[0] <= tick <= ends[1]])
 
     narrow = high - low < 1.9
-    multiples = (1, 2, 5) if high - low < 1.4 else (1, 3) if narrow else (1,)
+    multiples = (1, 2, 5) if high - low < 0.3 * most_ticks else (1, 3) if narrow else (1,)
     axis.set_major_locator(within(multiples, math.ceil((high - low) / most_ticks)))
     axis.set_minor_locator(within(range(2, 10) if high - low <= 6 else ()))
     axis.set_minor_formatter(NullFormatter())

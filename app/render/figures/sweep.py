@@ -14,7 +14,6 @@ from phistar.app.render.figures.curves import Reading, Series
 from phistar.app.render.figures.notes import left_out, point_notes, quantity_notes
 from phistar.app.render.figures.simulation import (
     ERRORS,
-    counts_episodes,
     draw_errors,
     error_readings,
 )
@@ -29,7 +28,14 @@ from phistar.app.render.figures.style import (
 )
 from phistar.app.render.figures.words import add_legend, add_notes, distinct, label_of, literal
 from phistar.app.render.heading import heading
-from phistar.app.render.quantities import declared, found_by_search, is_default, short_unit
+from phistar.app.render.quantities import (
+    LEADING,
+    counts_episodes,
+    declared,
+    how_found,
+    is_default,
+    short_unit,
+)
 from phistar.app.render.sweep_report import SYMBOLS, field_name, quantities_of
 from phistar.app.schema.answer import QuantityAnswer, Term
 from phistar.app.schema.simulate import Simulation
@@ -67,7 +73,7 @@ def draw_sweep(sweep: Sweep) -> Figure:
     }
     shown = ({n: q for n, q in quantities_of(p).items() if n in drawn} for p in sweep.points)
     top = [f"{heading(sweep_report.shared_facts(sweep))}.", *sweep_report.alerts(sweep)]
-    add_notes(figure, [*top, *point_notes(said), *found_by_search(shown), *notes])
+    add_notes(figure, [*top, *point_notes(said), *how_found(shown), *notes])
     return figure
 
 
@@ -126,9 +132,8 @@ def _against_a_field(
 def _is_drawn(name: str, asked: dict[str, QuantityAnswer], field: str, simulated: bool) -> bool:
     if simulated:
         return counts_episodes(asked[name])
-    quantity = declared(name)
-    varies = field != "epsilon" or field in quantity.depends_on
-    return not is_default(asked) or (quantity.headline and varies)
+    varies = field != "epsilon" or field in declared(name).depends_on
+    return not is_default(asked) or (name in LEADING and varies)
 
 
 def _readings(
@@ -175,7 +180,7 @@ def _draw_panels(panels: _Panels, field: str, values: list[Any], names: list[str
         row = max(0.16, 0.055 * len(panels[unit][title]))
         return (0.45 + row * len(names) if names else 1.7) + 0.15 * bool(title)
 
-    for across in (1, 2, 3):
+    for across in (1, 2) if names else (1, 2, 3):
         rows = [places[first : first + across] for first in range(0, len(places), across)]
         heights = [max(height(*place) for place in row) for row in rows]
         if sum(heights) <= _TALLEST or across >= len(places):
@@ -188,16 +193,19 @@ def _draw_panels(panels: _Panels, field: str, values: list[Any], names: list[str
         alike = [one for panel in panels[unit].values() for one in panel.values()]
         series = [*panels[unit][title].values()]
         if names:
-            curves.draw_dots(axes, series, curves.scale(axes.xaxis, alike), len(names))
+            curves.draw_dots(
+                axes, series, curves.scale(axes.xaxis, alike, most_ticks=3), len(names)
+            )
             axes.set_yticks(range(len(names)), names)
-            axes.set(xlabel=literal(unit), ylabel=_axis_label(field) * (field_name(field) != "MDP"))
+            axes.set_ylabel(_axis_label(field) * (field_name(field) != "MDP"))
+            axes.set_xlabel(literal(unit), loc="right")  # so that it can run on under the names
         else:
             curves.draw_lines(axes, series, curves.scale(axes.yaxis, alike))
             _number_axis(axes, field, values)
             axes.set(xlabel=_axis_label(field), ylabel=literal(unit).replace(" with", "\nwith"))
-        axes.set_title(short[title])
+        axes.set_title(short[title], **({"x": 1, "ha": "right"} if names else {}))
         if names and len(alike) == 1 and not alike[0].is_open:
-            axes.set_xlabel(f"{alike[0].label} ({literal(unit)})")
+            axes.xaxis.label.set_text(f"{alike[0].label} ({literal(unit)})")
         else:
             keyed += series
     keys = curves.legend_of(keyed)

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotSpec
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -23,7 +24,7 @@ from phistar.app.render.figures.style import (
 )
 from phistar.app.render.figures.words import add_legend, add_notes, can_draw, distinct, typeset
 from phistar.app.render.heading import facts, heading
-from phistar.app.render.quantities import written
+from phistar.app.render.quantities import bottlenecks_of, written
 from phistar.app.schema.answer import Analysis
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.catalog.grids import map_cells
@@ -32,7 +33,7 @@ from phistar.solvers.numerics.digits import UP, show
 
 _MAP_PANELS, _BOTTLENECK_PANELS = 6, 3
 _MOST_NAMED_STATES, _LONGEST_NAME, _MOST_ROWS = 30, 22, 500
-_LARGEST_LETTERED_MAP = 16
+_LARGEST_NUMBERED_MAP = 24  # cells a side, beyond which only the ringed states get their numbers
 _UNVISITED, _WALL = "#f3f3f3", "#9a9a9a"
 _HALO = [withStroke(linewidth=2.2, foreground="white")]
 _RING: dict[str, Any] = {
@@ -64,7 +65,7 @@ def draw_visits(analysis: Analysis) -> Figure:
         raise InputError("visits must be [h][s][a], with the sizes that the answer's mdp gives.")
     visits = analysis.visits.clip(max=1e300).sum(axis=2)
     base = mdp.index_base
-    bottlenecks = [_Spot(b.stage - base, b.state - base) for b in coverage.bottlenecks or []]
+    bottlenecks = [_Spot(b.stage - base, b.state - base) for b in bottlenecks_of(coverage)]
     if not all(0 <= b.stage < mdp.horizon and 0 <= b.state < mdp.states for b in bottlenecks):
         raise InputError("A bottleneck of coverage is outside the answer's mdp.")
 
@@ -88,7 +89,8 @@ def draw_visits(analysis: Analysis) -> Figure:
     episodes = written(coverage, 3) if coverage.value is not None else show(coverage.upper, UP, 3)
     bar.set_label(f"expected visits in {typeset(episodes)} episode{'s' * (episodes != '1')}")
     tied = coverage.tied_bottlenecks
-    notes = [f"{tied:,} tied bottlenecks are not ringed."] if tied else []
+    ringed = "Some are" if coverage.tied_examples else "None is"
+    notes = [f"{tied:,} bottlenecks tie. {ringed} ringed."] if tied else []
     notes += about_any_of(["coverage"], analysis.quantities, analysis.warnings)
     add_notes(figure, [f"{heading(facts(analysis))}.", *notes])
     return figure
@@ -136,28 +138,33 @@ def _on_map(
     shape = min(max(len(rows) / len(rows[0]), 0.1), 2)
     across = min(len(stages), 3 if shape > 0.5 else 2)
     down = math.ceil(len(stages) / across)
-    figure = new_figure(0.6 + down * (0.17 + shape * COLUMN_WIDTH / max(across, 2)))
-    images = []
-    for number, stage in enumerate(stages, 1):
-        axes = figure.add_subplot(down, across, number)
-        on_map = np.zeros(cells.shape)
-        on_map[row, column] = visits[stage]
-        images.append(_shade(axes, on_map))
+    side = max(cells.shape)
+    cell = min(0.2, 3 / side)  # inches, in the map that numbers the states
+    heights = [0.17 + cell * len(rows), *[0.17 + shape * COLUMN_WIDTH / max(across, 2)] * down]
+    figure = new_figure(0.6 + sum(heights))
+    grid = figure.add_gridspec(1 + down, across, height_ratios=heights)
+
+    def panel(place: SubplotSpec, title: str, shaded: Floats, ringed: list[int]) -> AxesImage:
+        axes, on_map = figure.add_subplot(place), np.zeros(cells.shape)
+        on_map[row, column] = shaded
+        image = _shade(axes, on_map)
         walls = np.ma.masked_equal(cells == "#", False)
         axes.imshow(walls, ListedColormap([_WALL]), interpolation="none")
-        if max(cells.shape) <= _LARGEST_LETTERED_MAP:
-            for y, x in np.argwhere(np.isin(cells, ["S", "G", "H"])):
-                _letter(axes, x, y, cells[y, x], size=min(7, 75 / max(cells.shape)))
-        marked = [b.state for b in bottlenecks if b.stage == stage]
-        axes.plot(column[marked], row[marked], **_RING)
-        axes.set_title(f"stage {stage + base}", pad=3)
+        axes.plot(column[ringed], row[ringed], **_RING)
+        axes.set_title(title, pad=3)
         axes.set_axis_off()
+        return image
+
+    images = []
+    for number, stage in enumerate(stages, across):
+        ringed = [b.state for b in bottlenecks if b.stage == stage]
+        images.append(panel(grid[number], f"stage {stage + base}", visits[stage], ringed))
+    key = panel(grid[0, :], "states", np.zeros(floor), []).axes
+    for state in range(floor) if side <= _LARGEST_NUMBERED_MAP else {b.state for b in bottlenecks}:
+        y, x = row[state], column[state]
+        text = f"{cells[y, x]}\n" * (cells[y, x] in "SGH") + str(state + base)
+        key.text(x, y, text, ha="center", va="center", size=max(32 * cell, 4), linespacing=0.8)
     return figure, images
-
-
-def _letter(axes: Axes, x: int, y: int, letter: str, size: float) -> None:
-    halo = [withStroke(linewidth=1.2, foreground="white")]
-    axes.text(x, y, letter, ha="center", va="center_baseline", size=size, path_effects=halo)
 
 
 def _stages_to_show(visits: Floats, bottlenecks: list[_Spot]) -> list[int]:

@@ -1,19 +1,18 @@
 """The words of a figure: labels that stay apart and distinct, a legend that fits, and notes."""
 
-import textwrap
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import product
+from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont, get_font
+from matplotlib.legend import Legend
 
 from phistar.app.render.latex import mathematics
 from phistar.app.render.quantities import declared, full_label
 
 _MOST_NOTES, _LONGEST_NOTE = 10, 400
-_MARGIN = 0.1  # inches
 _SYMBOL_AFTER = 20  # letters of a label, beyond which there is no room for its symbol
 
 
@@ -53,45 +52,28 @@ def label_of(name: str) -> str:
 
 
 def add_legend(figure: Figure, handles: Sequence[Artist]) -> None:
-    """Above the rest, in as many columns as fit."""
-    for across, size in product(range(min(len(handles), 4), 0, -1), (8, 7)):
-        legend = figure.legend(
-            handles=handles, loc="outside upper center", ncols=across, fontsize=size
-        )
-        if across == 1 or _fits(figure, legend):
-            return _make_room(figure, legend)
-        legend.remove()
+    """Above the rest, in as many columns as the widest entry allows."""
+    if handles:
+        column = Legend(figure, handles, [str(one.get_label()) for one in handles], loc="center")
+        across = int(figure.bbox.width // column.get_window_extent().width)
+        place = "outside upper center"
+        _make_room(figure, figure.legend(handles=handles, loc=place, ncols=max(across, 1)))
 
 
 def add_notes(figure: Figure, notes: Iterable[str]) -> None:
-    """Below the rest, as the figure's `supxlabel`."""
+    """Below the rest, as the figure's `supxlabel`. It comes last, and lets all labels wrap."""
     said = [
-        _drawable(note).replace(" = ", "\xa0=\xa0")
+        literal(note[:_LONGEST_NOTE] + "…" * bool(note[_LONGEST_NOTE:])).replace(" = ", "\xa0=\xa0")
         for note in dict.fromkeys(notes)
         if note.strip(".")
     ]
     if len(said) > _MOST_NOTES:
         said[_MOST_NOTES - 1 :] = [f"The table has {len(said) - _MOST_NOTES + 1} more notes."]
-    said = [note if len(note) <= _LONGEST_NOTE else f"{note[:_LONGEST_NOTE]}…" for note in said]
-    for letters in range(int(29 * figure.get_figwidth()), 20, -4):
-        lines = (
-            line for note in said for line in textwrap.wrap(note, letters, subsequent_indent="  ")
-        )
-        text = figure.supxlabel(
-            "\n".join(map(literal, lines)),
-            x=0.015,
-            ha="left",
-            fontsize=6.5,
-            color="#333333",
-            linespacing=1.15,
-        )
-        if _fits(figure, text):
-            break
-    _make_room(figure, text)
-
-
-def _fits(figure: Figure, artist: Artist) -> bool:
-    return bool(artist.get_window_extent().width / figure.dpi <= figure.get_figwidth() - _MARGIN)
+    look: dict[str, Any] = {"fontsize": 6.5, "color": "#333333", "linespacing": 1.15}
+    _make_room(figure, figure.supxlabel("\n".join(said), x=0.015, ha="left", wrap=True, **look))
+    for axes in figure.axes:
+        for label in axes.title, axes.xaxis.label, axes.yaxis.label:
+            label.set_wrap(True)
 
 
 def _make_room(figure: Figure, artist: Artist) -> None:

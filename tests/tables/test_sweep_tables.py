@@ -1,0 +1,131 @@
+"""A sweep's short table, its learners side by side, and its monotone lower bounds."""
+
+import random
+import statistics
+from itertools import product
+
+import numpy as np
+import pytest
+
+import phistar
+from phistar import MDP, InputError
+from phistar.app.core.grid import Grid
+from phistar.app.core.monotone import raised_points
+from phistar.app.render.results import read_answer
+from phistar.app.schema.sweep import SweepRequest
+
+FORK = {
+    "horizon": 2,
+    "layout": "state_first",
+    "transitions": [[[0.8, 0.2], [0.3, 0.7]], [[0.9, 0.1], [0.1, 0.9]]],
+    "rewards": [[0, 0.2], [1, 0.5]],
+}
+FORKS = {"fork": FORK, "longer": FORK | {"horizon": 3}}
+BOUND = "bpi_lower_bound"
+
+
+class Hasty:
+    """It plays action 0 for a random while."""
+
+    def __init__(self, briefing):
+        self.left = int(briefing.random.integers(20, 40))
+        self.plan = np.zeros((briefing.horizon, briefing.states), int)
+
+    def policy(self):
+        return self.plan
+
+    recommend = policy
+
+    def record(self, steps):
+        self.left -= 1
+        self.done = not self.left
+
+
+@pytest.fixture(scope="module")
+def learners():
+    return phistar.sweep(FORKS, algorithm=["bpi_ucrl", Hasty], epsilon=0.2, runs=3)
+
+
+def test_the_default_table_is_short_and_marks_the_smallest_complexity():
+    found = phistar.sweep(
+        {n: {"catalog": n, "horizon": 3} for n in ("bandit", "river_swim", "tree")}
+    )
+    table = found.table()
+    heads = [cell.text for cell in table.head]
+    order = ["optimal_value", BOUND, "coverage", "concentrability", "reward_free", "moca", "pedel"]
+    assert [name for name in heads if name in order] == order
+    assert len(heads) <= 15
+    assert found.to_latex().count(r"\begin{tabular}") == 2  # one block, within the frame
+    for point, row, flat in zip(found.points, table.rows, found.rows(), strict=True):
+        marked = [n for n, c in zip(heads, row, strict=True) if "smallest of" in "".join(c.notes)]
+        assert marked == point.result.comparison.candidates
+        assert flat["smallest"] == point.result.comparison.smallest
+    assert "minimax_bpi" in found.to_text(full=True)
+
+
+def test_learners_share_a_row_with_the_bounds_that_bind_them(learners):
+    table = learners.table()
+    heads = [cell.text for cell in table.head]
+    assert [row[0].text for row in table.rows] == [*FORKS]
+    assert heads[-4:] == ["bpi_ucrl", "ratio", "Hasty", "ratio"]
+    assert BOUND in heads
+    for point, flat in zip(learners.points, learners.rows(), strict=True):
+        episodes = [run.episodes for run in point.result.runs]
+        mean, error = statistics.mean(episodes), statistics.stdev(episodes) / 3**0.5
+        bound = max(b.value or 0 for b in point.result.bounds.values() if b.kind == "lower_bound")
+        row = table.rows[[*FORKS].index(point.values["mdp"])]
+        shown, ratio = row[heads.index(point.values["algorithm"]) :][:2]
+        assert [*map(float, shown.text.split("±"))] == pytest.approx([mean, error], rel=0.05)
+        assert float(ratio.text) == pytest.approx(mean / bound, rel=0.01)
+        assert (flat["standard_error"], flat["ratio"]) == pytest.approx((error, mean / bound))
+    assert "only if it is (ε,δ)-PAC" in " ".join(str(learners).split())
+    assert learners.to_latex().count(r"\begin{tabular}") == 2
+    assert len(learners.table(full=True).rows) == 4
+    assert str(read_answer(learners.to_dict())) == str(learners)
+
+
+def test_a_class_in_a_sweep_plays_as_in_simulate(learners):
+    alone = phistar.simulate(MDP.from_fields(**FORK), Hasty, epsilon=0.2, runs=3)
+    assert learners.points[1].result.runs == alone.runs
+    named = phistar.sweep(FORKS, {"algorithm": {"mine": Hasty}}, runs=1, bounds=False)
+    assert "mine" in [cell.text for cell in named.table().head]
+    with pytest.raises(InputError, match="Name them"):
+        phistar.sweep(FORKS, algorithm=[Hasty, Hasty])
+
+
+def test_cut_off_runs_and_failed_points_give_no_mean():
+    mdps = {"fork": FORK, "bad": {"catalog": "absent"}}
+    found = phistar.sweep(mdps, algorithm=["bpi_ucrl", "random"], runs=2, max_episodes=5)
+    fork, bad = ([cell.text for cell in row[-4:]] for row in found.table().rows)
+    assert (fork[0], fork[1][0], fork[2:], bad) == ("≥ 5", "≥", ["n/a"] * 2, [""] * 4)
+    assert "absent" in str(found)
+
+
+def test_any_bounds_become_monotone_and_come_from_a_looser_point():
+    axes = {"delta": [0.1, 0.01, 0.2], "sigma": [1, 2], "epsilon": {"a": 0.2, "b": 0.1, "c": 0.3}}
+    found = phistar.sweep(FORK, axes, quantities=BOUND).to_dict()
+    draw, own = random.Random(0), {}
+    for point in found["points"]:
+        settings, value = point["result"]["settings"], draw.uniform(1, 9)
+        own[settings["sigma"], settings["epsilon"], settings["delta"]] = value
+        point["result"]["quantities"][BOUND] |= {"value": value, "lower": value, "proved_for": None}
+    points = read_answer(found).points
+    raised = dict(raised_points(Grid(SweepRequest(grid=axes)), points.__getitem__))
+    for number, (sigma, epsilon, delta) in enumerate(own):
+        bound = raised.get(number, points[number]).result[BOUND]
+        looser = [v for (s, e, d), v in own.items() if s == sigma and e >= epsilon and d >= delta]
+        assert bound.value == max(looser)
+        source = bound.proved_for or points[number].result.settings
+        assert own[sigma, source.epsilon, source.delta] == bound.value
+
+
+@pytest.mark.parametrize("include", [[], ["certificates"]])
+def test_sweeps_are_monotone_in_every_interface_and_still_verify(include, tmp_path, monkeypatch):
+    fields = {"catalog": "garnet", "parameters": {"states": 4}, "horizon": 4}
+    grid = {"epsilon": [0.1 + step * 1e-5 for step in (2, 0, 4, 1, 3)], "delta": [0.05, 0.0501]}
+    options = {"quantities": [BOUND], "include": include}
+    found = phistar.sweep(fields, grid, **options)
+    at = {tuple(point.values.values()): point.result[BOUND].value for point in found.points}
+    assert all(at[a] >= at[b] for a, b in product(at, at) if a[0] <= b[0] and a[1] <= b[1])
+    borrowers = [point.result for point in found.points if point.result[BOUND].proved_for]
+    assert phistar.verify(MDP.from_fields(**fields), borrowers[0].to_dict()).passed
