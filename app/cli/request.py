@@ -24,7 +24,7 @@ def add_request_arguments(parser: argparse.ArgumentParser, *options: type["BaseM
         "request",
         nargs="?",
         metavar="FILE",
-        help='a request as JSON, or an MDP as .json, .npz, .mat or .csv; "-" is stdin',
+        help='a request as JSON, or an MDP as .json, .npz, .mat, .csv or .parquet; "-" is stdin',
     )
     values = "A value is a number, a word, a list such as a,b or JSON. It replaces the file's."
     group = parser.add_argument_group("the MDP", values)
@@ -64,13 +64,9 @@ def read_request(args: argparse.Namespace, path: str | None = None) -> Any:
 
 def as_plain(document: Any) -> Any:
     """With lists in place of arrays, for a request that is sent or stored."""
-    if isinstance(document, dict):
-        return {name: as_plain(value) for name, value in document.items()}
-    if isinstance(document, list) and document and hasattr(document[0], "shape"):
-        return list(map(as_plain, document))
-    if hasattr(document, "toarray"):
-        document = document.toarray()
-    return document.tolist() if hasattr(document, "tolist") else document
+    from phistar.solvers.inputs import files
+
+    return files.as_plain(document)
 
 
 def read_value(text: str) -> Any:

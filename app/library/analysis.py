@@ -24,8 +24,8 @@ def analyze(
 ) -> Analysis:
     """Certified brackets on how hard `mdp` is to explore.
 
-    The options are a request's fields: `quantities`, `target`, `epsilon`, `delta`, `sigma`,
-    `behavior_policy`, `tolerance`, `time_limit`, `exhaustive`, `solver` and `include`.
+    The options are a request's fields, such as `quantities`, `target`, `collected`, `epsilon`,
+    `delta`, `behavior_policy`, `time_limit` and `include`. A DataFrame is read by its labels.
     `progress` is called with the brackets so far. Bad input raises `phistar.InputError`.
     """
     started = clock.now()

@@ -2,19 +2,20 @@
 
 import os
 import secrets
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import orjson
 
 from phistar.app.core.analysis_inputs import read_amounts, read_pooled_target, read_target
 from phistar.app.library.analysis import check_call
+from phistar.app.library.saving import save_json, saved_order
 from phistar.app.schema.collector import CollectorState, SavedCollector
 from phistar.app.schema.parsing import parse, validated
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.cells import read_cells
+from phistar.solvers.inputs.cells import check_counts, read_cells
 from phistar.solvers.inputs.trajectories import TrajectoryReader
 from phistar.solvers.learners.collecting import CollectingPolicies
 from phistar.solvers.mdp.by_triple import to_dense
@@ -44,9 +45,16 @@ class Collector:
     ) -> None:
         check_call("Collector", mdp, {})
         seed = secrets.randbits(64) if seed is None else seed
-        given = {"target": target, "collected": None, "pooled": pooled, "seed": seed, "episodes": 0}
-        checked = validated(CollectorState, given)
-        self._pooled, self._seed, self._episodes = checked.pooled, checked.seed, 0
+        if collected is not None:
+            for warning in check_counts(mdp, read_cells(mdp, collected, "collected")):
+                warnings.warn(warning, stacklevel=2)
+        given = {"target": target, "collected": collected, "pooled": pooled, "seed": seed}
+        self._begin(mdp, given | {"episodes": 0})
+
+    def _begin(self, mdp: MDP, state: dict[str, Any]) -> None:
+        target, collected = state["target"], state["collected"]
+        checked = validated(CollectorState, state | {"target": None, "collected": None})
+        self._pooled, self._seed, self._episodes = checked.pooled, checked.seed, checked.episodes
         self._mdp = mdp
         self._policies = CollectingPolicies(mdp, self._pooled)
         self._reader = TrajectoryReader(mdp)
@@ -92,23 +100,31 @@ class Collector:
         self._episodes += 1
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As JSON, without the MDP. An earlier file stays whole until the new one is."""
-        saved = {"format": "phistar.Collector", "version": 1, "state": self._state()}
-        draft = Path(f"{os.fspath(path)}.{os.getpid()}.tmp")
-        with draft.open("wb") as file:
-            file.write(orjson.dumps(saved, option=orjson.OPT_SERIALIZE_NUMPY))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        """As JSON, with the MDP's names. An earlier file stays whole until the new one is."""
+        table = self._mdp.table
+        names = {"states": table.state_names, "actions": table.action_names}
+        save_json(
+            path, {"format": "phistar.Collector", "version": 2, **names, "state": self._state()}
+        )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], mdp: MDP) -> Self:
-        """Goes on exactly as the saved collector would have."""
+        """Goes on as the saved collector would have. States and actions are matched by name."""
+        check_call("Collector.load", mdp, {})
         try:
-            state = parse(SavedCollector, Path(path).read_bytes()).state
-            return cls._resumed(mdp, dict(state))
+            saved = parse(SavedCollector, Path(path).read_bytes())
+            states = saved_order(saved.states, mdp.table.state_names)
+            actions = saved_order(saved.actions, mdp.table.action_names)
+            state = dict(saved.state)
+            for name in ("target", "collected"):
+                if isinstance(state[name], list):
+                    state[name] = read_cells(mdp, state[name], name)[..., states, :][..., actions]
+            collector = cls._resumed(mdp, state)
         except InputError as error:
             raise InputError(f"{path} holds no collector for this MDP. {error}") from None
+        for warning in check_counts(mdp, collector._collected, strict=False):
+            warnings.warn(warning, stacklevel=2)
+        return collector
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._resumed, (self._mdp, self._state())
@@ -127,9 +143,8 @@ class Collector:
 
     @classmethod
     def _resumed(cls, mdp: MDP, state: dict[str, Any]) -> Self:
-        episodes = state.pop("episodes")
-        collector = cls(mdp, **state)
-        collector._episodes = episodes
+        collector = cls.__new__(cls)
+        collector._begin(mdp, state)
         return collector
 
 
@@ -139,7 +154,7 @@ def _read_collected(mdp: MDP, collected: Any, pooled: bool) -> Floats:
     counts = read_cells(mdp, collected, "collected")
     if counts.ndim == 2 and not pooled:
         raise InputError("collected is [s][a], which needs pooled=True. Or give it as [h][s][a].")
-    return counts.sum(axis=0) if pooled and counts.ndim == 3 else counts.copy()
+    return counts.sum(axis=0) if pooled and counts.ndim == 3 else np.array(counts, order="C")
 
 
 def _read_missing(mdp: MDP, target: Any, counts: Floats, pooled: bool) -> Floats:

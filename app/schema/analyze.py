@@ -1,5 +1,6 @@
 """The request of `POST /v1/analyze`, whose options are also the keywords of `phistar.analyze`."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema
@@ -24,15 +25,21 @@ INCLUDABLE = (
 _AMOUNT = {"type": "number", "minimum": 0}
 _CELLS = nested(_AMOUNT, 2, 3)["anyOf"]
 
+_VISITS = [{"type": "string", "enum": list(NAMED_TARGETS)}, _AMOUNT, *_CELLS]
+_POLICIES = {"type": "object", "additionalProperties": nested(_AMOUNT, 1, 2, 3), "minProperties": 1}
+_POLICIES_TARGET = {
+    "type": "object",
+    "properties": {"policies": _POLICIES},
+    "required": ["policies"],
+    "additionalProperties": False,
+}
+_TARGET = (
+    'The visits c to achieve. `"uniform"` (1), `"proportional"` (the reachability W), a number or '
+    "`[s][a]` hold on the live triples; `[h][s][a]` is literal."
+)
+
 # These two are checked against the MDP, as arrays.
-TargetSpec = Annotated[
-    Any,
-    WithJsonSchema({"anyOf": [{"type": "string", "enum": list(NAMED_TARGETS)}, _AMOUNT, *_CELLS]}),
-    Field(
-        description='The visits c to achieve. `"uniform"` (1), `"proportional"` (the '
-        "reachability W), a number or `[s][a]` hold on the live triples; `[h][s][a]` is literal."
-    ),
-]
+TargetSpec = Annotated[Any, WithJsonSchema({"anyOf": _VISITS}), Field(description=_TARGET)]
 CellsSpec = Annotated[Any, WithJsonSchema({"anyOf": [*_CELLS, {"type": "null"}]})]
 _Quantity = Annotated[str, *one_of("quantity", QUANTITIES)]
 _Includable = Annotated[str, *one_of("name", INCLUDABLE)]
@@ -61,7 +68,10 @@ class AnalyzeOptions(Model):
     quantities: (
         Annotated[list[_Quantity], Field(min_length=1, fail_fast=True), OneOrMany, _Distinct] | None
     ) = Field(None, description="What to compute. Some come only when named.")
-    target: TargetSpec = "uniform"
+    target: Annotated[Any, WithJsonSchema({"anyOf": [*_VISITS, _POLICIES_TARGET]})] = Field(
+        "uniform",
+        description=_TARGET + ' `{"policies": {name: policy}}` is the largest of their visits.',
+    )
     collected: CellsSpec = Field(
         None,
         description="Visits already made: `[h][s][a]`, or `[s][a]` for `coverage_pooled`. The "
@@ -102,6 +112,15 @@ class AnalyzeOptions(Model):
             description="Arrays to add to the answer. `certificates` lets `verify` use no solver.",
         )
     )
+
+    @classmethod
+    def misplaced(cls, name: str) -> str | None:
+        if not re.fullmatch(r"((target|eval\w*|test)_?)?polic(y|ies)", str(name)):
+            return super().misplaced(name)
+        return (
+            f'There is no option {name}. Policies to evaluate go in target, as {{"policies": '
+            '{"name": policy}}. The one that collects the data is behavior_policy.'
+        )
 
 
 class AnalyzeRequest(AnalyzeOptions):

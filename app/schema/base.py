@@ -72,7 +72,13 @@ class Model(BaseModel):
         for name in given:
             if name not in scalar:
                 raise ValueError(cls.misplaced(name) or unknown("field", name, scalar))
-        return {name: unboxed(value) if scalar[name] else value for name, value in given.items()}
+        return {
+            name: unboxed(value) if scalar[name] else value
+            for name, value in given.items()
+            # R writes NULL as {}, which then stands for the default.
+            if not (cls.unboxes and isinstance(value, dict) and not value)
+            or cls.model_fields[name].is_required()
+        }
 
     @classmethod
     @cache

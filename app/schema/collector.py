@@ -19,5 +19,7 @@ class CollectorState(Model):
 
 class SavedCollector(Model):
     format: Literal["phistar.Collector"]
-    version: Literal[1]
+    version: Literal[1, 2]
+    states: list[str] | None = None  # the MDP's names, since version 2
+    actions: list[str] | None = None
     state: CollectorState

@@ -30,6 +30,12 @@ def _or_null(*schemas: dict[str, Any]) -> WithJsonSchema:
     return WithJsonSchema({"anyOf": [*choices, {"type": "null"}]})
 
 
+def _rows(least: int) -> WithJsonSchema:
+    """Of numbers, or a data frame by row or by column."""
+    frames = nested({"type": "object"}, 0, 1)
+    return _or_null(nested(NUMBER, 2, minItems=least, maxItems=5), frames)
+
+
 def _numbered(item: dict[str, Any]) -> dict[str, Any]:
     keys = {"pattern": "^[0-9]+$"}
     return {"type": "object", "propertyNames": keys, "additionalProperties": item}
@@ -68,10 +74,11 @@ class MDPSpec(Model):
         "axis: `[s][a][s']` (the default), `[a][s][s']`, `[s][s'][a]` or `[s'][a][s]`. `[s][a]` "
         "arrays keep their order.",
     )
-    sparse_transitions: Annotated[Any, _or_null(nested(NUMBER, 2, minItems=4, maxItems=5))] = Field(
+    sparse_transitions: Annotated[Any, _rows(4)] = Field(
         None,
         description="Rows `[s, a, s', p]`, or `[h, s, a, s', p]` for all H stages. A pair with no "
-        "row is unavailable, repeated successors add up, and s' = −1 ends the episode.",
+        "row is unavailable, repeated successors add up, and s' = −1 ends the episode. Rows may "
+        "be objects, with the columns of a table as their keys.",
     )
     gymnasium: Annotated[Any, _or_null(_numbered(_numbered(nested(_OUTCOME, 1))))] = Field(
         None,
@@ -95,7 +102,7 @@ class MDPSpec(Model):
         description="Mean rewards of any sign: `[s]` (paid for acting in s), `[s][a]`, "
         "`[h][s][a]`, `[s][a][s']` or `[h][s][a][s']`.",
     )
-    sparse_rewards: Annotated[Any, _or_null(nested(NUMBER, 2, minItems=3, maxItems=5))] = Field(
+    sparse_rewards: Annotated[Any, _rows(3)] = Field(
         None,
         description="In place of `rewards`: rows `[s, a, r]` or `[s, a, s', r]`, or either with "
         "h first, up to the last stage. The rest is 0.",
@@ -137,8 +144,8 @@ class MDPSpec(Model):
     )
     zero_below: Annotated[Any, _or_null(NUMBER)] = Field(
         None,
-        description="Probabilities this close to 0 are dropped as rounding dust. By default it "
-        "goes by each row's precision: 1e-15, or 3e-7 in single precision.",
+        description="Probabilities this close to 0 are dropped as rounding dust. By default, "
+        "those within 1e-15, and what cancelling leaves in single precision.",
     )
     notes: Annotated[Any, _or_null(nested(_NAME, 1))] = Field(
         None, description="Remarks on how the MDP was read, which the answer's warnings repeat."

@@ -1,9 +1,13 @@
 """Mistakes that would pass for another MDP, or that `normalize` would hide."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.reading import LAYOUTS
+from phistar.solvers.inputs.values import is_number
 from phistar.solvers.inputs.words import axis_names
 from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table
 from phistar.solvers.numerics.arrays import Bools, Floats
@@ -29,6 +33,21 @@ def check_index_base(table: Table) -> Table:
         f"No transition has {what} 0, but it counts among the {what}s. If they are numbered from "
         "1, number all indices so and set index_base to 1."
     )
+
+
+def require_index_base(fields: Mapping[str, Any], states: int) -> None:
+    """R and MATLAB count from 1, but Python writes the same arrays. Only a 0 settles it."""
+    items = {name: np.array(value, object).ravel().tolist() for name, value in fields.items()}
+    numbers = {
+        name: [item for item in listed if is_number(type(item), False)]
+        for name, listed in items.items()
+        if name == "next_state" or len(listed) != states  # else it has an entry for each state
+    }
+    if any(numbers.values()) and not any(0 in listed for listed in numbers.values()):
+        raise InputError(
+            f"{' and '.join(filter(numbers.get, numbers))} may count states from 1, as R and "
+            "MATLAB do, or from 0. Say which with index_base, or --index-base."
+        )
 
 
 def check_sums(table: Table, terminal: Bools, layout: str | None, discounted: bool) -> None:

@@ -12,7 +12,9 @@ from phistar.solvers.inputs.dense_form import dense_arrays
 from phistar.solvers.inputs.description import Description
 from phistar.solvers.inputs.environments.layers import environment_fields
 from phistar.solvers.inputs.files import file_bytes, read_document
-from phistar.solvers.inputs.files.names import Names
+from phistar.solvers.inputs.files.columns import table_fields
+from phistar.solvers.inputs.frames import named_columns, without_frames
+from phistar.solvers.inputs.names import Names
 from phistar.solvers.mdp import model
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.numerics.arrays import Floats
@@ -32,7 +34,10 @@ class MDP(model.MDP):
     @classmethod
     def read(cls, fields: Mapping[str, Any], limits: Limits, time_limit: float = math.inf) -> Self:
         """As `from_fields`, but first refuses what could not be answered within `time_limit`."""
-        mdp = cls.from_table(Description.of(fields).read(limits, time_limit), limits=limits)
+        if columns := named_columns(fields.get("sparse_transitions")):
+            fields = table_fields(columns, fields, {})
+        table = Description.of(without_frames(fields)).read(limits, time_limit)
+        mdp = cls.from_table(table, limits=limits)
         mdp.check_time_limit(time_limit)
         if (reward := mdp.table.reward) is None:
             return mdp
@@ -50,7 +55,10 @@ class MDP(model.MDP):
 
     @classmethod
     def from_sparse(cls, rows: Any, rewards: Any = None, **fields: Any) -> Self:
-        """From rows `[s, a, s', p]` or `[h, s, a, s', p]`. A pair with no row is unavailable."""
+        """From rows `[s, a, s', p]` or `[h, s, a, s', p]`, or a DataFrame with named columns.
+
+        A pair with no row is unavailable.
+        """
         return cls.from_fields(sparse_transitions=rows, rewards=rewards, **fields)
 
     @classmethod
@@ -76,7 +84,7 @@ class MDP(model.MDP):
         limits: Limits = DEFAULT_LIMITS,
         **fields: Any,
     ) -> Self:
-        """From a .json, .npz, .mat or .csv file. The keywords replace what the file says.
+        """From a .json, .npz, .mat, .csv or .parquet file. The keywords replace what the file says.
 
         `names` picks arrays or columns whose names are not usual ones: `{"transitions": "T1"}`.
         """

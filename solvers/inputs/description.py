@@ -10,9 +10,11 @@ from typing import Any, Self
 import numpy as np
 
 from phistar.solvers.errors import InputError, LimitError
-from phistar.solvers.inputs.causes import check_index_base, check_sums
-from phistar.solvers.inputs.dust import MOST_DUST, find_dust
+from phistar.solvers.inputs.axes import axes_of
+from phistar.solvers.inputs.causes import check_index_base, check_sums, require_index_base
+from phistar.solvers.inputs.dust import find_dust
 from phistar.solvers.inputs.forms import FORMS
+from phistar.solvers.inputs.frames import aligned
 from phistar.solvers.inputs.readers.labels import (
     read_notes,
     read_terminal,
@@ -21,6 +23,7 @@ from phistar.solvers.inputs.readers.labels import (
 )
 from phistar.solvers.inputs.readers.rewards import (
     REWARD_AXES,
+    reward_forms,
     with_outcome_means,
     with_rewards,
     with_terminal_rewards,
@@ -29,6 +32,7 @@ from phistar.solvers.inputs.readers.rewards import (
 from phistar.solvers.inputs.readers.sparse_rewards import with_sparse_rewards
 from phistar.solvers.inputs.reading import LAYOUTS, Reading
 from phistar.solvers.inputs.values import (
+    is_null,
     read_count,
     read_flags,
     read_number,
@@ -44,6 +48,7 @@ from phistar.solvers.numerics.arrays import Bools
 
 _CHOICES = {"layout": tuple(LAYOUTS), "reward_axes": tuple(REWARD_AXES)}
 REWARD_FIELDS = ("rewards", "sparse_rewards", "outcome_rewards")
+_OBJECTS = ("gymnasium", "parameters")
 _SWITCHES = ("normalize", "terminal_step")
 _NUMBERS: dict[str, tuple[Callable[[float], bool], str]] = {
     "zero_below": (lambda number: 0 <= number < 1, "from 0 to below 1"),
@@ -89,7 +94,11 @@ class Description:
         for name in given:
             if name not in known:
                 raise InputError(unknown("field", name, known))
-        values = {name: _checked(name, value) for name, value in given.items() if value is not None}
+        values = {
+            name: _checked(name, value)
+            for name, value in given.items()
+            if not (value is None if name in _OBJECTS else is_null(value))
+        }
         forms = [name for name in FORMS if name in values]
         if len(forms) != 1:
             found = " and ".join(forms) or "none"
@@ -101,9 +110,8 @@ class Description:
                     f"{form.companion} belong to {other}. Give that, or leave them out."
                 )
         form = FORMS[name]
-        sources = [field for field in values if field in REWARD_FIELDS] + [
-            name
-        ] * form.brings_rewards
+        sources = [field for field in values if field in REWARD_FIELDS]
+        sources += [name] * form.brings_rewards
         if len(sources) > 1:
             raise InputError(f"{sources[0]} and {sources[1]} both give rewards. Keep one of them.")
         if form.needs_initial and "initial" not in values:
@@ -155,6 +163,9 @@ class Description:
         )
         check_reading_time(table.state.size, table.probability.size, time_limit)
         table = with_labels(table, self.states, self.actions, form.may_grow, limits)
+        if layout == "action_last" and self.index_base is None:  # the order of R and MATLAB
+            listed = {"initial": self.initial, "terminal_states": self.terminal_states}
+            require_index_base(listed, table.states)
         counted = self.states is not None and self.actions is not None
         if form.may_grow and self.index_base is None and not counted:
             return check_index_base(table)
@@ -177,8 +188,11 @@ class Description:
         return table.with_outcomes(table.by_outcome(~idle[table.state]))
 
     def _rewarded(self, table: Table, idle: Bools, limits: Limits) -> Table:
-        rewards = None if self.rewards is None else read_tensor(self.rewards, "rewards")
         order = LAYOUTS[self.layout or "state_first"]
+        value = aligned(
+            self.rewards, "rewards", axes_of(table), *reward_forms(order, self.reward_axes)
+        )
+        rewards = None if value is None else read_tensor(value, "rewards")
         if order != "sat" and not (FORMS[self.form].has_layout or (rewards and rewards.shape[2:])):
             raise InputError(
                 "layout only orders `transitions`, and rewards with an s' axis. Everything else "
@@ -210,7 +224,7 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def _masked(table: Table, value: Any, limits: Limits) -> Table:
-    mask = read_flags(value, "available")
+    mask = read_flags(aligned(value, "available", axes_of(table), "sa", "hsa"), "available")
     pairs = (table.states, table.actions)
     if mask.shape not in (pairs, (table.horizon, *pairs)):
         raise wrong_shape("available", mask.shape, sa=pairs, hsa=(table.horizon, *pairs))
@@ -230,9 +244,7 @@ def _masked(table: Table, value: Any, limits: Limits) -> Table:
 
 def _without_dust(table: Table, zero_below: float | None) -> tuple[Table, int]:
     """Also refuses what is no probability, and counts the dust."""
-    probability, doubtful = table.probability, max(MOST_DUST, zero_below or 0)
-    if probability.size and doubtful < probability.min() and probability.max() < math.inf:
-        return table, 0
+    probability = table.probability
     dust = find_dust(table.first_outcome, probability, zero_below)
     good = np.isfinite(probability) & ((probability > 0) | dust)
     if not good.all():

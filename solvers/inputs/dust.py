@@ -1,67 +1,56 @@
-"""Which probabilities are rounding, such as 1 − 0.9 − 0.1, by the precision of their row.
+"""Which probabilities are only rounding, such as 1 − 0.9 − 0.1.
 
-The precision is read from the values, so it is the same after JSON or CSV. Exact fractions such as
-a binomial's k/2²⁴ also fit in single precision. They are told from it by their tails: a residue
-stands far below every other entry of its row.
+What cancelling leaves has few significant bits, where a real probability of that size has many.
+So have exact fractions such as a binomial's k/2²⁴. They are told from it by their row, which shows
+no rounding, or has other small entries. All this is read from the values, so it is the same after
+JSON or CSV.
 """
+
+import math
+from decimal import Decimal
 
 import numpy as np
 
 from phistar.solvers.mdp.table import DUST, row_sums
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints, lengths
 
-_SINGLE_DUST, MOST_DUST = 3e-7, 3e-6  # five roundings of a number near 1; and in a long row
-_ISOLATED = 1e-5
-_COARSE = 2.0**-15  # multiples of it need no rounding, and so say nothing of the precision
-_RESIDUE_BITS = 10
+_SINGLE_DUST, _MOST_DUST = 3e-7, 3e-6  # five roundings of a number near 1; and in a long row
+_TAIL = 1e-5  # beside an entry below this, a smaller one continues a distribution's tail
+_COARSE = 2.0**-15  # its multiples need no rounding
+_FEW_BITS = 12
+_TEN_DECIMALS = 1e-10  # all that pandas writes in JSON
 
 
 def find_dust(first: Ints, probability: Floats, zero_below: float | None = None) -> Bools:
     """By entry, with the zeros. `first` holds the offsets of the rows."""
     size = np.abs(probability)
-    if zero_below is not None:
-        return size <= zero_below
-    dust = size <= DUST
-    small = np.flatnonzero((size <= MOST_DUST) & ~dust)
-    if small.size:
-        doubtful = np.zeros(first.size - 1, np.bool_)
-        doubtful[first.searchsorted(small, side="right") - 1] = True
-        theirs = doubtful.repeat(lengths(first))
-        own_first = np.append(0, lengths(first)[doubtful].cumsum())
-        dust[theirs] |= _residues(own_first, probability[theirs])
+    dust = size <= (DUST if zero_below is None else zero_below)
+    if zero_below is not None or not (size[~dust] <= _MOST_DUST).any():
+        return dust
+
+    def count_in_row(flags: Bools) -> Floats:
+        return np.repeat(row_sums(first, flags.astype(np.float64)), lengths(first))
+
+    terms = count_in_row(size > 0)  # each that was taken from 1 can add its rounding
+    large = size > np.clip(terms * 2.0**-26, _SINGLE_DUST, _MOST_DUST)
+    with np.errstate(over="ignore", invalid="ignore"):
+        double = count_in_row(large & (abs(size.astype(np.float32) - size) > _TEN_DECIMALS)) > 0
+        rounded = count_in_row(abs(size - np.round(size / _COARSE) * _COARSE) > _SINGLE_DUST) > 0
+    isolated = rounded & (count_in_row(large & (size < _TAIL)) == 0)
+    for i in np.flatnonzero((isolated | (probability < 0)) & (size <= _MOST_DUST) & ~large & ~dust):
+        of_double = size[i] <= terms[i] * 2.0**-53 and size[i] == np.float32(size[i])
+        dust[i] = of_double or _has_few_bits(size.item(i), not double[i])
     return dust
 
 
-def _residues(first: Ints, probability: Floats) -> Bools:
-    size = np.abs(probability)
-
-    def in_row(flags: Bools) -> Bools:
-        return np.repeat(row_sums(first, flags.astype(np.float64)) > 0, lengths(first))
-
-    # Each entry that was taken from 1 can add its rounding.
-    terms = np.repeat(row_sums(first, (size > 0).astype(np.float64)), lengths(first))
-    tiny = size <= np.clip(terms * 2.0**-26, _SINGLE_DUST, MOST_DUST)
-    with np.errstate(over="ignore", invalid="ignore"):
-        # Some writers keep only 15 digits, and pandas 10 decimals.
-        written = np.where(np.round(size, 10) == size, 0.51e-10, 1e-14 * size)
-        double = np.abs(size.astype(np.float32) - size) > written
-        rounded = np.abs(size - np.round(size / _COARSE) * _COARSE) > _SINGLE_DUST
-    isolated = in_row(rounded & ~tiny) & ~in_row(~tiny & (size < _ISOLATED))
-    suspect = tiny & (size > DUST) & (isolated | (probability < 0))
-    residue = ~in_row(double & ~tiny) & in_row(~tiny) & ~double
-    residue |= (size <= terms * 2.0**-53) & ~double
-    residue[suspect] |= _printed_residues(size[suspect])
-    return np.asarray(suspect & residue)
-
-
-def _printed_residues(size: Floats) -> Bools:
-    """Single precision in 6 to 9 digits, as 2.2351742e-08: cancelling left it few bits."""
-    mantissa, exponent = np.frexp(size)
-    short = np.ldexp(np.round(np.ldexp(mantissa, _RESIDUE_BITS)), exponent - _RESIDUE_BITS)
-    found = (np.abs(short - size) < 1e-5 * size) & (short != size)
-    found[found] = [
-        float(f"{number:.4g}") != number
-        and any(float(f"{exact:.{digits}g}") == number for digits in range(6, 10))
-        for number, exact in zip(size[found], short[found], strict=True)
-    ]
-    return np.asarray(found)
+def _has_few_bits(number: float, in_single_row: bool) -> bool:
+    """Whether it is such a number of single precision, as far as its digits were written."""
+    last_digit = 10.0 ** int(Decimal(repr(number)).as_tuple().exponent)
+    if in_single_row and last_digit >= _TEN_DECIMALS:
+        last_digit, last_bit = _TEN_DECIMALS, 2.0**-30  # that of a probability of 0.01
+    else:  # the bits must end well before the digits do, or any number would pass
+        last_bit = 2.0 ** math.ceil(math.log2(max(number * 2.0**-_FEW_BITS, 512 * last_digit)))
+    shortened = last_digit > 1e-10 * number  # as a row in single precision looks once printed
+    return (in_single_row or shortened) and abs(
+        math.remainder(number, last_bit)
+    ) < 0.51 * last_digit

@@ -1,13 +1,12 @@
 """Reading an episode that the user played, and checking that the MDP allows it."""
 
 from collections.abc import Iterable
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.words import quote, unknown
+from phistar.solvers.inputs.axes import axes_of
 from phistar.solvers.mdp.by_triple import to_dense
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.numerics.arrays import Ints
@@ -15,34 +14,9 @@ from phistar.solvers.numerics.arrays import Ints
 _FORM = "A trajectory is a list of (state, action), one for each stage until the episode ends."
 
 
-class _Labels:
-    """The states, or the actions, as the caller numbers and names them."""
-
-    def __init__(self, what: str, count: int, names: tuple[str, ...] | None, base: int) -> None:
-        self._what, self._count, self._base = what, count, base
-        self._named = {name: index for index, name in enumerate(names or ())}
-
-    def index(self, label: Any) -> int:
-        label = label.item() if getattr(label, "size", 0) == 1 else label
-        if isinstance(label, str) and self._named:
-            if label not in self._named:
-                raise InputError(unknown(self._what, label, list(self._named)[:1000]))
-            return self._named[label]
-        last = self._base + self._count - 1
-        number = isinstance(label, Real) and not isinstance(label, bool)
-        if not (number and self._base <= label <= last and label == int(label)):
-            raise InputError(
-                f"A trajectory's {self._what} is {quote(label)}, but the {self._what}s are "
-                f"numbered {self._base} to {last:,}."
-            )
-        return int(label) - self._base
-
-
 class TrajectoryReader:
     def __init__(self, mdp: MDP) -> None:
-        self._mdp, table, network = mdp, mdp.table, mdp.network
-        self._states = _Labels("state", mdp.states, table.state_names, table.index_base)
-        self._actions = _Labels("action", mdp.actions, table.action_names, table.index_base)
+        self._mdp, self._axes, network = mdp, axes_of(mdp.table), mdp.network
         self._triple = to_dense(mdp, np.arange(1.0, mdp.live_triples + 1)).astype(np.int64) - 1
         # Each outcome as one number, in increasing order, and then one that is beyond them all.
         rows = np.repeat(np.arange(mdp.ending.size), np.diff(network.first_outcome))
@@ -59,8 +33,8 @@ class TrajectoryReader:
             raise InputError(
                 f"{_FORM} This has {len(steps):,} steps, but the horizon is {mdp.horizon:,}."
             )
-        states = np.array([self._states.index(state) for state, _ in steps], np.int64)
-        actions = np.array([self._actions.index(action) for _, action in steps], np.int64)
+        states = np.array([self._axes["s"].index(s, "a trajectory") for s, _ in steps], np.int64)
+        actions = np.array([self._axes["a"].index(a, "a trajectory") for _, a in steps], np.int64)
         stages = np.arange(len(steps))
         triples = self._triple[stages, states, actions]
         rows = mdp.triple_row[triples]

@@ -4,8 +4,7 @@ NumPy alone would read true as 1 and "0.5" as a number, and not say where a list
 """
 
 import operator
-import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from functools import reduce
 from numbers import Real
@@ -19,9 +18,7 @@ from phistar.solvers.mdp.table import ENDS
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
 
 _SEQUENCES = (list, tuple, range)
-_PLAIN = {int, float}
 _MOST_AXES = 6
-_PACKED = 8000  # numbers at a time, which stay in the processor's cache
 
 
 class Tensor(NamedTuple):
@@ -44,16 +41,12 @@ class Tensor(NamedTuple):
 
 def read_tensor(value: Any, name: str, *, flags: bool = False) -> Tensor:
     """Finite or not, and possibly a view of `value`. With `flags`, true and false are 1 and 0."""
-    if type(value) is np.ndarray and value.dtype == np.float64 and value.size:
-        return _merged(np.asarray(value, order="C"), value.shape)
     shape: list[int] = []
     level = [value]  # every item at the depth of `shape`
     while level and len(shape) <= _MOST_AXES:
         kinds = set(map(type, level))
         if all(issubclass(kind, _SEQUENCES) for kind in kinds):
             shape.append(_common_length(level, name, shape))
-            if packed := _packed(level, shape):
-                return packed
             level = reduce(operator.iadd, level, [])
         elif all(is_number(kind, flags) for kind in kinds):
             return _merged(_floats(level, name), shape)
@@ -62,12 +55,17 @@ def read_tensor(value: Any, name: str, *, flags: bool = False) -> Tensor:
         elif stacked := _stacked(level := [_on_host(item, name) for item in level], shape, flags):
             return stacked
         else:
-            level = [_as_lists(item) for item in level]
+            level = [_as_lists(item, flags) for item in level]
     raise InputError(f"{name} is nested too deeply." if level else f"{name} is empty.")
 
 
 def read_array(value: Any, name: str, *, flags: bool = False) -> Floats:
     return read_tensor(value, name, flags=flags).dense()
+
+
+def is_null(value: Any) -> bool:
+    """None, or the empty object that R's jsonlite writes for NULL."""
+    return value is None or (isinstance(value, dict) and not value)
 
 
 def unboxed(value: Any) -> Any:
@@ -80,8 +78,6 @@ def unboxed(value: Any) -> Any:
 
 
 def read_number(value: Any, name: str) -> float:
-    if type(value) is float or (type(value) is int and abs(value) < 2**53):
-        return float(value)
     array = read_array(unboxed(value), name)
     if array.ndim:
         raise InputError(f"{name} must be one number, not a list.")
@@ -124,6 +120,16 @@ def as_indices(
     return np.asarray(indices - base * (indices != ENDS)) if base else indices
 
 
+def read_keys(
+    rows: Floats, name: str, axes: str, counts: Mapping[str, int], base: int
+) -> dict[str, Ints]:
+    """The leading columns of sparse rows, by axis and from 0. A next state may be −1."""
+    return {
+        axis: as_indices(rows[:, i], name, counts[axis], base, ends=axis == "t", axis=f"[{i}]")
+        for i, axis in enumerate(axes)
+    }
+
+
 def require(good: Bools, array: Floats, name: str, rule: str, axis: str = "") -> None:
     """Refuses the first entry that is not `good`."""
     if not good.all():
@@ -155,6 +161,8 @@ def _on_host(item: Any, name: str) -> Any:
     """An array of another library, such as a torch tensor on any device, as NumPy's."""
     if isinstance(item, np.ndarray | np.generic) or not hasattr(item, "__array__"):
         return item
+    if any(list(labels) != list(range(len(labels))) for labels in getattr(item, "axes", ())):
+        raise InputError(f"{name} has labels, which cannot be used here. Give it as an array.")
     try:
         if hasattr(item, "detach"):
             item = item.detach().cpu().to_dense()
@@ -174,27 +182,6 @@ def _floats(numbers: list[Any], name: str) -> Floats:
 def _merged(array: Floats, shape: Iterable[int]) -> Tensor:
     lengths = tuple(shape)
     return Tensor(lengths, array.reshape(-1, lengths[-1] if lengths else 1))
-
-
-def _packed(rows: list[Any], shape: list[int]) -> Tensor | None:
-    """Rows of plain numbers, which is what large JSON holds, at the speed of np.array."""
-    if not rows[0] or type(rows[0][0]) not in _PLAIN:
-        return None
-    matrix, at_once = np.empty((len(rows), shape[-1])), 1 + _PACKED // shape[-1]
-    for first in range(0, len(rows), at_once):
-        numbers: list[Any] = reduce(operator.iadd, rows[first : first + at_once], [])
-        block = matrix[first : first + at_once].reshape(-1)
-        try:
-            block[:] = np.frombuffer(struct.Struct(f"{block.size}d").pack(*numbers))
-        except (struct.error, OverflowError):
-            return None
-        # struct refuses strings and null, but takes true for 1 and false for 0.
-        suspects = ((block == 0) | (block == 1)).nonzero()[0]
-        if suspects.size < block.size / 3:
-            numbers = [numbers[place] for place in suspects.tolist()]
-        if not set(map(type, numbers)) <= _PLAIN:
-            return None
-    return Tensor(tuple(shape), matrix)
 
 
 def _stacked(level: list[Any], shape: list[int], flags: bool) -> Tensor | None:
@@ -217,10 +204,15 @@ def _stacked(level: list[Any], shape: list[int], flags: bool) -> Tensor | None:
     return _merged(array, (*shape, *inner))
 
 
-def _as_lists(item: Any) -> Any:
+def _as_lists(item: Any, flags: bool) -> Any:
     if not _is_array(type(item)):
         return item
-    return np.asanyarray(item.toarray() if hasattr(item, "tocsr") else item).tolist()
+    array = np.asanyarray(item.toarray() if hasattr(item, "tocsr") else item)
+    if not array.size:
+        return []
+    if array.dtype.kind not in ("biufO" if flags else "iufO"):  # one entry shows the fault
+        array = array[(slice(1),) * array.ndim]
+    return array.tolist()
 
 
 def _first(level: list[Any], shape: list[int], test: Callable[[Any], bool]) -> tuple[str, Any]:

@@ -123,8 +123,8 @@ def test_a_file_of_version_1_opens_and_others_are_refused(tmp_path):
     assert (collector.episodes, collector.missing.sum()) == (1, 17)
     with pytest.raises(phistar.InputError, match=r"no collector for this MDP.*shape"):
         phistar.Collector.load(saved, phistar.MDP.from_catalog("bandit"))
-    (tmp_path / "later.json").write_text(saved.read_text().replace('"version":1', '"version":2'))
-    with pytest.raises(phistar.InputError, match="version is 2"):
+    (tmp_path / "later.json").write_text(saved.read_text().replace('"version":1', '"version":3'))
+    with pytest.raises(phistar.InputError, match="version is 3"):
         phistar.Collector.load(tmp_path / "later.json", river())
 
 

@@ -137,7 +137,7 @@ def test_json_is_a_request_or_its_mdp(read):
     ("suffix", "content", "words"),
     [
         (".npz", {"P": RNG.dirichlet(np.ones(3), (3, 3))}, r"state_first.*action_first.*--layout"),
-        (".npz", {"P": np.eye(3)}, "no action axis"),
+        (".npz", {"P": np.eye(3)[[0, 1, 2, 2]]}, "no action axis"),
         (".npz", {"kernel_1": P}, "'kernel_1'.*--name transitions="),
         (".npz", {"P": P, "T": P}, "'P', 'T' could each be transitions"),
         (".npz", {"P": np.array([None])}, "unpickling"),
@@ -146,8 +146,8 @@ def test_json_is_a_request_or_its_mdp(read):
         (".mat", {"P": P, "s0": 1}, "--index-base"),
         (".mat", b"MATLAB 7.3 MAT-file", "-v7"),
         (".mat", b"MATLAB 5.0 MAT-file", "damaged"),
-        (".pkl", pickle.dumps(P), "a pickle"),
-        (".xlsx", b"PK\x03\x04", "spreadsheet"),
+        (".pkl", pickle.dumps(P), "'.pkl' file"),
+        (".xlsx", b"PK\x03\x04", "as .json, .csv"),
         (".yaml", "horizon: 3", "'.yaml' file"),
         (".json", "[]", "holds no MDP"),
         (".csv", "", "empty"),
@@ -155,7 +155,7 @@ def test_json_is_a_request_or_its_mdp(read):
         (".csv", NUMBERED.replace("next_state", "goal"), "'goal'.*--name next_state="),
         (".csv", NUMBERED.replace("probability", "w"), "--name probability="),
         (".csv", NUMBERED.replace("0.75", "n/a"), "line 3, 'probability' is 'n/a'"),
-        (".csv", NUMBERED.replace("0.75", "0,75"), "Line 3 has more cells"),
+        (".csv", NUMBERED.replace("0.75", "0,75"), "Line 3 has 6 cells"),
         (".csv", NUMBERED.replace("1500.5", '"1,500"'), "two readings"),
         (".csv", NUMBERED + "total,,,3,1", "line 7, 'action' is empty"),
         (".csv", relabelled("ab", ["go", "Go"]), "'go' and 'Go'"),
@@ -180,7 +180,7 @@ def test_sizes_are_checked_before_unpacking(read):
         read(".mat", packed.getvalue(), limits=Limits(transitions=1000))
 
 
-@pytest.mark.parametrize(("start", "words"), [(b"\x89PNG\r\n", "PNG"), (b"\x93NUMPY", ".npy")])
-def test_a_binary_request_is_refused_as_what_it_is(start, words):
-    with pytest.raises(InputError, match=words):
+@pytest.mark.parametrize("start", [b"\x89PNG\r\n", b"\x93NUMPY", b"PK\x03\x04\x00"])
+def test_a_binary_request_is_refused_as_no_text(start):
+    with pytest.raises(InputError, match="not UTF-8 text"):
         load_json(start + b"[" * 99)

@@ -6,7 +6,6 @@ from phistar import InputError
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.parsing import load_json, parse
 from phistar.solvers.errors import LimitError
-from phistar.solvers.inputs.files.json_text import MAX_NESTING
 from tests.support.requests import TWO_STATES, as_json
 
 
@@ -24,7 +23,7 @@ def message_for(body):
         (b'{"mdp": {"rewards": [-Infinity]}}', ["no Infinity", "available"]),
         (b'{"mdp": {"rewards": [Infinity]}}', ["no Infinity"]),
         (b'{"epsilon": nan}', ["no NaN"]),
-        (b'{"epsilon": -1e999}', ["in epsilon", "beyond floating point"]),
+        (b'{"epsilon": -1e999}', ["epsilon is -Infinity", "finite"]),
         (b'{"epsilon": 1' + b"0" * 400 + b"}", ["beyond floating point"]),
         (b'{"epsilon": .1}', ["0.5"]),
         (b'{"epsilon": 1/3}', ["0.5"]),
@@ -96,9 +95,9 @@ def test_brackets_colons_and_quotes_in_names_are_no_structure():
     assert load_json(as_json(document)) == document
 
 
-@pytest.mark.parametrize("depth", [MAX_NESTING + 1, 256, 1_000_000])
+@pytest.mark.parametrize("depth", [202, 256, 1_000_000])
 def test_nesting_has_a_limit(depth):
-    assert load_json(b"[" * MAX_NESTING + b"]" * MAX_NESTING)
+    assert load_json(b"[" * 200 + b"]" * 200)
     with pytest.raises(LimitError, match="nested"):
         load_json(b"[" * depth + b"]" * depth)
 

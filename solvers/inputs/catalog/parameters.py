@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any, Literal
 
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.values import unboxed
+from phistar.solvers.inputs.values import is_null, unboxed
 from phistar.solvers.inputs.words import quote
 
 Kind = Literal["integer", "number", "numbers", "boolean", "choice", "map"]
@@ -43,7 +43,7 @@ class Parameter:
             value = value.tolist()
         if self.kind != "numbers":
             value = unboxed(value)
-        if value is None:
+        if is_null(value):
             return self.default
         if not self._accepts(value):
             raise InputError(f"{place} must be {self.allowed}, {self._fault(value)}.")

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.environments.trial import Mismatch, Trial
+from phistar.solvers.inputs.environments.trial import Mismatch, Observations, Trial
 from phistar.solvers.inputs.readers.gymnasium import gymnasium_table, read_gymnasium
 from phistar.solvers.inputs.reading import Reading
 from phistar.solvers.inputs.values import read_array
 from phistar.solvers.inputs.words import quote
 from phistar.solvers.mdp.limits import Limits
+from phistar.solvers.mdp.table import ENDS, Table
 
 _NEUTRAL = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker")  # what gymnasium.make adds
 _STOCK_STEPS, _MOST_STEPS = 1000, 20_000  # Gymnasium's own wrappers act on every step alike
@@ -89,14 +90,16 @@ def _as_played(
     changed = {}
     try:
         copies = _copied(layers, [fields["gymnasium"]] * stock)
+        _check_actions(copies[0], copies[depth], table.actions)
         for layer in reversed(copies[:depth]):
-            if any(kind.__name__ == "RewardWrapper" for kind in type(layer).__mro__):
+            if _is_a(layer, "RewardWrapper"):
                 assert table.outcome_reward is not None
                 rewards, index = np.unique(table.outcome_reward, return_inverse=True)
                 rewards = np.array([float(layer.reward(reward)) for reward in rewards.tolist()])
                 table = table._replace(outcome_reward=rewards[index])
                 changed["gymnasium"] = gymnasium_table(table)
         limit = Trial(table, copies[0], copies[depth], start).run(steps, fields["horizon"])
+        _check_observations(copies[: depth + 1], table)
     except Exception as error:  # the user's own code runs here
         why = error if isinstance(error, Mismatch) else f"playing a copy raised {error!r:.200}"
         raise InputError(
@@ -105,6 +108,31 @@ def _as_played(
             "itself, with initial and horizon."
         ) from None
     return changed | {"horizon": limit}
+
+
+def _check_actions(outer: Any, holder: Any, actions: int) -> None:
+    offered, own = (getattr(layer, "action_space", None) for layer in (outer, holder))
+    if offered != own or getattr(offered, "n", actions) < actions:
+        raise Mismatch(f"its actions are {offered}, but the table has {actions}")
+
+
+def _check_observations(layers: list[Any], table: Table) -> None:
+    """On every state that an episode goes on from, as play does not reach them all."""
+    states = np.setdiff1d(table.next_state, ENDS).tolist()
+    seen, space = states, getattr(layers[-1], "observation_space", None)
+    for layer in reversed(layers[:-1]):
+        if _is_a(layer, "ObservationWrapper") and (seen is not states or hasattr(space, "n")):
+            seen, space = list(map(layer.observation, seen)), layer.observation_space
+        elif getattr(layer, "observation_space", space) != space:
+            break
+    shown = Observations()
+    for observation, state in zip(seen, states, strict=True):
+        shown.add(observation, state)
+
+
+def _is_a(layer: Any, wrapper: str) -> bool:
+    """By name, for Gym's wrappers too."""
+    return any(kind.__name__ == wrapper for kind in type(layer).__mro__)
 
 
 def _copied(layers: list[Any], shared: list[Any]) -> list[Any]:

@@ -6,6 +6,7 @@ nothing about outcomes that it never reaches.
 """
 
 import math
+import pickle
 from functools import wraps
 from numbers import Integral
 from typing import Any
@@ -27,6 +28,15 @@ class Mismatch(Exception):
     pass
 
 
+class Observations(dict[int | bytes, int]):
+    """The state behind each. An agent that cannot tell it from what it sees plays no MDP."""
+
+    def add(self, observation: Any, state: int) -> None:
+        key = int(observation) if isinstance(observation, Integral) else pickle.dumps(observation)
+        if (other := self.setdefault(key, state)) != state:
+            raise Mismatch(f"states {other} and {state} give the same observation")
+
+
 class Trial:
     def __init__(self, table: Table, env: Any, holder: Any, start: Floats | None) -> None:
         """`holder` is the layer of `env` that has the table. Both must be copies."""
@@ -44,6 +54,7 @@ class Trial:
         self._curious = True
         self._draws = 0
         self._state = -1
+        self._shown = Observations()
         self._rng = np.random.default_rng(0)
         for name in ("reset", "step"):
             setattr(holder, name, self._watching(holder, getattr(holder, name)))
@@ -60,7 +71,7 @@ class Trial:
                 lasting, self._curious = lasting - 1, False
                 self._novelty = (self._table.next_state != ENDS).astype(np.float64)
                 self._plan()
-            self._env.reset(seed=len(starts))
+            self._shown.add(self._env.reset(seed=len(starts))[0], self._state)
             starts.append(self._state)
             for step in range(1, min(limit or _LONGEST_EPISODE, steps) + 1):
                 if played % between_plans == 0:
@@ -122,7 +133,9 @@ class Trial:
         ]
         greedy = max(worth) > 0 and self._rng.random() > _AT_RANDOM * self._curious
         row = rows[int(np.argmax(worth) if greedy else self._rng.integers(len(rows)))]
-        _, reward, terminated, truncated, _ = self._env.step(int(table.action[row]))
+        seen, reward, terminated, truncated, _ = self._env.step(int(table.action[row]))
+        if not terminated:
+            self._shown.add(seen, self._state)
         outcomes = self._outcomes(row)
         matches = [
             k

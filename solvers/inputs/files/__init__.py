@@ -8,13 +8,13 @@ from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.description import REWARD_FIELDS, Description
 from phistar.solvers.inputs.files.archives import open_mat, open_npz
 from phistar.solvers.inputs.files.arrays import array_fields
-from phistar.solvers.inputs.files.columns import csv_fields
-from phistar.solvers.inputs.files.csv_text import has_header
-from phistar.solvers.inputs.files.formats import MAT, ZIP, binary_format, refuse_format
+from phistar.solvers.inputs.files.columns import file_fields
 from phistar.solvers.inputs.files.json_text import load_json
-from phistar.solvers.inputs.files.names import Names
+from phistar.solvers.inputs.names import Names
 from phistar.solvers.inputs.words import quote
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
+
+_TABLES = (".csv", ".tsv", ".txt", ".dat", ".parquet", "")
 
 
 def file_bytes(path: str | Path) -> bytes:
@@ -33,21 +33,33 @@ def read_document(
 ) -> Any:
     """`given` fields of `mdp` replace the file's. `names` says which array or column is which."""
     given = {name: value for name, value in given.items() if value is not None}
-    kind, suffix = binary_format(data), suffix.lower()
-    if kind == ZIP and suffix in (".npz", ""):
-        return {"mdp": array_fields(open_npz(data, limits), given, names, matlab=False)}
-    if kind == MAT:
-        return {"mdp": array_fields(open_mat(data, limits), given, names, matlab=True)}
-    if kind:
-        raise refuse_format(kind)
+    suffix = suffix.lower()
     if suffix in (".npz", ".mat"):
-        raise InputError(f"This is no {suffix} file. Write it with numpy.savez, or with save -v7.")
-    if suffix != ".json" and not data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
-        if suffix in (".csv", ".tsv") or has_header(data, names):
-            return {"mdp": csv_fields(data, given, names, limits)}
-        if suffix:
-            raise refuse_format(f"a {quote(suffix)} file")
-    return with_fields(load_json(data), given)
+        archive = (open_mat if suffix == ".mat" else open_npz)(data, limits)
+        return {"mdp": array_fields(archive, given, names, limits, matlab=suffix == ".mat")}
+    if (
+        suffix == ".json"
+        or data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+        or not (suffix or data.strip())
+    ):
+        return with_fields(load_json(data), given)
+    if suffix not in _TABLES:
+        raise InputError(
+            f"A {quote(suffix)} file cannot be read. Save it as .json, .csv, .parquet, .npz (with "
+            "numpy.savez) or .mat."
+        )
+    return {"mdp": file_fields(data, suffix, given, names, limits)}
+
+
+def as_plain(document: Any) -> Any:
+    """With lists in place of arrays, for a request that is sent or stored."""
+    if isinstance(document, dict):
+        return {name: as_plain(value) for name, value in document.items()}
+    if isinstance(document, list) and document and hasattr(document[0], "shape"):
+        return list(map(as_plain, document))
+    if hasattr(document, "toarray"):
+        document = document.toarray()
+    return document.tolist() if hasattr(document, "tolist") else document
 
 
 def with_fields(document: Any, given: Mapping[str, Any], /, **options: Any) -> Any:

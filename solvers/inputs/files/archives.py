@@ -5,70 +5,99 @@ import math
 import struct
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from phistar.solvers.errors import InputError, LimitError
+from phistar.solvers.inputs.readers.labels import LONGEST_NAME
 from phistar.solvers.inputs.words import quote
 from phistar.solvers.mdp.limits import Limits
 
-Archive = dict[str, Callable[[], Any]]  # by name, what loads the array
+Archive = dict[str, Callable[[int], Any]]  # by name, what loads an array of at most so many entries
 
 _MAT_HEADER = 128
 _MAT_COMPRESSED = 15
-_CHUNK = 2**14  # deflate makes it at most a thousand times larger
+_CHUNK = 2**14  # deflate makes it at most a thousand times larger; any .npy header fits in it
+
+
+class OpaqueError(InputError):
+    """The variable is there, but SciPy cannot decode it."""
 
 
 def open_npz(data: bytes, limits: Limits) -> Archive:
     with _reading(".npz"):
         archive = zipfile.ZipFile(io.BytesIO(data))
 
-    def load(member: str) -> Any:
+    def load(member: zipfile.ZipInfo, most: int) -> Any:
+        npy, name = np.lib.format, quote(member.filename)
         with _reading(".npz"), archive.open(member) as file:
-            old = np.lib.format.read_magic(file) == (1, 0)
-            header = (
-                np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError("NumPy does not compress so, and it has no bounded reader.")
+            start = io.BytesIO(file.read(_CHUNK))
+            old = npy.read_magic(start) == (1, 0)
+            shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(
+                start
             )
-            shape, _, dtype = header(file)
             if dtype.hasobject:
                 raise InputError(
-                    f"{quote(member)} holds Python objects, and unpickling them could run code. "
-                    "Save it as one array of numbers."
+                    f"{name} holds Python objects, and unpickling them could run code. Save it as "
+                    "one array of numbers."
                 )
-            _check_size(math.prod(shape) * max(8, dtype.itemsize), limits)
+            if not 0 < dtype.itemsize <= 4 * LONGEST_NAME:
+                raise LimitError(
+                    f"{name} must hold numbers, or names of 1 to {LONGEST_NAME} characters."
+                )
+            check_size(shape, most)
+            check_size((*shape, dtype.itemsize // 8), limits.transitions)
             file.seek(0)
-            return np.lib.format.read_array(file, allow_pickle=False)
+            return npy.read_array(file, allow_pickle=False)
 
-    members = [member for member in archive.namelist() if member.endswith(".npy")]
-    return {member.removesuffix(".npy"): partial(load, member) for member in members}
+    members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+    return {member.filename.removesuffix(".npy"): partial(load, member) for member in members}
 
 
 def open_mat(data: bytes, limits: Limits) -> Archive:
     """The fields of a struct count as variables."""
-    from scipy.io import loadmat, whosmat
+    from scipy.io import loadmat, matlab, whosmat
+
+    def load(name: str, value: Any, most: int) -> Any:
+        if isinstance(value, matlab.MatlabOpaque):
+            raise OpaqueError(
+                f"{quote(name)} is a MATLAB object, such as a string, which only MATLAB can read. "
+                "Save text with cellstr, or leave it out with --name ROLE=."
+            )
+        check_size([max(value.shape)] if hasattr(value, "nnz") else value.shape, most)
+        return value
 
     file: Any = io.BytesIO(data)
+    arrays: dict[str, Any] = {}
     with _reading(".mat"):
+        if matlab.matfile_version(file)[0] != 1:
+            raise ValueError("Only the formats of -v6 and -v7 can be read.")
         unpacked = 0
         for size in _unpacked_sizes(data):
-            _check_size(unpacked := unpacked + size, limits)
-        for _, shape, kind in whosmat(file):
-            _check_size(8 * (max(shape) if kind == "sparse" else math.prod(shape)), limits)
-        variables: dict[str, Any] = dict(loadmat(file))
-    arrays = {}
-    for name, value in variables.items():
-        if name.startswith("__"):
-            continue
-        if value.dtype.names and value.size == 1:
-            for field in value.dtype.names:
-                arrays[f"{name}.{field}" if field in arrays else field] = value[field].item()
-        else:
-            arrays[f"{name} (variable)" if name in arrays else name] = value
-    return {name: partial(lambda value: value, value) for name, value in arrays.items()}
+            check_size([(unpacked := unpacked + size) // 8], limits.transitions)
+        for _, part in matlab.varmats_from_mat(file):
+            with suppress(TypeError):  # an object has no shape
+                for _, shape, kind in whosmat(part):
+                    check_size([max(shape)] if kind == "sparse" else shape, limits.transitions)
+            for name, value in loadmat(part).items():
+                if name.startswith("__"):
+                    continue
+                if isinstance(value, matlab.MatlabOpaque):
+                    arrays[value.item()[0].decode() if name == "None" else name] = value
+                elif value.dtype.names and value.size == 1:
+                    for field in value.dtype.names:
+                        arrays[f"{name}.{field}" if field in arrays else field] = value[
+                            field
+                        ].item()
+                else:
+                    arrays[f"{name} (variable)" if name in arrays else name] = value
+    return {name: partial(load, name, value) for name, value in arrays.items()}
 
 
 def _unpacked_sizes(data: bytes) -> Iterator[int]:
@@ -83,11 +112,12 @@ def _unpacked_sizes(data: bytes) -> Iterator[int]:
                 yield len(stream.decompress(data[begin : min(begin + _CHUNK, position)]))
 
 
-def _check_size(size: int, limits: Limits) -> None:
-    if size > 8 * limits.transitions:
+def check_size(shape: Iterable[int], most: int) -> None:
+    """An empty array can cost as much as its other axes hold."""
+    if math.prod(max(length, 1) for length in shape) > most:
         raise LimitError(
-            f"Unpacked, the file's arrays pass the limit of {limits.transitions:,} numbers. Save "
-            "only the MDP, with its transitions as sparse rows."
+            f"Unpacked, the file's arrays pass the limit of {most:,} entries. Save only the MDP, "
+            "with its transitions as sparse rows."
         )
 
 
@@ -98,4 +128,7 @@ def _reading(suffix: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # the libraries raise all kinds for a damaged file
-        raise InputError(f"The {suffix} file is damaged: {str(error)[:200]}") from None
+        writer = "numpy.savez" if suffix == ".npz" else "save -v7"
+        raise InputError(
+            f"The file is damaged, or is no {suffix} file as {writer} writes it: {str(error)[:200]}"
+        ) from None

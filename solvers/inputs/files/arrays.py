@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.causes import TYPED_SLACK, common_sum
+from phistar.solvers.inputs.causes import TYPED_SLACK, common_sum, require_index_base
 from phistar.solvers.inputs.description import REWARD_FIELDS
-from phistar.solvers.inputs.files.archives import Archive
-from phistar.solvers.inputs.files.names import Names, find_roles, how_to_name, listing, unused_notes
+from phistar.solvers.inputs.files.archives import Archive, OpaqueError, check_size
 from phistar.solvers.inputs.forms import FORMS
+from phistar.solvers.inputs.names import Names, find_roles, how_to_name, listing, unused_notes
 from phistar.solvers.inputs.readers.dynamics import fitting_layouts, state_first
 from phistar.solvers.inputs.readers.labels import read_notes
 from phistar.solvers.inputs.reading import LAYOUTS
 from phistar.solvers.inputs.values import Tensor, read_tensor
 from phistar.solvers.inputs.words import axis_names, brackets, quote
+from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.numerics.arrays import Floats
 
 _USUAL = {
@@ -48,7 +49,7 @@ _KEEP_THEIR_AXES = (*FORMS, *REWARD_FIELDS, "available")
 
 
 def array_fields(
-    archive: Archive, given: Mapping[str, Any], names: Names, *, matlab: bool
+    archive: Archive, given: Mapping[str, Any], names: Names, limits: Limits, *, matlab: bool
 ) -> dict[str, Any]:
     replaced = {*given, *(REWARD_FIELDS if given.keys() & REWARD_FIELDS else ())}
     roles = find_roles(archive, _USUAL, names)
@@ -57,9 +58,15 @@ def array_fields(
             f"None of the file's arrays is named like transitions. It has {listing(archive)}. "
             + how_to_name("transitions")
         )
-    own = {
-        role: _tidied(role, archive[name]()) for role, name in roles.items() if role not in replaced
-    }
+    own = {}
+    for role in [role for role in roles if role not in replaced]:
+        most = limits.transitions if role in _KEEP_THEIR_AXES else limits.states
+        try:
+            own[role] = _tidied(role, archive[roles[role]](most), most)
+        except OpaqueError:
+            if role not in ("states", "actions"):
+                raise
+            del roles[role]  # no number depends on the names
     fields = own | dict(given)
     notes = [*read_notes(given.get("notes")), *unused_notes(archive, roles)]
     if "discount" in own:
@@ -69,43 +76,56 @@ def array_fields(
     states, rewards = _states(fields), own.get("rewards")
     if isinstance(rewards, np.ndarray) and rewards.shape in ((states, 1), (1, states)):
         fields["rewards"] = rewards.ravel()
+    elif matlab and rewards is not None and "transitions" in fields:
+        fields["rewards"] = _ordered_as_transitions(rewards, fields)
     if matlab and "index_base" not in fields:
-        _require_base({role: fields[role] for role in fields.keys() - given.keys()}, states)
+        indices = own.keys() & {"initial", "terminal_states"} | fields.keys() & {"next_state"}
+        require_index_base({role: fields[role] for role in sorted(indices)}, states)
     return _with_conventions(fields, roles, notes)
 
 
-def _tidied(role: str, value: Any) -> Any:
+def _tidied(role: str, value: Any, most: int) -> Any:
     """Without MATLAB's extra axes, and with its cell arrays as lists."""
-    if hasattr(value, "toarray") and role != "transitions":
+    if hasattr(value, "toarray"):
+        if role == "transitions":
+            return value
+        check_size(value.shape, most)
         value = value.toarray()
-    if not isinstance(value, np.ndarray):
-        return value
+    if not value.size:
+        return []
     if value.dtype.hasobject:
-        named = role in ("states", "actions")
-        return [np.squeeze(cell).tolist() if named else cell for cell in value.ravel()]
+        cells = list(value.ravel())
+        return cells if role in _KEEP_THEIR_AXES else [np.squeeze(cell).tolist() for cell in cells]
     if role in _KEEP_THEIR_AXES:
         return value
     value = np.squeeze(value)
-    if value.dtype.kind in "SU":
+    if value.ndim > 1:
+        raise InputError(f"The file's {role} has shape {brackets(value.shape)}, but must be flat.")
+    if value.dtype.kind in "SU" or (role in ("states", "actions") and value.ndim):
         return np.char.rstrip(value.astype(str)).tolist()  # MATLAB pads its rows
-    if role in ("states", "actions") and value.ndim:
-        return [str(name) for name in value.tolist()]
-    if role in ("normalize", "terminal_step") and value.ndim == 0:
-        return bool(value)
-    return value.ravel() if value.size == 0 else value
+    return bool(value) if role in ("normalize", "terminal_step") and not value.ndim else value
 
 
 def _settle_transitions(fields: dict[str, Any], name: str) -> None:
     """Which form the array is, and in which order its axes are."""
     tensor = read_tensor(value := fields["transitions"], name)
-    found = f"{quote(name)} has shape {brackets(tensor.shape)}"
-    if len(tensor.shape) == 2 and isinstance(tensor.matrix, np.ndarray):
-        fields[_two_axes_form(tensor.matrix, found)] = fields.pop("transitions")
-    if len(tensor.shape) not in (3, 4) or "layout" in fields:
+    shape, found = tensor.shape, f"{quote(name)} has shape {brackets(tensor.shape)}"
+    if len(shape) == 2:
+        # Two states' next states can look like probabilities.
+        doubtful = max(shape) <= 2 and not (tensor.dense() % 1).any()
+        if shape[0] == shape[1] and not doubtful and tensor.matrix.sum() and _sums_to_one(tensor):
+            # MATLAB drops the last axis where there is one action.
+            fields["transitions"], fields["layout"] = [value], "action_first"
+        elif isinstance(tensor.matrix, np.ndarray):
+            fields[_two_axes_form(tensor.matrix, found)] = fields.pop("transitions")
+    if len(shape) not in (3, 4):
         return
-    fitting = fitting_layouts(tensor.shape)
-    if isinstance(value, list):  # a cell array of matrices, one for each action or state
-        fitting = ["action_first" if "action_first" in fitting else "state_first"]
+    fitting = fitting_layouts(shape)
+    if isinstance(value, list) and fields.get("layout") in (None, "action_last"):
+        # A cell array has a matrix for each action, or else for each state.
+        fields["layout"] = "action_first" if "action_first" in fitting else "state_first"
+    if "layout" in fields:
+        return
     sound = [layout for layout in fitting if _sums_to_one(state_first(tensor, layout))]
     choices = sound or fitting
     readings = [state_first(tensor, layout) for layout in choices]
@@ -128,6 +148,22 @@ def _two_axes_form(matrix: Floats, found: str) -> str:
     return "next_state"
 
 
+def _ordered_as_transitions(rewards: Any, fields: Mapping[str, Any]) -> Any:
+    """MATLAB has `R{a}(s, s')` and `R(s, s', a)`, whichever of the two forms `P` has."""
+    cells, layout = isinstance(rewards, list), str(fields.get("layout"))
+    mixed = cells != isinstance(fields["transitions"], list)
+    if not mixed or layout not in LAYOUTS or fields.get("reward_axes") == "stage_state_action":
+        return rewards
+    tensor, order = read_tensor(rewards, "rewards"), "ast" if cells else "sta"
+    if tensor.shape == (_states(fields),) * 2 and len(fields["transitions"]) == 1:
+        return [rewards]
+    if len(tensor.shape) != 3 or not tensor.shape[order.index("s")] == tensor.shape[
+        order.index("t")
+    ] == _states(fields):
+        return rewards
+    return tensor.dense().transpose([order.index(axis) for axis in LAYOUTS[layout]])
+
+
 def _sums_to_one(tensor: Tensor) -> bool:
     """Or to one discount. Rows that are not in use may be 0 or NaN."""
     with np.errstate(invalid="ignore", over="ignore"):
@@ -147,21 +183,6 @@ def _states(fields: Mapping[str, Any]) -> int:
     shape = read_tensor(fields["transitions"], "transitions").shape
     axes = LAYOUTS.get(str(fields.get("layout")), "sat")
     return shape[axes.index("s") - 3] if shape[2:] else 0
-
-
-def _require_base(own: Mapping[str, Any], states: int) -> None:
-    """MATLAB counts from 1, but SciPy writes the same files. Only a 0 settles it."""
-    numeric = {
-        role: array
-        for role in ("initial", "terminal_states", "next_state")
-        if isinstance(array := own.get(role), np.ndarray)
-        and (role == "next_state" or 0 < array.size != states)
-    }
-    if numeric and not any((array == 0).any() for array in numeric.values()):
-        raise InputError(
-            f"The file's {' and '.join(numeric)} may count states from 0 or from 1. Say "
-            "which with --index-base, or index_base=."
-        )
 
 
 def _with_conventions(

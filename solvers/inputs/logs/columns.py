@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phistar.solvers.errors import InputError, LimitError
-from phistar.solvers.inputs.files.names import Names, find_roles, how_to_name, listing
 from phistar.solvers.inputs.files.tables import read_table
+from phistar.solvers.inputs.names import Names, find_roles, how_to_name, listing
 from phistar.solvers.numerics.arrays import Floats
 
 MOST_STEPS = 20_000_000

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.axes import axes_of
 from phistar.solvers.inputs.dust import find_dust
+from phistar.solvers.inputs.frames import aligned, is_frame
 from phistar.solvers.inputs.values import (
     as_indices,
     is_index,
@@ -17,9 +19,9 @@ from phistar.solvers.inputs.values import (
     require,
     unboxed,
 )
-from phistar.solvers.inputs.words import brackets, quote, unknown
+from phistar.solvers.inputs.words import brackets, quote
 from phistar.solvers.mdp.limits import Limits
-from phistar.solvers.mdp.table import ROW_SUM_SLACK, Table
+from phistar.solvers.mdp.table import ROW_SUM_SLACK, Table, rounding_advice
 from phistar.solvers.numerics.arrays import Bools, Floats
 
 LONGEST_NAME = 200
@@ -67,6 +69,8 @@ def read_terminal(table: Table, value: Any) -> Bools:
     if not flags:
         terminal[as_indices(states, name, table.states, table.index_base)] = True
         return terminal
+    if is_frame(value):
+        states = aligned(value, name, axes_of(table), "s", zeros=True)
     if states.shape != terminal.shape:
         raise InputError(
             f"{name} has {states.size:,} flags, but there are {table.states:,} states. Give one "
@@ -87,7 +91,7 @@ def with_initial(
 def _read_initial(
     table: Table, value: Any, zero_below: float | None, idle: Bools
 ) -> tuple[Floats, int]:
-    single = unboxed(value)
+    single = unboxed(value := aligned(value, "initial", axes_of(table), "s", zeros=True))
     if isinstance(single, str):
         if single == "uniform" and single not in (table.state_names or ()):
             acting = np.bincount(table.state, minlength=table.states).astype(np.bool_) & ~idle
@@ -118,7 +122,9 @@ def _read_initial(
         total = float(mass.sum())
     if not (0 < total < math.inf and (table.normalize or abs(total - 1) <= ROW_SUM_SLACK)):
         advice = ", or set normalize to true to rescale it" if 0 < total < math.inf else ""
-        raise InputError(f"initial sums to {total:.9g}, not 1. Mend it{advice}.")
+        raise InputError(
+            f"initial sums to {total:.9g}, not 1.{rounding_advice(mass)} Mend it{advice}."
+        )
     total = math.fsum(mass[mass > 0])
     exact = abs(total - 1) <= _ROUNDING and np.count_nonzero(mass) > 1
     return mass if exact else mass / total, int(dust)
@@ -132,14 +138,11 @@ def _plain(value: Any) -> Any:
 
 def _numbered(table: Table, value: Any, field: str) -> Any:
     """A state or a list of states, with numbers in place of names."""
-    items = value if isinstance(value, list) else [value]
-    if not (table.state_names and any(isinstance(item, str) for item in items)):
-        return value
-    number = {name: i for i, name in enumerate(table.state_names, table.index_base)}
-    for item in items:
-        if isinstance(item, str) and item not in number:
-            raise InputError(unknown(f"state in {field}:", item, table.state_names[:1000]))
-    numbers = [number[item] if isinstance(item, str) else item for item in items]
+    states = axes_of(table)["s"]
+    numbers = [
+        states.index(item, field) + states.base if isinstance(item, str) else item
+        for item in (value if isinstance(value, list) else [value])
+    ]
     return numbers if isinstance(value, list) else numbers[0]
 
 

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.axes import axes_of
+from phistar.solvers.inputs.frames import aligned
 from phistar.solvers.inputs.values import Tensor, read_array, require, wrong_shape
 from phistar.solvers.inputs.words import brackets, quote
 from phistar.solvers.mdp.rewards import row_means
@@ -54,7 +56,7 @@ def with_rewards(
     each_stage = "h" in axes and table.stage is None
     values = np.array([read(stage) for stage in range(table.horizon)]) if each_stage else read()
     table = with_values(table, values, axes)
-    if not idle.any() and table.stage is None and table.state.size == table.states * table.actions:
+    if table.complete and not idle.any():
         return table
     held, values = tensor.nonzeros()
     held_by = dict(zip(axes, held, strict=True))
@@ -96,6 +98,7 @@ def with_outcome_means(table: Table) -> Table:
 
 
 def with_terminal_rewards(table: Table, value: Any) -> Table:
+    value = aligned(value, "terminal_rewards", axes_of(table), "s")
     rewards = np.array(read_array(value, "terminal_rewards"), ndmin=1)
     if rewards.shape != (table.states,):
         raise wrong_shape("terminal_rewards", rewards.shape, s=(table.states,))
@@ -155,12 +158,17 @@ def two_readings(found: str) -> InputError:
     )
 
 
+def reward_forms(order: str, reward_axes: str | None) -> list[str]:
+    """The axes that an array of rewards may have."""
+    three = [order if "t" in REWARD_AXES[reward_axes] else "hsa"] if reward_axes else ["hsa", order]
+    return ["s", "sa", *three, "h" + order]
+
+
 def _choose_axes(shape: tuple[int, ...], table: Table, order: str, reward_axes: str | None) -> str:
     length = {"h": table.horizon, "s": table.states, "a": table.actions, "t": table.states}
-    allowed = ["s", "sa", "hsa", order, "h" + order]
-    if reward_axes and len(shape) == 3:
-        allowed = [order if "t" in REWARD_AXES[reward_axes] else "hsa"]
-    forms = {axes: tuple(length[axis] for axis in axes) for axes in allowed}
+    forms = {
+        axes: tuple(map(length.__getitem__, axes)) for axes in reward_forms(order, reward_axes)
+    }
     matches = [axes for axes in forms if forms[axes] == shape]
     if not matches:
         raise wrong_shape("rewards", shape, **forms)

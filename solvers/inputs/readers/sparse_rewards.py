@@ -1,10 +1,14 @@
 """Rewards given as rows of indices and a value. Whatever is not listed is 0."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from phistar.solvers.errors import InputError, LimitError
+from phistar.solvers.inputs.axes import axes_of
+from phistar.solvers.inputs.frames import named_columns
+from phistar.solvers.inputs.names import AXIS_OF, COLUMNS, find_roles, listing
 from phistar.solvers.inputs.readers.rewards import (
     REWARD_AXES,
     check_rewards,
@@ -14,8 +18,7 @@ from phistar.solvers.inputs.readers.rewards import (
     with_unpaid_warning,
     with_values,
 )
-from phistar.solvers.inputs.readers.row_keys import read_keys
-from phistar.solvers.inputs.values import read_array
+from phistar.solvers.inputs.values import read_array, read_keys
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.table import Table, run_starts
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
@@ -26,6 +29,8 @@ _NAME = "sparse_rewards"
 def with_sparse_rewards(
     table: Table, value: Any, reward_axes: str | None, idle: Bools, limits: Limits
 ) -> Table:
+    if columns := named_columns(value):
+        value, reward_axes = _from_columns(table, columns)
     array = read_array(value, _NAME)
     if array.ndim != 2 or array.shape[1] not in (3, 4, 5):
         raise InputError(
@@ -63,6 +68,20 @@ def with_sparse_rewards(
     stray = (values != 0) & ~idle[keys["s"]]
     stray[row[listed]] = False
     return with_stray_warning(table, {axis: keys[axis][stray] for axis in axes})
+
+
+def _from_columns(table: Table, columns: Mapping[str, Callable[[], Any]]) -> tuple[Floats, str]:
+    """Rows of numbers, and how to read them if they have four columns."""
+    roles, axes = find_roles(columns, COLUMNS, {}), axes_of(table)
+    if not roles.keys() >= {"state", "action", "reward"}:
+        raise InputError(f"{_NAME} has {listing(columns)}, but needs state, action and reward.")
+    keys = [
+        axes[axis].indices(columns[roles[role]](), _NAME) + table.index_base
+        for role, axis in AXIS_OF.items()
+        if role in roles
+    ]
+    rows = np.column_stack([*keys, read_array(columns[roles["reward"]](), f"{_NAME}' reward")])
+    return rows, "stage_state_action" if "stage" in roles else "state_action_next"
 
 
 def _four_columns(table: Table, array: Floats, reward_axes: str | None) -> str:

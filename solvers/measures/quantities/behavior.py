@@ -5,7 +5,7 @@ import numpy as np
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.log_visits import log_occupancy, reached_by
 from phistar.solvers.mdp.policies import node_shares
-from phistar.solvers.measures.evaluation.inputs import Triple
+from phistar.solvers.measures.evaluation.inputs import Inputs, Triple
 from phistar.solvers.measures.evaluation.plan import (
     ACTIVE_COVERAGE,
     IN_EXPECTATION,
@@ -27,6 +27,10 @@ from phistar.solvers.numerics.logs import LogRange
 _OFFLINE = "Xie et al., ICLR 2023"
 
 
+def _play(inputs: Inputs) -> str:
+    return "uniform play" if inputs.behavior_policy is None else "the given behavior_policy"
+
+
 @quantity(
     label="behaviour, all policies",
     symbol=r"C_{\mathrm{all}}(\mu)",
@@ -35,6 +39,7 @@ _OFFLINE = "Xie et al., ICLR 2023"
     "concentrability.",
     unit=RATIO,
     source=_OFFLINE,
+    assumes=_play,
     depends_on=("behavior_policy",),
 )
 def behavior_all_policy(question: Question) -> Plan:
@@ -49,6 +54,7 @@ def behavior_all_policy(question: Question) -> Plan:
     "policy, perhaps stochastic, that it covers best.",
     unit=RATIO,
     source=_OFFLINE,
+    assumes=_play,
     depends_on=("rewards", "behavior_policy"),
     needs_solver=True,
     at_most={"behavior_all_policy": 0},
@@ -79,6 +85,7 @@ def behavior_single_policy(question: Question) -> Plan:
     meaning="The episodes that the behaviour policy needs where the best one needs φ*(c).",
     unit=IN_EXPECTATION,
     source=ACTIVE_COVERAGE,
+    assumes=_play,
     depends_on=("target", "behavior_policy"),
 )
 def behavior_coverage(question: Question) -> Plan:

@@ -1,4 +1,4 @@
-"""Finding a file's arrays or columns by the names that people give them."""
+"""Finding arrays or columns by the names that people give them."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -7,6 +7,18 @@ from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.words import quote, unknown
 
 Names = Mapping[str, str | None]  # from a role to the file's name for it, or to None for "none"
+COLUMNS = {
+    "state": "s from source src fromstate statefrom idstatefrom currentstate sourcestate obs",
+    "action": "a act idaction",
+    "next_state": "sprime sp ns snext nexts s2 next to target dst destination successor tostate "
+    "stateto idstateto stateprime statenext newstate targetstate nextobs",
+    "probability": "p pr prob proba transitionprobability transitionprob",
+    "reward": "r rew rewards payoff",
+    "stage": "h t step time timestep period",
+    "terminated": "done terminal isterminal isdone ends",
+    "episode": "ep episodeid trajectory traj trajectoryid rollout",
+}
+AXIS_OF = {"stage": "h", "state": "s", "action": "a", "next_state": "t"}
 _MOST_SHOWN = 12
 
 
@@ -21,12 +33,16 @@ def find_roles(found: Iterable[str], usual: Mapping[str, str], chosen: Names) ->
     roles = {role: name for role, name in chosen.items() if name}
     free = [name for name in found if name not in roles.values()]
     for role in (role for role in usual if role not in chosen):
-        matches = [name for name in free if plain(name) in (plain(role), *usual[role].split())]
+        matches = [name for name in free if is_named(name, role, usual)]
         if len(matches) > 1:
             raise InputError(f"{listing(matches)} could each be {role}. {how_to_name(role)}")
         if matches:
             roles[role] = matches[0]
     return roles
+
+
+def is_named(name: str, role: str, usual: Mapping[str, str] = COLUMNS) -> bool:
+    return plain(name) in (plain(role), *usual[role].split())
 
 
 def plain(name: str) -> str:
