@@ -23,8 +23,8 @@ from phistar.solvers.measures.evaluation.plan import (
     flow_quantity,
     quantity,
 )
-from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
-from phistar.solvers.measures.evaluation.question import Question, proved_flow
+from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind, proved_flow
+from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.methods.stagewise import stage_bounds, stagewise_sum
 from phistar.solvers.numerics.bracket import EQUAL_WITHIN, ONE, Bracket
 
