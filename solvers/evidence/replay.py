@@ -21,20 +21,25 @@ _HALVINGS = 22  # of the search for an end of the interval
 class Replay:
     """One reading of a log: its steps in some order, queued by row."""
 
-    def __init__(self, knowledge: Knowledge, log: Log, episodes: Ints, by_stage: bool) -> None:
+    def __init__(self, knowledge: Knowledge, log: Log, pooled: bool, seed: int | None) -> None:
+        """With a seed, each batch's episodes are shuffled, and read stage by stage if they can."""
+        episodes = np.arange(log.batch.size)
+        if seed is not None:
+            episodes = np.lexsort((np.random.default_rng(seed).random(episodes.size), log.batch))
         sizes = lengths(log.first)[episodes]
-        steps = np.arange(log.stage.size) + (log.first[episodes] - sizes.cumsum() + sizes).repeat(
-            sizes
-        )
-        row = knowledge.row[log.stage, log.state, log.action][steps]
-        order = np.argsort(row.astype(np.min_scalar_type(knowledge.rows)), kind="stable")
+        steps = (log.first[episodes] - sizes.cumsum() + sizes).repeat(sizes)
+        steps += np.arange(steps.size)
+        row = knowledge.row[log.stage, log.state, log.action]
+        row = row.astype(np.min_scalar_type(knowledge.rows))[steps]  # short keys sort faster
         self._first = np.append(0, np.bincount(row, minlength=knowledge.rows).cumsum())
-        self._time, steps = order, steps[order]
-        if by_stage:
+        self._time = np.argsort(row, kind="stable")
+        steps = steps[self._time]
+        if seed is not None and not pooled:
             batch = np.unique(log.batch, return_inverse=True)[1].repeat(lengths(log.first))
-            self._time = (batch[steps] * len(knowledge.row) + log.stage[steps]) * row.size + order
+            self._time += (batch * len(knowledge.row) + log.stage)[steps] * steps.size
         self._next_state, self._reward = log.next_state[steps], log.reward[steps]
         self._knowledge, self._starts = knowledge, log.state[log.first[episodes]]
+        self._pooled = pooled
 
     def interval(
         self, policy: Floats, returns: tuple[float, float], delta: float, seed: int
@@ -43,7 +48,8 @@ class Replay:
         low, high = returns
         queues = self._first, self._time, self._next_state, self._reward
         key = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
-        earned, waiting = _play(self._knowledge, queues, self._starts, policy.cumsum(axis=2), key)
+        chances = np.ascontiguousarray(policy.cumsum(axis=2))
+        earned, waiting = _play(self._knowledge, self._pooled, queues, self._starts, chances, key)
         ahead = np.append(self._knowledge.value_range, [[0.0, 0.0]], axis=0)[waiting]
         finished = int(np.count_nonzero(waiting == len(policy)))
         if low == high:
@@ -83,6 +89,7 @@ def _refuses(gains: Floats, mean: float, threshold: float) -> bool:
 @kernel
 def _play(
     knowledge: Knowledge,
+    pooled: bool,
     queues: tuple[Ints, Ints, Ints, Floats],
     starts: Ints,
     cumulative: Floats,
@@ -111,9 +118,8 @@ def _play(
                 break
             row = knowledge.row[h, s, a]
             step = _first_free(first, time, free, row, now)
-            shared = row - cumulative[0].size  # with pooled counts, where the other stages queue
-            if h == horizon - 1 and horizon > 1 and knowledge.rows <= 2 * cumulative[0].size + 1:
-                other = _first_free(first, time, free, shared, now)
+            if pooled and h == horizon - 1:  # the pair's steps at other stages serve as well
+                other = _first_free(first, time, free, row - cumulative[0].size, now)
                 step = other if other >= 0 and (step < 0 or time[other] < time[step]) else step
             if step < 0:
                 waiting[particle] = h

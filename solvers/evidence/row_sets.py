@@ -13,7 +13,7 @@ from scipy.special import gammaln
 from phistar.solvers.evidence.knowledge import Knowledge
 from phistar.solvers.evidence.outcomes import Outcomes
 from phistar.solvers.evidence.row_backups import betting_mean, largest_mean
-from phistar.solvers.mdp.table import row_sums
+from phistar.solvers.mdp.table import row_sums, run_starts
 from phistar.solvers.numerics.arrays import Floats, Ints, lengths
 from phistar.solvers.numerics.compiled import kernel
 
@@ -38,12 +38,22 @@ class RowSets(NamedTuple):
 
     knowledge: Knowledge
     counts: Outcomes
-    radius: Floats  # by row, in nats; 0 takes the frequencies as true
+    radius: Floats  # by row, in nats
 
     @classmethod
     def of(cls, knowledge: Knowledge, counts: Outcomes, delta: float) -> "RowSets":
+        if counts.state.size:  # one entry for each next state, with its mean reward
+            runs = run_starts(counts.row, counts.state)
+            times, earned = (row_sums(runs, counts.weight * x) for x in (1.0, counts.reward))
+            first = np.searchsorted(runs, counts.first)
+            counts = Outcomes(first, counts.state[runs[:-1]], earned / times, times)
         rows = np.count_nonzero(np.bincount(knowledge.cell_row + 1)[1:])
         return cls(knowledge, counts, math.log(rows / delta) + _regret(knowledge, counts))
+
+    @classmethod
+    def exact(cls, knowledge: Knowledge, model: Outcomes) -> "RowSets":
+        """The sets that hold only this model, whose bounds are its values."""
+        return cls(knowledge, model, np.zeros(knowledge.rows))
 
     def upper(self, policy: Floats | None = None) -> Values:
         """Above the values of a policy, `[h][s][a]`, or else the optimal ones."""

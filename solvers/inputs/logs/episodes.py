@@ -58,8 +58,10 @@ def read_episodes(
     steps.require("action", (action >= 0) | closing, actions.rule())
     steps.refuse(
         (ended | steps.flag("truncated") | steps.flag("done")) & ~last & ~closing,
-        lambda _: "it ends, but has more steps. Give each episode its own number, and leave out "
-        "the step in which an environment only resets",
+        lambda _: (
+            "it ends, but has more steps. Give each episode its own number, and leave out "
+            "the step in which an environment only resets"
+        ),
     )
     steps.refuse(
         (steps.stage >= horizon) & ~closing,
@@ -71,16 +73,20 @@ def read_episodes(
         steps.require("next_state", ~matters | (stated >= 0), states.rule())
         steps.refuse(
             matters & ~steps.last & (stated != arrival),
-            lambda i: f"the chain of states is broken. It leads to {states.name(stated[i])}, but "
-            f"the next step is in {states.name(arrival[i])}",
+            lambda i: (
+                f"the chain of states is broken. It leads to {states.name(stated[i])}, but "
+                f"the next step is in {states.name(arrival[i])}"
+            ),
         )
         arrival = np.where(steps.last, stated, arrival)
     early = last & (steps.stage < horizon - 1)
     if not columns.keys() & {"terminated", "done"}:
         steps.refuse(
             early & ~steps.flag("truncated"),
-            lambda _: f"it stops before the horizon, {horizon:,}. Add a column `terminated`, "
-            "which tells an ending from an episode that was cut short",
+            lambda _: (
+                f"it stops before the horizon, {horizon:,}. Add a column `terminated`, "
+                "which tells an ending from an episode that was cut short"
+            ),
         )
     elif not columns.keys() & {"terminated", "truncated"}:
         _refuse_time_limit(steps, early & ended, state, arrival)
@@ -207,8 +213,10 @@ def _refuse_time_limit(steps: _Steps, done: Bools, state: Any, arrival: Any) -> 
     if steps.stage.max() <= longest + 1 and at_end > 2 * before + 4:
         steps.refuse(
             done & (steps.stage == longest),
-            lambda _: f"`done` may be a time limit of {longest + 1} steps, which is no ending. Set "
-            "horizon to that, or give the columns `terminated` and `truncated`",
+            lambda _: (
+                f"`done` may be a time limit of {longest + 1} steps, which is no ending. Set "
+                "horizon to that, or give the columns `terminated` and `truncated`"
+            ),
         )
 
 
@@ -223,6 +231,8 @@ def _refuse_reset_steps(
     if true_starts_recur and not (np.isin(final, later).any() or reward[resets].any()):
         steps.refuse(
             resets & ~steps.last,
-            lambda _: "it begins where episodes end, so this step looks like an automatic reset. "
-            "Leave out the step that follows each ending",
+            lambda _: (
+                "it begins where episodes end, so this step looks like an automatic reset. "
+                "Leave out the step that follows each ending"
+            ),
         )

@@ -1,0 +1,119 @@
+"""A request to assess a log, read and checked."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phistar.app.schema.assess import AssessOptions
+from phistar.solvers.errors import InputError, LimitError
+from phistar.solvers.evidence.knowledge import Knowledge, model_of
+from phistar.solvers.evidence.log_setting import LogSetting
+from phistar.solvers.inputs.logs.columns import read_columns
+from phistar.solvers.inputs.logs.episodes import Log, read_episodes
+from phistar.solvers.inputs.logs.labels import Labels, read_log_policy
+from phistar.solvers.inputs.values import read_array, read_count, read_flags, require, wrong_shape
+from phistar.solvers.inputs.words import quote
+from phistar.solvers.mdp.limits import Limits
+from phistar.solvers.mdp.model import MDP
+from phistar.solvers.numerics.arrays import Floats
+
+
+class Study(NamedTuple):
+    setting: LogSetting
+    log: Log
+    states: Labels
+    actions: Labels
+    discount: float
+    policies: dict[str, Floats]
+    independent: dict[str, Floats]
+
+
+def read_study(log: Any, mdp: MDP | None, options: AssessOptions, limits: Limits) -> Study:
+    states = _labels("state", options.states, mdp, limits.states)
+    actions = _labels("action", options.actions, mdp, limits.actions)
+    horizon = options.horizon or (mdp.horizon if mdp else None)
+    if horizon is None:
+        raise InputError("horizon is required: the most decisions in an episode.")
+    shape = read_count(horizon, "horizon", limits.horizon), states.count, actions.count
+    if mdp and shape != (mdp.horizon, mdp.states, mdp.actions):
+        raise InputError("states, actions and horizon must be those of the MDP. Leave them out.")
+    named = 1 + len(options.policies) + len(options.independent_policies)
+    if (cells := shape[0] * shape[1] * shape[2]) * max(1, named / 5) > limits.dense_cells:
+        raise LimitError(
+            f"horizon × states × actions is {cells:,}, but the limit is {limits.dense_cells:,}, "
+            "and less with over four policies."
+        )
+    if twice := options.policies.keys() & options.independent_policies.keys():
+        raise InputError(f"{quote(min(twice))} is in both policies and independent_policies.")
+    discount = options.discount or (mdp.table.discount if mdp else 1.0)
+    setting = _setting(options, mdp, shape, discount)
+    policies, independent = (
+        {
+            name: read_log_policy(
+                value, f"the policy {quote(name)}", states, actions, setting.knowledge.row >= 0
+            )
+            for name, value in given.items()
+        }
+        for given in (options.policies, options.independent_policies)
+    )
+    observed = None if options.rewards is not None else setting.knowledge.reward_range
+    episodes = read_episodes(read_columns(log, options.names), states, actions, shape[0], observed)
+    # To reach a state that has no action is to end.
+    acts = np.pad(setting.knowledge.possible, ((0, 0), (0, 1)), constant_values=True)
+    episodes.next_state[~acts[episodes.stage + 1, episodes.next_state]] = states.count
+    setting.check(episodes, states, actions)
+    return Study(setting, episodes, states, actions, discount, policies, independent)
+
+
+def _labels(what: str, given: Any, mdp: MDP | None, limit: int) -> Labels:
+    if given is None and mdp:
+        count, base = getattr(mdp, f"{what}s"), mdp.table.index_base
+        given = getattr(mdp.table, f"{what}_names") or (range(1, count + 1) if base else count)
+    if given is None:
+        raise InputError(
+            f"{what}s is required: their number, or their names. A log cannot show those that it "
+            "never met."
+        )
+    if isinstance(given, str | dict | set) or not getattr(given, "ndim", hasattr(given, "__len__")):
+        return Labels(what, read_count(given, f"{what}s", limit))
+    read_count(len(given), f"The number of {what}s", limit)
+    return Labels(what, list(given))
+
+
+def _setting(
+    options: AssessOptions, mdp: MDP | None, shape: tuple[int, int, int], discount: float
+) -> LogSetting:
+    def by_triple(array: Any, name: str) -> Any:
+        if array.shape not in (shape, shape[1:]):
+            raise wrong_shape(name, array.shape, sa=shape[1:], hsa=shape)
+        return np.broadcast_to(array, shape)
+
+    available = np.broadcast_to(mdp.table.available() if mdp else True, shape)
+    if options.available is not None:
+        available = available & by_triple(read_flags(options.available, "available"), "available")
+    if not available[0].any():
+        raise InputError("No action is available at the first stage.")
+    each, whole = (r and (r[0], r[1]) for r in (options.reward_range, options.return_range))
+    pooled = options.pooled_counts
+    known = Knowledge.declared(
+        available, pooled=pooled, reward_range=each or (0.0, 0.0), discount=discount
+    )
+    if options.rewards is not None:
+        means = read_array(options.rewards, "rewards")
+        low, high = each or (-1e100, 1e100)
+        counted = np.where(available, by_triple(means, "rewards"), low)
+        require((counted >= low) & (counted <= high), counted, "rewards", "must be in its range.")
+        counted = counted * available * known.weight[:, None, None]
+        known = known._replace(reward=counted, reward_range=(0.0, 0.0))
+    elif not each:
+        raise InputError(
+            "reward_range is required: the least and the most that one step can pay, which a log "
+            "cannot show. If the mean rewards are known, give them as rewards."
+        )
+    if options.known_support:
+        if not mdp:
+            raise InputError("known_support needs mdp, an MDP with the same possible outcomes.")
+        if pooled and mdp.table.stage is not None:
+            raise InputError("pooled_counts needs a support that is the same at all stages.")
+        known = known._replace(support=model_of(mdp))
+    return LogSetting.of(known, pooled, each or None, whole or None)

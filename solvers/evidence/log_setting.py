@@ -1,0 +1,129 @@
+"""What is declared of the process behind a log, and the log's counts under that."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from phistar.solvers.errors import InputError
+from phistar.solvers.evidence.knowledge import Knowledge
+from phistar.solvers.evidence.outcomes import Outcomes
+from phistar.solvers.inputs.logs.episodes import Log
+from phistar.solvers.inputs.logs.labels import Labels
+from phistar.solvers.numerics.arrays import Floats, Ints
+
+Range = tuple[float, float]
+_SUMMING = 1e-6  # how far, relative to its range, rounding may take a logged return outside it
+
+
+class LogSetting(NamedTuple):
+    """Logs often lack the state after the last stage, so it is never used. With pooled counts, a
+    pair thus has a second row for that stage, which gets only the rewards, but those of all."""
+
+    knowledge: Knowledge
+    pooled: bool
+    returns: Range  # of every episode's observed rewards, or else of its known means
+    values: Range  # of every policy
+
+    @classmethod
+    def of(
+        cls, known: Knowledge, pooled: bool, reward_range: Range | None, return_range: Range | None
+    ) -> Self:
+        """Adds what the ranges imply for each stage. `known.weight` must be γ^h."""
+        row, available = known.row.copy(), known.row >= 0
+        if pooled := pooled and len(row) > 1:
+            row[-1] += row[-1].size * available[-1]
+        limits = np.array(return_range or (-np.inf, np.inf))
+        ahead = np.tile([-np.inf, np.inf], (len(row), 1))
+        if reward_range:
+            step = np.outer(known.weight, reward_range)
+            before = step.cumsum(axis=0) - step
+            ahead = _narrowed(_sums_ahead(step), limits - before[:, ::-1])
+        returns = values = _narrowed(ahead[0], limits)
+        if known.reward_range == (0, 0):  # the means are known, and the log's rewards are not used
+            means = np.where(available, known.reward, 0.0)
+            own = _sums_ahead(np.stack([means.min(axis=(1, 2)), means.max(axis=(1, 2))], axis=1))
+            returns, ahead = own[0], _narrowed(own, ahead)
+            values, known = _narrowed(own[0], values), known._replace(weight=0 * known.weight)
+        if values[0] > values[1]:
+            raise InputError("No episode's rewards can add up to a return in return_range.")
+        with_end = np.stack([np.minimum(ahead[:, 0], 0), np.maximum(ahead[:, 1], 0)], axis=1)
+        known = known._replace(row=row, value_range=with_end)
+        return cls(known, pooled, tuple(returns.tolist()), tuple(values.tolist()))
+
+    def check(self, log: Log, states: Labels, actions: Labels) -> None:
+        """Refuses a log that contradicts what was declared."""
+        known, (horizon, count, _) = self.knowledge, self.knowledge.row.shape
+
+        def pair(i: int) -> str:
+            return f"{actions.name(log.action[i])} in {states.name(log.state[i])}"
+
+        cell = np.ravel_multi_index((log.stage, log.state, log.action), known.row.shape)
+        log.refuse(known.row.take(cell) < 0, lambda i: f"{pair(i)} is not available")
+        if known.support.state.size:
+            allowed = known.support.row * (count + 1) + known.support.state
+            wrong = ~np.isin(cell * (count + 1) + log.next_state, allowed)
+            log.refuse(
+                wrong & (log.stage < horizon - 1) & (log.next_state <= count),
+                lambda i: (
+                    f"by the known support, {pair(i)} cannot lead to "
+                    + (states.name(log.next_state[i]) if log.next_state[i] < count else "the end")
+                ),
+            )
+            log.refuse(
+                (log.stage == 0) & ~np.isin(log.state, allowed - known.row.size * (count + 1)),
+                lambda i: f"by the known support, no episode starts in {states.name(log.state[i])}",
+            )
+        if known.weight.any():
+            (low, high), last = self.returns, log.first[1:] - 1
+            total = np.add.reduceat(log.reward * known.weight[log.stage], log.first[:-1])
+            ahead = known.value_range[np.minimum(log.stage[last] + 1, horizon - 1)].T
+            least, most = total + ahead * (log.next_state[last] != count)
+            slack, wrong = _SUMMING * max(abs(low), abs(high)), np.zeros(cell.size, np.bool_)
+            wrong[last] = (least > high + slack) | (most < low - slack)
+            log.refuse(
+                wrong,
+                lambda i: (
+                    f"the return is {total[np.searchsorted(last, i)]:g}, outside "
+                    f"return_range, [{low:g}, {high:g}]"
+                ),
+            )
+
+    def counts(self, log: Log) -> Outcomes:
+        """By row, with the start's."""
+        known, starts = self.knowledge, log.state[log.first[:-1]]
+        row = known.row[log.stage, log.state, log.action]
+        found = Outcomes.tally(known.rows, row, log.next_state, log.reward)
+        begun = np.full(starts.size, known.rows - 1)
+        twin, end = self._twin()[found.row], np.full(found.state.size, known.row.shape[1])
+        copies = (x[twin >= 0] for x in (twin, end, found.reward, found.weight))
+        found = found.plus(Outcomes.tally(known.rows, *copies))
+        return found.plus(Outcomes.tally(known.rows, begun, starts, np.zeros(starts.size)))
+
+    def samples(self, visits: Floats) -> Floats:
+        """By row, what one episode with these `[h][s][a]` visits adds to its count."""
+        rows = self.knowledge.rows
+        own = np.bincount(self.knowledge.cell_row + 1, np.append(visits, 1.0), rows + 1)[1:]
+        return own + np.bincount(self._twin() + 1, own, rows + 1)[1:]
+
+    def worth_by_triple(self, worth: Floats) -> Floats:
+        """`[h][s][a]`: what a visit earns, if each sample of a row has this worth."""
+        return np.asarray((worth + np.append(worth, 0.0)[self._twin()])[self.knowledge.row])
+
+    def _twin(self) -> Ints:
+        """By row, the last stage's row that also gets its rewards, or -1."""
+        twin, last = np.full(self.knowledge.rows, -1), self.knowledge.row[-1]
+        if self.pooled:
+            twin[last[last >= 0] - last.size] = last[last >= 0]
+        return twin
+
+
+def _sums_ahead(step: Floats) -> Floats:
+    """By stage, the least and the most that an episode earns from there, if it may end."""
+    ahead = step.copy()
+    for h in reversed(range(len(step) - 1)):
+        ahead[h] += min(ahead[h + 1, 0], 0), max(ahead[h + 1, 1], 0)
+    return ahead
+
+
+def _narrowed(one: Floats, other: Floats) -> Floats:
+    return np.where([True, False], np.maximum(one, other), np.minimum(one, other))
