@@ -55,6 +55,14 @@ def read_sweep(
     return SweepArguments({} if "mdp" in axes else fields(None, mdp), plain, made)
 
 
+def with_learners(grid: Any, options: dict[str, Any]) -> Any:
+    """The grid, to which several algorithms move from the `options`."""
+    several = isinstance(options.get("algorithm"), list | tuple | Mapping)
+    if several and isinstance(grid, Mapping | None) and "algorithm" not in (grid or ()):
+        return {**(grid or {}), "algorithm": options.pop("algorithm")}
+    return grid
+
+
 def _own_learners(axis: Any) -> dict[str, Any] | None:
     """The algorithms by name, if a class of the user's is among them."""
     if isinstance(axis, Mapping):

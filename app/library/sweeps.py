@@ -9,7 +9,7 @@ from phistar.app.core.grid import Grid, edits_mdp
 from phistar.app.core.monotone import raised_points
 from phistar.app.core.simulation import run_simulation, simulate_mdp
 from phistar.app.core.sweeps import NO_VALID_POINT, solve_group
-from phistar.app.library.sweep_arguments import read_sweep
+from phistar.app.library.sweep_arguments import read_sweep, with_learners
 from phistar.app.render.results import Sweep
 from phistar.app.schema import sweep as schema
 from phistar.app.schema.analyze import AnalyzeRequest
@@ -41,10 +41,7 @@ def sweep(
     learners on them, list those, your own classes too: `algorithm=["bpi_ucrl", MyLearner]`.
     """
     edited = isinstance(grid, Mapping) and edits_mdp(grid)
-    if isinstance(options.get("algorithm"), list | tuple | Mapping) and "algorithm" not in (
-        grid or ()
-    ):
-        grid = {**(grid or {}), "algorithm": options.pop("algorithm")}
+    grid = with_learners(grid, options)
     given = read_sweep(mdp, grid, lambda made: sparse_fields(made.table) if edited else {})
     document = {"request": {"mdp": given.mdp, **options}, "grid": given.grid}
     points = Grid(validated(SweepRequest, document), given.made)

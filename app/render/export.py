@@ -66,7 +66,7 @@ def _html_table(table: Report) -> str:
     def line(tag: str, row: Row) -> str:
         inner = "".join(
             f'<{tag} style="text-align: {side}{"; font-weight: bold" * cell.is_bold}">'
-            + html.escape(cell.text).replace("\n", "<br/>")
+            + html.escape(cell.text)
             + f"<sup>{mark(cell.notes, marks)}</sup>" * bool(cell.notes)
             + f"</{tag}>"
             for side, cell in zip(sides, row, strict=True)

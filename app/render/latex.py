@@ -15,6 +15,7 @@ _ROOM, _POINTS = 72, 340  # an article's text has 345 points
 _LABELS_ROOM = 26  # which the labels of a row share before they wrap
 _LONGEST_NUMBER = 32  # beyond which a bracket takes two lines
 _LOOK = r"\footnotesize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.2}%"
+_STACK = r"\raisebox{\dimexpr\ht\strutbox-\height}{\shortstack[r]{"  # level with its row's top
 
 _MATH = {
     **{character: character for character in "<>|"},
@@ -56,15 +57,14 @@ _ACCENTS = dict(zip(_COMBINING, "`'^~=u.\"rHvc", strict=True))
 
 
 def to_latex(table: Report) -> str:
-    """Of three layouts, the first with the fewest blocks: as it is, with brackets and errors on
-    two lines, or with that and its rows as columns."""
+    """In the first layout that has the fewest blocks: as it is, with the parts of a number stacked,
+    or with its rows as columns."""
     table = table.for_paper()
-    marks = table.marks()
-    layouts = [_blocks(table, marks, stacked) for stacked in (False, True)]
+    marks, ways = table.marks(), [table]
     if table.head and not table.is_grouped:
         head, *rows = zip(table.head, *table.rows, strict=True)
-        turned = replace(table, head=head, sections=[Section("", rows)], labels=1)
-        layouts.append(_blocks(turned, marks, True))
+        ways.append(replace(table, head=head, sections=[Section("", rows)], labels=1))
+    layouts = (_blocks(way, marks, stacked) for way in ways for stacked in (False, True))
     keys = (
         rf"\emph{{{_text(unit)}:}} {'; '.join(_name(head, labelled=True) for head in heads)}."
         for unit, heads in table.units().items()
@@ -88,7 +88,7 @@ def _blocks(table: Report, marks: Mapping[str, str], stacked: bool) -> list[str]
 
     def written(cell: Cell) -> tuple[str, int]:
         text = _number(cell, stacked) if cell.is_number else _name(cell, table.is_grouped, most)
-        text += rf"\,\textsuperscript{{{mark(cell.notes, marks)}}}" * bool(cell.notes)
+        text += rf"\thinspace\textsuperscript{{{mark(cell.notes, marks)}}}" * bool(cell.notes)
         if cell.is_number or _width(text) <= most:
             return text, _width(text)
         return rf"\parbox[t]{{{most * _POINTS // _ROOM}pt}}{{\raggedright {text}\strut}}", most
@@ -110,15 +110,15 @@ def _blocks(table: Report, marks: Mapping[str, str], stacked: bool) -> list[str]
 
 def _width(latex: str) -> int:
     """The letters of its longest line, of which a capital takes one and a half."""
-    lines = (re.sub(r"\\[A-Za-z]+(\[r])?|\\,|[{}$^_\\]", "", line) for line in latex.split(r"\\"))
-    return max(len(line) + sum(map(str.isupper, line)) // 2 for line in lines)
+    bare = re.sub(r"\\[A-Za-z]+|[{}$^_]", "", latex.replace(_STACK, "").replace(r"\\", "\n"))
+    return max(len(line) + sum(map(str.isupper, line)) // 2 for line in bare.split("\n"))
 
 
 def _number(cell: Cell, stacked: bool) -> str:
     split = stacked or len(cell.text) > _LONGEST_NUMBER
-    lines = re.split("(?<=,) | (?=±)", cell.text) if split else [cell.text]
+    lines = re.split("(?<=,) | (?=[±(])", cell.text) if split else [cell.text]
     text = r"\\".join(f"${mathematics(line)}$" for line in lines)
-    text = rf"\shortstack[r]{{\strut{text}}}" if lines[1:] else text
+    text = rf"{_STACK}\strut{text}\strut}}}}" if lines[1:] else text
     return rf"{{\boldmath{text}}}" if cell.is_bold else text
 
 
@@ -138,8 +138,8 @@ def mathematics(numbers: str) -> str:
     grouped = re.sub(r"(?<![.\d])\d{4,}", lambda n: f"{int(n[0]):,}".replace(",", "{,}"), numbers)
     powers = re.sub(r"e([+-]\d+)", lambda e: rf"{{\times}}10^{{{int(e[1])}}}", grouped)
     powers = re.sub(r"(?<![.\d])1\{\\times\}", "", powers)
-    signs = re.sub("[≥≤∞±]", lambda sign: f"{_MATH[sign[0]]} ", powers)
-    return signs.replace(" to ", r"\mbox{ to }")
+    signs = re.sub("[≥≤∞±×]", lambda sign: f"{_MATH[sign[0]]} ", powers)
+    return signs.replace(" to ", r"\mbox{ to }").replace(" (", r"\;(")
 
 
 def _text(text: str, room: int = _ROOM) -> str:

@@ -1,6 +1,8 @@
 """The columns of a sweep that compares learners: the bounds, and each learner beside its own."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
 
 from phistar.app.render.quantities import (
     counts_episodes,
@@ -14,8 +16,8 @@ from phistar.app.schema.simulate import Simulation
 from phistar.solvers.numerics.digits import DOWN, show
 
 KEY = (
-    "A learner's column has its mean episodes ± one standard error, and the ratio is that mean "
-    "over the lower bound that binds it."
+    "A learner has its mean episodes ± one standard error, and in brackets that mean's ratio to "
+    "the lower bound that binds it."
 )
 _RATIO_DIGITS, _ERROR_DIGITS = 3, 2  # at most: both vary from seed to seed
 
@@ -42,10 +44,24 @@ def mean_cell(result: Simulation, digits: int) -> Cell:
     if summary.mean is None:
         least = summary.mean_at_least
         return Cell("n/a") if least is None else Cell(f"≥ {show(least, DOWN, digits)}", True)
-    text = show(summary.mean, digits=digits)
-    if summary.standard_error is not None:
-        text += f" ± {show(summary.standard_error, digits=min(digits, _ERROR_DIGITS))}"
-    return Cell(text, True)
+    if not summary.standard_error:
+        return Cell(show(summary.mean, digits=digits) + " ± 0" * (summary.stopped > 1), True)
+    # The mean goes down to the error's first digit, so that its rounding is the smaller of the two.
+    needed = Decimal(summary.mean).adjusted() - Decimal(summary.standard_error).adjusted() + 1
+    error = show(summary.standard_error, digits=min(digits, _ERROR_DIGITS))
+    return Cell(f"{show(summary.mean, digits=max(digits, needed))} ± {error}", True)
+
+
+def learner_cell(result: Simulation, digits: int) -> Cell:
+    summary, cell = result.summary, mean_cell(result, digits)
+    if summary.failures:
+        cell = cell.noting(f"{summary.failures} of {summary.runs} runs failed.")
+    name, times = binding_bound(result), ratio(result, summary.mean_at_least)
+    if name is None or times is None:
+        return cell
+    shown = "≥ " * (summary.mean is None) + show(times, DOWN, min(digits, _RATIO_DIGITS))
+    bound = ": ".join(filter(None, [declared(name).label, result.bounds[name].assumes]))
+    return replace(cell, text=f"{cell.text} ({shown}×)").noting(f"The ratio is to the {bound}.")
 
 
 def bound_columns(rows: Sequence[Sequence[Simulation]], digits: int) -> Iterator[Column]:
@@ -64,32 +80,6 @@ def bound_columns(rows: Sequence[Sequence[Simulation]], digits: int) -> Iterator
         for key in (key for key in keys if key[0] == name):
             cells = [value_cell(found[key], digits) if key in found else Cell() for found in each]
             yield name_cell(name, "episodes"), cells
-
-
-def learner_columns(
-    name: str, results: Sequence[Simulation | None], digits: int
-) -> tuple[Column, Column]:
-    """Its mean and its ratio, by row."""
-
-    def mean(result: Simulation) -> Cell:
-        failures, runs = result.summary.failures, result.summary.runs
-        return mean_cell(result, digits).noting(
-            *[f"{failures} of {runs} runs failed."] * bool(failures)
-        )
-
-    def over(result: Simulation) -> Cell:
-        bound, found = binding_bound(result), ratio(result, result.summary.mean_at_least)
-        if bound is None or found is None:
-            return Cell("n/a")
-        text = "≥ " * (result.summary.mean is None) + show(found, DOWN, min(digits, _RATIO_DIGITS))
-        assumes = result.bounds[bound].assumes
-        note = f"To the {declared(bound).label}" + f": {assumes}" * bool(assumes)
-        return Cell(text, True, (f"{note}.",))
-
-    return (
-        (Cell(name), [mean(result) if result else Cell() for result in results]),
-        (Cell("ratio"), [over(result) if result else Cell() for result in results]),
-    )
 
 
 def _is_paired(name: str) -> bool:

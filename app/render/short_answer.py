@@ -18,6 +18,7 @@ from phistar.app.render.table import Cell, Report, Section
 from phistar.app.render.text import paragraph
 from phistar.app.schema.answer import Analysis, QuantityAnswer, Settings
 
+MORE = "--full, or full=True, shows the other quantities and the reasons."
 # By quantity: its label, its symbol as plain text, and how to read its number.
 _WORDS = {
     "optimal_value": ("Best value", "V*", ""),
@@ -76,8 +77,8 @@ def table(result: Analysis, digits: int) -> Report:
     def row(line: Headline) -> list[Cell]:
         text = ", ".join(filter(None, [line.label, line.symbol]))
         symbol = declared(line.name).symbol * bool(line.symbol)
-        words = "\n".join(filter(None, [line.words, line.detail]))
-        return [Cell(text, symbol=symbol, label=line.label), Cell(line.value, True), Cell(words)]
+        words = Cell(line.words, notes=(line.detail,) if line.detail else ())
+        return [Cell(text, symbol=symbol, label=line.label), Cell(line.value, True), words]
 
     left_out: dict[str | None, list[str]] = {}
     for name, quantity in result.quantities.items():
@@ -99,16 +100,14 @@ def table(result: Analysis, digits: int) -> Report:
 
 
 def to_text(short: Report) -> str:
-    """Unlike a table, it aligns only the values, and gives each detail the whole width."""
+    """Unlike a table, it aligns only the values, and puts each footnote under its row."""
     width = max((len(label.text) for label, _, _ in short.rows), default=0) + 2
     lines = [*map(paragraph, [short.heading, *short.alerts])]
     for label, value, words in short.rows:
-        beside, *details = words.text.split("\n")
-        said = value.text + f" ({beside})" * bool(beside)
+        said = value.text + f" ({words.text})" * bool(words.text)
         lines.append(paragraph(said, label.text.ljust(width), width))
-        lines += [paragraph(detail, "  ") for detail in details]
-    rest = "--full, or full=True, shows the other quantities and the reasons."
-    return "\n".join([*lines, *map(paragraph, [*short.caveats, rest])])
+        lines += [paragraph(detail, "  ") for detail in words.notes]
+    return "\n".join([*lines, *map(paragraph, [*short.caveats, MORE])])
 
 
 def _between(

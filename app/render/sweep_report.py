@@ -11,6 +11,7 @@ from phistar.app.render.quantities import (
     LOWER_ORDER,
     caveats,
     declared,
+    discount_note,
     how_found,
     is_default,
     name_cell,
@@ -20,6 +21,7 @@ from phistar.app.render.quantities import (
     warnings_of,
 )
 from phistar.app.render.report import cut_short
+from phistar.app.render.short_answer import MORE
 from phistar.app.render.table import Cell, Column, Report, sentence_case
 from phistar.app.schema.answer import Analysis, QuantityAnswer
 from phistar.app.schema.simulate import Simulation
@@ -171,21 +173,32 @@ def table(sweep: Sweep, digits: int, full: bool) -> Report:
         learners = [{str(p.values.get("algorithm", "")): p for p in r} for r in by_row.values()]
         for name in learners[0]:
             own = [row.get(name) for row in learners]
-            title = name or shared_facts(sweep)["algorithm"]
-            mean, ratio = learner_table.learner_columns(title, [*map(_simulation, own)], digits)
-            columns += noted(mean, own), ratio
+            cells = [
+                learner_table.learner_cell(r, digits) if r else Cell()
+                for r in map(_simulation, own)
+            ]
+            columns.append(noted((Cell(name or shared_facts(sweep)["algorithm"]), cells), own))
     else:
         if fields:
             columns[len(fields) - 1] = noted(columns[len(fields) - 1], points)
         columns += [*_measured_columns(points, digits), *_quantity_columns(points, digits, full)]
     shown = {head.text for head, _ in columns}
     found = ({n: q for n, q in quantities_of(p).items() if n in shown} for p in sweep.points)
+    discounts = (
+        n for p in points if isinstance(p.result, Analysis) for n in discount_note(p.result)
+    )
     return Report.of_columns(
         columns,
         labels=len(fields),
         heading=heading(shared_facts(sweep)),
         alerts=[*alerts(sweep)],
-        caveats=[*[learner_table.KEY] * pivot, *how_found(found), *common],
+        caveats=[
+            *[learner_table.KEY] * pivot,
+            *how_found(found),
+            *dict.fromkeys(discounts),
+            *common,
+        ],
+        remarks=[MORE] * (has_short_form(sweep) and not full),
     )
 
 

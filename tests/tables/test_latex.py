@@ -50,6 +50,13 @@ def test_a_default_analysis_and_a_simulation_fit(assert_fits):
     assert_fits(phistar.simulate(river, "policy", runs=3).to_latex())
 
 
+def test_default_sweeps_and_learners_fit(assert_fits):
+    mdps = {f"Warehouse Robot {n}": {"catalog": n, "horizon": 3} for n in ("bandit", "river_swim")}
+    assert_fits(phistar.sweep(mdps).to_latex())
+    learners = ["bpi_ucrl", "bpi_ucbvi", "rf_ucrl"]
+    assert_fits(phistar.sweep(mdps, algorithm=learners, runs=2, max_episodes=9999).to_latex())
+
+
 def test_a_sweep_of_everything_fits_under_any_names(assert_fits):
     names = ["W" * 80, "a_b " * 20, r"\end{tabular} & $ % [1] «ą北» Ω ° ½ ẞ ñ", "Ñu"]
     mdps = {name: {"catalog": "bandit"} for name in names} | {"bad": {"catalog": "no $uch"}}

@@ -9,7 +9,7 @@ from phistar import MDP
 from phistar.app.render.results import read_answer
 from phistar.app.render.short_answer import headlines
 
-QUESTIONS = ["Best value", "good policy", "φ*", "Bottleneck: ", "Concentrability", "C(M,ε)"]
+QUESTIONS = ["Best value", "good policy", "φ*", "Concentrability", "C(M,ε)"]
 QUESTIONS += ["Gap-visitation", "MOCA ", "PEDEL", "PRINCIPLE", "Warning"]
 
 
@@ -37,6 +37,7 @@ def test_it_answers_the_questions_in_order_within_20_lines(river, monkeypatch):
     assert len(text.splitlines()) <= 20
     assert "optimal" not in text
     assert "Why" not in text
+    assert re.search(r"φ\* .*\n  Bottleneck: stage", text)
     assert re.search("discount.*φ\\*.*grow with H", text)
     for form in text, river.to_html().replace("MOCA<", "MOCA ").partition("<details>")[0]:
         places = [form.index(words) for words in QUESTIONS]

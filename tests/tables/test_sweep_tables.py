@@ -1,6 +1,8 @@
 """A sweep's short table, its learners side by side, and its monotone lower bounds."""
 
+import json
 import random
+import re
 import statistics
 from itertools import product
 
@@ -9,6 +11,7 @@ import pytest
 
 import phistar
 from phistar import MDP, InputError
+from phistar.app.cli import main
 from phistar.app.core.grid import Grid
 from phistar.app.core.monotone import raised_points
 from phistar.app.render.results import read_answer
@@ -22,6 +25,8 @@ FORK = {
 }
 FORKS = {"fork": FORK, "longer": FORK | {"horizon": 3}}
 BOUND = "bpi_lower_bound"
+GARNET = {"catalog": "garnet", "parameters": {"states": 4}, "horizon": 4}
+CLOSE = {"epsilon": [0.1 + step * 1e-5 for step in (2, 0, 4, 1, 3)], "delta": [0.05, 0.0501]}
 
 
 class Hasty:
@@ -67,19 +72,21 @@ def test_learners_share_a_row_with_the_bounds_that_bind_them(learners):
     table = learners.table()
     heads = [cell.text for cell in table.head]
     assert [row[0].text for row in table.rows] == [*FORKS]
-    assert heads[-4:] == ["bpi_ucrl", "ratio", "Hasty", "ratio"]
+    assert heads[-2:] == ["bpi_ucrl", "Hasty"]
     assert BOUND in heads
     for point, flat in zip(learners.points, learners.rows(), strict=True):
         episodes = [run.episodes for run in point.result.runs]
         mean, error = statistics.mean(episodes), statistics.stdev(episodes) / 3**0.5
         bound = max(b.value or 0 for b in point.result.bounds.values() if b.kind == "lower_bound")
         row = table.rows[[*FORKS].index(point.values["mdp"])]
-        shown, ratio = row[heads.index(point.values["algorithm"]) :][:2]
-        assert [*map(float, shown.text.split("±"))] == pytest.approx([mean, error], rel=0.05)
-        assert float(ratio.text) == pytest.approx(mean / bound, rel=0.01)
+        text = row[heads.index(point.values["algorithm"])].text
+        shown = [*map(float, re.fullmatch(r"(.*) ± (.*) \((.*)×\)", text).groups())]
+        assert shown == pytest.approx([mean, error, mean / bound], rel=0.05)
+        assert abs(shown[0] - mean) < error
         assert (flat["standard_error"], flat["ratio"]) == pytest.approx((error, mean / bound))
     assert "only if it is (ε,δ)-PAC" in " ".join(str(learners).split())
     assert learners.to_latex().count(r"\begin{tabular}") == 2
+    assert "\nlonger &" in learners.to_latex()
     assert len(learners.table(full=True).rows) == 4
     assert str(read_answer(learners.to_dict())) == str(learners)
 
@@ -96,8 +103,8 @@ def test_a_class_in_a_sweep_plays_as_in_simulate(learners):
 def test_cut_off_runs_and_failed_points_give_no_mean():
     mdps = {"fork": FORK, "bad": {"catalog": "absent"}}
     found = phistar.sweep(mdps, algorithm=["bpi_ucrl", "random"], runs=2, max_episodes=5)
-    fork, bad = ([cell.text for cell in row[-4:]] for row in found.table().rows)
-    assert (fork[0], fork[1][0], fork[2:], bad) == ("≥ 5", "≥", ["n/a"] * 2, [""] * 4)
+    fork, bad = ([cell.text for cell in row[-2:]] for row in found.table().rows)
+    assert (fork[0][:7], fork[1], bad) == ("≥ 5 (≥ ", "n/a", ["", ""])
     assert "absent" in str(found)
 
 
@@ -120,12 +127,21 @@ def test_any_bounds_become_monotone_and_come_from_a_looser_point():
 
 
 @pytest.mark.parametrize("include", [[], ["certificates"]])
-def test_sweeps_are_monotone_in_every_interface_and_still_verify(include, tmp_path, monkeypatch):
-    fields = {"catalog": "garnet", "parameters": {"states": 4}, "horizon": 4}
-    grid = {"epsilon": [0.1 + step * 1e-5 for step in (2, 0, 4, 1, 3)], "delta": [0.05, 0.0501]}
-    options = {"quantities": [BOUND], "include": include}
-    found = phistar.sweep(fields, grid, **options)
-    at = {tuple(point.values.values()): point.result[BOUND].value for point in found.points}
-    assert all(at[a] >= at[b] for a, b in product(at, at) if a[0] <= b[0] and a[1] <= b[1])
+def test_a_sweep_is_monotone_and_its_points_still_verify(include):
+    found = phistar.sweep(GARNET, CLOSE, quantities=BOUND, include=include)
+    assert_monotone(found)
     borrowers = [point.result for point in found.points if point.result[BOUND].proved_for]
-    assert phistar.verify(MDP.from_fields(**fields), borrowers[0].to_dict()).passed
+    assert phistar.verify(MDP.from_fields(**GARNET), borrowers[0].to_dict()).passed
+
+
+def test_so_is_a_sweep_that_runs_as_a_job(tmp_path, monkeypatch):
+    monkeypatch.setenv("PHISTAR_DATA_DIR", str(tmp_path))
+    file, saved = tmp_path / "sweep.json", tmp_path / "saved.json"
+    file.write_text(json.dumps({"request": {"mdp": GARNET, "quantities": BOUND}, "grid": CLOSE}))
+    assert main(["sweep", str(file), "-o", str(saved)]) == 0
+    assert_monotone(read_answer(json.loads(saved.read_text())))
+
+
+def assert_monotone(found):
+    at = {tuple(point.values.values()): point.result[BOUND].value for point in found.points}
+    assert all(at[a] >= at[b] > 0 for a, b in product(at, at) if a[0] <= b[0] and a[1] <= b[1])

@@ -127,13 +127,13 @@ def log_axis(
     axis.axes.set(**{f"{name}scale": "log"})
 
     def within(multiples: Iterable[int], stride: int = 1) -> FixedLocator:
-        powers = range(math.floor(low / stride) * stride, math.ceil(high) + 1, stride)
+        powers = range(math.ceil(low) - stride, math.ceil(high) + 1, stride)
         ticks = (multiple * 10.0**power for power in powers for multiple in multiples)
         return FixedLocator([tick for tick in ticks if ends[0] <= tick <= ends[1]])
 
     narrow = high - low < 1.9
     multiples = (1, 2, 5) if high - low < 0.3 * most_ticks else (1, 3) if narrow else (1,)
-    axis.set_major_locator(within(multiples, math.ceil((high - low) / most_ticks)))
+    axis.set_major_locator(within(multiples, 1 + (math.floor(high) - math.ceil(low)) // most_ticks))
     axis.set_minor_locator(within(range(2, 10) if high - low <= 6 else ()))
     axis.set_minor_formatter(NullFormatter())
     in_full = narrow or (low > -4 and high < 4.9)
