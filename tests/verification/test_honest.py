@@ -105,14 +105,14 @@ def test_with_certificates_no_engine_runs(monkeypatch):
     request = {"mdp": MDP | {"rewards": [[0, 0], [0, 0]]}, "include": ["certificates"]}
     result, narrow_flow = answer(request), question.narrow_flow
     monkeypatch.setattr(question, "narrow_flow", first_bracket_only)
-    monkeypatch.delattr(stagewise, "by_simplex")
+    monkeypatch.delattr(stagewise, "generate_columns")
     monkeypatch.delattr(single_policy, "_by_highs")
     proved = check(request, result).subjects("proved")
     assert {"coverage", "coverage_stagewise", "moca", "pce", "covgame"} <= set(proved)
 
 
 def long_and_wide(kind, horizon):
-    """The first suits the stage simplex. In the second, which does not, an episode can wait."""
+    """The first suits column generation. In the second, which does not, an episode can wait."""
     if kind == "narrow":
         return phistar.MDP.from_catalog("river_swim", horizon=horizon)
     rng = np.random.default_rng(0)

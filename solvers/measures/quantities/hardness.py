@@ -104,10 +104,11 @@ def effective_horizon(question: Question) -> Plan:
 def gap_sum(question: Question) -> Plan:
     gaps, log_scale = question.gaps, math.log(question.mdp.reward_scale)
     low, high = (
-        LogRange.around(np.where(gaps.scaled > 0, -log(np.maximum(end, 0)) - log_scale, -np.inf))
+        LogRange.around(np.where(gaps.scaled > 0, -log(np.maximum(end, 0)), -np.inf))
         for end in (gaps.scaled + gaps.error, gaps.scaled - gaps.error)
     )
-    yield settled(LogRange(low.low, high.high).total())
+    inverses = LogRange(low.low, high.high).over(LogRange.around(np.array([log_scale])))
+    yield settled(inverses.total())
 
 
 @quantity(

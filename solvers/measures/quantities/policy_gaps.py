@@ -1,5 +1,6 @@
 """Δ_min, and the lower bound that policy gaps give on deterministic MDPs."""
 
+import math
 from decimal import Decimal
 
 import numpy as np
@@ -79,14 +80,15 @@ def deterministic_lower_bound(question: Question) -> DemandPlan:
         raise NotApplicable("It needs one start state, and this MDP starts at random.")
     if inputs.delta >= 0.25:
         raise NotApplicable(f"It needs δ < 1/4, and δ is {inputs.delta:g}.")
-    gaps = _gaps_to_resolve(mdp, question.gaps.least_policy_gap, question.budget)
-    least = max(float(gaps.min()), question.budget)
+    # Unlike `budget`, it may be tiny: σ can be as small, and keep the bound within floating point.
+    epsilon = min(max(float(question.epsilon), math.ulp(0.0)), question.budget)
+    gaps = _gaps_to_resolve(mdp, question.gaps.least_policy_gap, epsilon)
+    least = max(float(gaps.min()), epsilon)
     if least == np.inf:
         return demanding(question, Target(np.zeros(gaps.size)))
-    unit = (Decimal(least) if least > question.budget else question.epsilon) * Decimal(
-        mdp.reward_scale
-    )
-    factor = Decimal(inputs.sigma) ** 2 * -(4 * Decimal(inputs.delta)).ln() / (4 * unit**2)
+    unit = (Decimal(least) if least > epsilon else question.epsilon) * Decimal(mdp.reward_scale)
+    # 4δ is exact as a float. As a decimal it is rounded, which a logarithm near 0 would magnify.
+    factor = Decimal(inputs.sigma) ** 2 * Decimal(-math.log(4 * inputs.delta)) / (4 * unit**2)
     error = question.gaps.inverse_square_error(least).widened(8 * ROUNDOFF)
     weights = np.square(least / np.maximum(gaps, least))
     return demanding(question, Target(weights), Bracket.of(factor) * error)
