@@ -123,7 +123,8 @@ def discount_note(result: Analysis) -> list[str]:
 def warnings_of(result: Analysis | Simulation) -> list[str]:
     """The caveats of a whole answer."""
     if isinstance(result, Analysis):
-        return [*filter(None, [result.comparison and result.comparison.caveat]), *result.warnings]
+        caveat = result.comparison.caveat if result.comparison else None
+        return [caveat, *result.warnings] if caveat else [*result.warnings]
     label = {True: "Unlike the paper", False: "No guarantee"}
     departures = (f"{label[d.keeps_guarantee]} ({d.option}): {d.effect}" for d in result.departures)
     return [*departures, *result.warnings]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from phistar.app.render import (
+    assessment_report,
     export,
     latex,
     policy,
@@ -16,7 +17,7 @@ from phistar.app.render import (
 )
 from phistar.app.render.quantities import is_default
 from phistar.app.render.table import Report
-from phistar.app.schema import answer, simulate, sweep
+from phistar.app.schema import answer, assess, simulate, sweep
 from phistar.app.schema.answer import Answer
 from phistar.app.schema.parsing import validated
 from phistar.solvers.errors import InputError
@@ -124,6 +125,18 @@ class Simulation(Tabular, simulate.Simulation):
         return simulation_report.table(self, digits)
 
 
+class Assessment(Tabular, assess.Assessment):
+    def rows(self) -> list[dict[str, Any]]:
+        """One flat dict for each claim, as `pandas.DataFrame` takes them."""
+        return assessment_report.rows(self)
+
+    def _table(self, digits: int, full: bool) -> Report:
+        return assessment_report.table(self, digits, full)
+
+    def _usual_digits(self) -> int:
+        return SHORT_DIGITS
+
+
 class SweepPoint(sweep.SweepPoint):
     result: Analysis | Simulation | None
 
@@ -153,15 +166,19 @@ class Sweep(Tabular, sweep.Sweep):
         return _SHORT_SWEEP_DIGITS if sweep_report.has_short_form(self) else DIGITS
 
 
-def read_answer(given: object) -> Analysis | Simulation | Sweep:
+Result = Analysis | Simulation | Sweep | Assessment
+
+
+def read_answer(given: object) -> Result:
     """An answer, or its JSON, whose kind is not stated."""
     fields = dict(given) if isinstance(given, Answer | Mapping) else {}
-    kinds: dict[str, type[Analysis | Simulation | Sweep]] = {
+    kinds: dict[str, type[Result]] = {
         "quantities": Analysis,
         "runs": Simulation,
         "points": Sweep,
+        "recommended": Assessment,
     }
     for mark, kind in kinds.items():
         if mark in fields:
             return kind.holding(given) if isinstance(given, Answer) else validated(kind, given)
-    raise InputError("Give the answer of an analysis, a simulation or a sweep.")
+    raise InputError("Give the answer of an analysis, a simulation, a sweep or an assessment.")

@@ -68,7 +68,11 @@ def headlines(
                 if places := bottlenecks_in_words(quantity, most=1):
                     detail = f"Bottleneck: {places}."
             term = quantity.lower_order
-            parts = words, winners.get(name), term and f"{LOWER_ORDER} {written(term, digits)}"
+            parts = (
+                words,
+                winners.get(name),
+                f"{LOWER_ORDER} {written(term, digits)}" if term else "",
+            )
             words = "; ".join(filter(None, parts))
             yield Headline(name, label, symbol, written(quantity, digits), words, detail or "")
 

@@ -36,6 +36,7 @@ SYMBOLS = {
     "mdp.horizon": ("H", "H"),
 }
 _SIZES = {"S": "states", "A": "actions", "H": "horizon"}
+_LOWER_ORDER_HEAD = Cell("+ lower_order", symbol=r"+\,\mathrm{l.o.t.}")
 _NOT_BEGUN = "The sweep ended before this point began."
 
 
@@ -77,7 +78,7 @@ def notes_of(point: SweepPoint) -> list[str]:
     """What is to be said of a whole point."""
     failure = [point.error.detail] if point.error else [_NOT_BEGUN] * (not point.result)
     if isinstance(point.result, Analysis):
-        failure += cut_short(point.result)
+        failure += cut_short(point.result) + discount_note(point.result)
     return failure + (warnings_of(point.result) if point.result else [])
 
 
@@ -141,63 +142,37 @@ def has_short_form(sweep: Sweep) -> bool:
 
 def table(sweep: Sweep, digits: int, full: bool) -> Report:
     """A row for each point. Learners that are compared share a row, unless the table is `full`."""
-    pivot = _compares_learners(sweep) and not full
-    fields = [field for field in sweep.grid if not (pivot and field == "algorithm")]
-    by_row: dict[str, list[SweepPoint]] = {}
-    named: dict[str, dict[str, Any]] = {}
-    for number, (values, point) in enumerate(zip(labels(sweep), sweep.points, strict=True)):
-        key = repr([values.get(field) for field in fields] if pivot else number)
-        by_row.setdefault(key, []).append(point)
-        named[key] = values
+    compares = _compares_learners(sweep) and not full
+    fields = [field for field in sweep.grid if not (compares and field == "algorithm")]
+    named = [tuple(map(values.get, fields)) for values in labels(sweep)]
+    by_row: dict[tuple[tuple[Any, ...], int], list[SweepPoint]] = {}
+    for number, point in enumerate(sweep.points):
+        by_row.setdefault((named[number], compares or number), []).append(point)
     points = [max(row, key=lambda point: bool(point.result)) for row in by_row.values()]
-    warned = [warnings_of(point.result) for point in sweep.points if point.result]
-    common = [w for w in (warned[0] if warned else ()) if all(w in others for others in warned)]
-
-    def noted(column: Column, about: Sequence[SweepPoint | None]) -> Column:
-        said = ([note for note in notes_of(p) if note not in common] if p else [] for p in about)
-        return column[0], [c.noting(*notes) for c, notes in zip(column[1], said, strict=True)]
-
     columns: list[Column] = [
         (
             Cell(field, symbol=SYMBOLS.get(field, ("", ""))[1], label=field_name(field)),
-            [Cell.of(values.get(field), MOST_DIGITS) for values in named.values()],
+            [Cell.of(values[place], MOST_DIGITS) for values, _ in by_row],
         )
-        for field in fields
+        for place, field in enumerate(fields)
     ]
+    if fields and not compares:
+        columns[-1] = columns[-1][0], [*map(_noted, columns[-1][1], points)]
     for size in _varying_sizes(sweep):
         cells = [Cell.of(p.result and getattr(p.result.mdp, _SIZES[size])) for p in points]
         columns.append((Cell(size, symbol=size), cells))
-    if pivot:
-        results = [[*filter(None, map(_simulation, row))] for row in by_row.values()]
-        columns += learner_table.bound_columns(results, digits)
-        learners = [{str(p.values.get("algorithm", "")): p for p in r} for r in by_row.values()]
-        for name in learners[0]:
-            own = [row.get(name) for row in learners]
-            cells = [
-                learner_table.learner_cell(r, digits) if r else Cell()
-                for r in map(_simulation, own)
-            ]
-            columns.append(noted((Cell(name or shared_facts(sweep)["algorithm"]), cells), own))
+    if compares:
+        columns += _learner_columns([*by_row.values()], digits)
     else:
-        if fields:
-            columns[len(fields) - 1] = noted(columns[len(fields) - 1], points)
         columns += [*_measured_columns(points, digits), *_quantity_columns(points, digits, full)]
     shown = {head.text for head, _ in columns}
     found = ({n: q for n, q in quantities_of(p).items() if n in shown} for p in sweep.points)
-    discounts = (
-        n for p in points if isinstance(p.result, Analysis) for n in discount_note(p.result)
-    )
     return Report.of_columns(
         columns,
         labels=len(fields),
         heading=heading(shared_facts(sweep)),
         alerts=[*alerts(sweep)],
-        caveats=[
-            *[learner_table.KEY] * pivot,
-            *how_found(found),
-            *dict.fromkeys(discounts),
-            *common,
-        ],
+        caveats=[learner_table.KEY] * compares + how_found(found),
         remarks=[MORE] * (has_short_form(sweep) and not full),
     )
 
@@ -247,6 +222,22 @@ def _varying_sizes(sweep: Sweep) -> list[str]:
     return [size for size in _SIZES if size not in stated and any(p.result for p in sweep.points)]
 
 
+def _noted(cell: Cell, point: SweepPoint) -> Cell:
+    return cell.noting(*notes_of(point))
+
+
+def _learner_columns(rows: Sequence[Sequence[SweepPoint]], digits: int) -> Iterator[Column]:
+    """Every row has its learners in the same order."""
+    yield from learner_table.bound_columns(
+        [[*filter(None, map(_simulation, r))] for r in rows], digits
+    )
+    for points in zip(*rows, strict=False):
+        results = [*map(_simulation, points)]
+        name = points[0].values.get("algorithm") or next((r.algorithm for r in results if r), "")
+        cells = (learner_table.learner_cell(r, digits) if r else Cell() for r in results)
+        yield Cell(str(name)), [*map(_noted, cells, points)]
+
+
 def _quantity_columns(points: Sequence[SweepPoint], digits: int, full: bool) -> Iterator[Column]:
     answers = [*map(quantities_of, points)]
     units = {name: quantity.unit for answer in answers for name, quantity in answer.items()}
@@ -264,9 +255,7 @@ def _quantity_columns(points: Sequence[SweepPoint], digits: int, full: bool) -> 
         yield name_cell(name, units[name]), cells
         if any(terms := [quantity and quantity.lower_order for quantity in found]):
             label = f"the {LOWER_ORDER} that {declared(name).label}'s theorem adds"
-            head = Cell(
-                "+ lower_order", symbol=r"+\,\mathrm{l.o.t.}", label=label, unit=units[name]
-            )
+            head = replace(_LOWER_ORDER_HEAD, label=label, unit=units[name])
             yield head, [value_cell(term, digits) if term else Cell() for term in terms]
 
 

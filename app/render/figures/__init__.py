@@ -1,6 +1,6 @@
 """Figures of answers, for files, notebooks and the page. matplotlib loads when one is drawn."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,30 +27,29 @@ def check_plot_path(path: str | Path) -> None:
 def plot(
     answer: "Answer | Mapping[str, Any]", path: str | Path | None = None, figure: str | None = None
 ) -> "Figure":
-    """Draws an analysis, a sweep or a simulation, or the JSON of one, and saves it to `path`.
+    """Draws an answer of any kind, or the JSON of one, and saves it to `path`.
 
     For an analysis, `figure` is "bounds" (the default) or "visits".
     """
-    from phistar.app.render.figures import brackets, simulation, style, sweep, visits
-    from phistar.app.render.results import Simulation, Sweep, read_answer
+    from phistar.app.render.figures import assessment, brackets, simulation, style, sweep, visits
+    from phistar.app.render.results import Analysis, Assessment, Simulation, Sweep, read_answer
 
     if path is not None:
         check_plot_path(path)
     result = read_answer(answer)
-    if figure not in (None, *FIGURE_NAMES) or (figure and isinstance(result, Sweep | Simulation)):
+    if figure and not (figure in FIGURE_NAMES and isinstance(result, Analysis)):
         raise InputError(
-            f"An analysis has the figures {' and '.join(FIGURE_NAMES)}. A sweep or a simulation "
-            "has one figure, which takes no name."
+            f"An analysis has the figures {' and '.join(FIGURE_NAMES)}. Any other answer has one "
+            "figure, which takes no name."
         )
+    draw: dict[type, Callable[[Any], Figure]] = {
+        Analysis: visits.draw_visits if figure == "visits" else brackets.draw_bounds,
+        Simulation: simulation.draw_simulation,
+        Sweep: sweep.draw_sweep,
+        Assessment: assessment.draw_assessment,
+    }
     with style.paper_style():
-        if isinstance(result, Sweep):
-            drawn = sweep.draw_sweep(result)
-        elif isinstance(result, Simulation):
-            drawn = simulation.draw_simulation(result)
-        else:
-            drawn = (
-                visits.draw_visits(result) if figure == "visits" else brackets.draw_bounds(result)
-            )
+        drawn = draw[type(result)](result)
     if path is not None:
         style.save(drawn, path)
     return drawn

@@ -203,7 +203,7 @@ def _draw_panels(panels: _Panels, field: str, values: list[Any], names: list[str
             curves.draw_lines(axes, series, curves.scale(axes.yaxis, alike))
             _number_axis(axes, field, values)
             axes.set(xlabel=_axis_label(field), ylabel=literal(unit).replace(" with", "\nwith"))
-        axes.set_title(short[title], **({"x": 1, "ha": "right"} if names else {}))
+        axes.set_title(short[title], x=1 if names else 0.5, ha="right" if names else "center")
         if names and len(alike) == 1 and not alike[0].is_open:
             axes.xaxis.label.set_text(f"{alike[0].label} ({literal(unit)})")
         else:

@@ -56,8 +56,8 @@ def add_legend(figure: Figure, handles: Sequence[Artist]) -> None:
     if handles:
         column = Legend(figure, handles, [str(one.get_label()) for one in handles], loc="center")
         across = int(figure.bbox.width // column.get_window_extent().width)
-        place = "outside upper center"
-        _make_room(figure, figure.legend(handles=handles, loc=place, ncols=max(across, 1)))
+        legend = figure.legend(handles=handles, loc="outside upper center", ncols=max(across, 1))
+        _make_room(figure, legend)
 
 
 def add_notes(figure: Figure, notes: Iterable[str]) -> None:
