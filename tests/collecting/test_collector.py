@@ -1,5 +1,6 @@
 """`phistar.Collector`, played against dense arrays."""
 
+import json
 import pickle
 from pathlib import Path
 
@@ -190,3 +191,31 @@ def test_an_unavailable_action_and_an_interrupted_episode():
 def test_wrong_options(options, words):
     with pytest.raises(phistar.InputError, match=words):
         phistar.Collector(river(), **options)
+
+
+def test_saved_counts_follow_the_names_when_the_rows_move(tmp_path):
+    rows = ["a,stay,a", "a,go,b", "b,go,a", "b,stay,b"]
+
+    def read(order):
+        (tmp_path / "m.csv").write_text("\n".join(["state,action,next_state", *order]))
+        return phistar.MDP.from_file(tmp_path / "m.csv", horizon=2, initial="a")
+
+    collector = phistar.Collector(read(rows), [[3, 0], [0, 1]], pooled=True)
+    collector.record([("a", "stay"), ("a", "stay")])
+    collector.save(tmp_path / "c.json")
+    moved = phistar.Collector.load(tmp_path / "c.json", read(rows[2:] + rows[:2]))
+    assert moved.collected.tolist() == [[0, 0], [0, 2]]
+    assert moved.missing.tolist() == [[1, 0], [0, 1]]
+    with pytest.raises(phistar.InputError, match="names 'b', 'c'"):
+        phistar.Collector.load(tmp_path / "c.json", read([row.replace("b", "c") for row in rows]))
+
+
+def test_counts_from_step_1_are_refused_but_open_where_they_were_saved(tmp_path):
+    counts = np.zeros((3, 3, 2))
+    counts[1, 0, 0] = 1
+    with pytest.raises(phistar.InputError, match="numbered from 1"):
+        phistar.Collector(river(), collected=counts)
+    state = {"target": 1, "collected": counts.tolist(), "pooled": False, "seed": 0, "episodes": 1}
+    saved = {"format": "phistar.Collector", "version": 1, "state": state}
+    (tmp_path / "c.json").write_text(json.dumps(saved))
+    assert np.array_equal(phistar.Collector.load(tmp_path / "c.json", river()).collected, counts)

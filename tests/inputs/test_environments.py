@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from gymnasium import wrappers
 from gymnasium.envs.toy_text import FrozenLakeEnv, TaxiEnv
+from gymnasium.spaces import Discrete
 from gymnasium.utils.env_checker import check_env
 
 from phistar import MDP, InputError
@@ -16,6 +17,10 @@ from tests.support.random_mdps import random_mdp
 
 def lake(**keywords):
     return gymnasium.make("FrozenLake-v1", **keywords)
+
+
+def merged(env, state, into):
+    return wrappers.TransformObservation(env, lambda s: into if s == state else s, None)
 
 
 pytestmark = pytest.mark.filterwarnings("error::DeprecationWarning")
@@ -98,6 +103,9 @@ def test_reward_wrappers_are_applied_from_the_inside():
         (lambda: wrappers.TimeLimit(Patient(), 200), 150),
         (lambda: wrappers.FlattenObservation(wrappers.RecordEpisodeStatistics(lake())), 100),
         (lambda: Tabulated(lake()), 100),
+        (lambda: wrappers.TimeAwareObservation(lake()), 100),
+        (lambda: wrappers.FlattenObservation(wrappers.FrameStackObservation(lake(), 2)), 100),
+        (lambda: merged(lake(), 7, 5), 100),  # two holes
         (lambda: lake(render_mode="human"), 100),
     ],
 )
@@ -117,6 +125,10 @@ def test_what_leaves_the_mdp_alone_is_read_with_the_limit_that_binds(make, horiz
         (lambda: wrappers.StickyAction(lake(), 0.25), "StickyAction"),
         (lambda: wrappers.NormalizeReward(lake()), "NormalizeReward"),
         (lambda: wrappers.TransformAction(lake(), lambda a: 3 - a, None), "TransformAction"),
+        (lambda: wrappers.TransformAction(lake(), int, Discrete(2)), r"actions are Discrete\(2\)"),
+        (lambda: wrappers.DelayObservation(lake(), 1), "DelayObservation.*same observation"),
+        (lambda: merged(lake(), 1, 0), "same observation"),
+        (lambda: merged(TaxiEnv(), 487, 486), "states 486 and 487 give the same observation"),
         (lambda: "FrozenLak-v1", "cannot make"),
     ],
 )

@@ -87,6 +87,14 @@ def test_rare_but_real_probabilities_stay(row):
     assert successors(row) == len(row)
 
 
+@pytest.mark.parametrize("rare", [2e-7, 1e-7, 3e-8, 1.5e-9, 1e-12])
+def test_a_real_probability_in_single_precision_stays_however_it_travels(rare):
+    row = np.float32([0.3, 0.7 - rare, rare])
+    shortest = orjson.loads(orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY))
+    for written in row, shortest, [float(f"{p:.9g}") for p in row]:
+        assert successors(written) == 3, written
+
+
 def test_the_least_start_mass_on_a_terminal_state_can_end_an_episode():
     fields = {"horizon": 2, "initial": [1, 1e-20], "terminal_states": [1], "zero_below": 0}
     mdp = MDP.from_next_state([[0], [1]], [5, 0], **fields)
