@@ -38,16 +38,17 @@ class Axis:
 
     def indices(self, labels: list[Any], field: str) -> Ints:
         """For a table's labels, where a number may be a name, and text may be a number."""
-        text = {label: str(label).removesuffix(".0") for label in labels}
-        if all(name in self._named for name in text.values()):
-            index = {label: self._named[name] for label, name in text.items()}
+        texts = [label if isinstance(label, str) else quote(label) for label in labels]
+        distinct = list(dict.fromkeys(texts))
+        if set(distinct) <= self._named.keys():
+            index = self._named
+        elif len(distinct) == self.count and distinct == list(map(str, range(self.count))):
+            index = {text: int(text) for text in distinct}  # as pandas numbers them by default
         else:
-            numbered = not any(name.isdecimal() for name in self._named)
-            index = {
-                label: self.index(int(name) if numbered and name.isdecimal() else name, field)
-                for label, name in text.items()
-            }
-        return np.array([index[label] for label in labels], np.int64)
+            numbered = not any(map(str.isdecimal, self._named))
+            read = {text: float(text) for text in distinct if numbered and text.isdecimal()}
+            index = {text: self.index(read.get(text, text), field) for text in distinct}
+        return np.array([index[text] for text in texts], np.int64)
 
     def name(self, index: int) -> str:
         return f"{self.what} {quote(self.names[index] if self.names else index + self.base)}"
@@ -63,3 +64,7 @@ def axes_of(table: Table) -> dict[str, Axis]:
     states = Axis("state", table.states, base, table.state_names)
     actions = Axis("action", table.actions, base, table.action_names)
     return {"h": Axis("stage", table.horizon, base), "s": states, "a": actions, "t": states}
+
+
+def axis_lengths(table: Table) -> dict[str, int]:
+    return {initial: axis.count for initial, axis in axes_of(table).items()}

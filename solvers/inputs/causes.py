@@ -7,7 +7,7 @@ import numpy as np
 
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.reading import LAYOUTS
-from phistar.solvers.inputs.values import is_number
+from phistar.solvers.inputs.values import flat_items, is_number
 from phistar.solvers.inputs.words import axis_names
 from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table
 from phistar.solvers.numerics.arrays import Bools, Floats
@@ -37,7 +37,7 @@ def check_index_base(table: Table) -> Table:
 
 def require_index_base(fields: Mapping[str, Any], states: int) -> None:
     """R and MATLAB count from 1, but Python writes the same arrays. Only a 0 settles it."""
-    items = {name: np.array(value, object).ravel().tolist() for name, value in fields.items()}
+    items = {name: flat_items(value) for name, value in fields.items()}
     numbers = {
         name: [item for item in listed if is_number(type(item), False)]
         for name, listed in items.items()

@@ -1,6 +1,6 @@
 """Data frames, of pandas or as R writes them in JSON, read by their labels."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -12,7 +12,7 @@ from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.axes import Axis
 from phistar.solvers.inputs.names import AXIS_OF, is_named
 from phistar.solvers.inputs.reading import LAYOUTS
-from phistar.solvers.inputs.values import read_array
+from phistar.solvers.inputs.values import flat_items, read_array
 from phistar.solvers.inputs.words import axis_names
 from phistar.solvers.numerics.arrays import Floats
 
@@ -31,7 +31,7 @@ def named_columns(value: Any) -> Columns:
         return {str(key): partial(_cells, value, key) for key in names}
     if isinstance(value, dict) or (is_frame(value) and value.ndim == 2):
         named = ((key, cells) for key, cells in value.items() if isinstance(key, str))
-        return {key: partial(_listed, cells) for key, cells in named}
+        return {key: partial(flat_items, cells) for key, cells in named}
     return {}
 
 
@@ -48,28 +48,23 @@ def without_frames(fields: Mapping[str, Any]) -> dict[str, Any]:
         inner = forms if is_frame(value) else [form[1:] for form in forms]
         labels = dict(zip(_readings(frames[0], name, inner)[0], _levels(frames[0]), strict=True))
         axes = {axis: _own_axis(fields, axis, found) for axis, found in labels.items()}
-        fields[name] = aligned(
-            value,
-            name,
-            axes | {"t": axes.get("s") or axes.get("t")},
-            *forms,
-            zeros=name == "transitions",
-        )
+        axes["t"] = axes.get("s") or axes["t"]
+        fields[name] = aligned(value, name, axes, *forms, zeros=name == "transitions")
     return fields
 
 
 def aligned(
-    value: Any, name: str, axes: Mapping[str, Any], *forms: str, zeros: bool = False
+    value: Any, name: str, axes: Mapping[str, Axis], *forms: str, zeros: bool = False
 ) -> Any:
     """A pandas object, or a list of them, as an array in the MDP's order; anything else as it is.
 
     `forms` are the orders of axes that it may have. With `zeros`, what it leaves out is 0.
     """
+    if not _frames_in(value):
+        return value
     if not is_frame(value):
         inner = [form[1:] for form in forms]
-        return [
-            aligned(item, name, axes, *inner, zeros=zeros) for item in _frames_in(value)
-        ] or value
+        return [aligned(frame, name, axes, *inner, zeros=zeros) for frame in value]
     *others, last = _readings(value, name, forms)
     for order in others:
         with suppress(InputError):
@@ -82,8 +77,7 @@ def _placed(
 ) -> Floats:
     places = {}
     for level, (axis, labels) in enumerate(zip(order, _levels(frame), strict=True)):
-        unlabelled = labels == list(range(axes[axis].count))
-        index = np.array(labels) if unlabelled else axes[axis].indices(labels, name)
+        index = axes[axis].indices(labels, name)
         places[axis] = index[:, None] if level < frame.index.nlevels else index
     form = next(form for form in forms if sorted(form) == sorted(order))
     place = tuple(places[axis] for axis in form)
@@ -100,7 +94,7 @@ def _placed(
     return array
 
 
-def _readings(frame: Any, name: str, forms: Any) -> list[str]:
+def _readings(frame: Any, name: str, forms: Sequence[str]) -> list[str]:
     """The axes that its levels may be: as their own names say, or else as the forms have them."""
     titles = [str(title) for index in frame.axes for title in index.names]
     said = "".join(
@@ -130,15 +124,8 @@ def _frames_in(value: Any) -> list[Any]:
 
 def _levels(frame: Any) -> list[list[Any]]:
     """The labels of its rows and then of its columns, with a list for each level."""
-    return [
-        index.get_level_values(i).tolist() for index in frame.axes for i in range(index.nlevels)
-    ]
+    return [axis.get_level_values(i).tolist() for axis in frame.axes for i in range(axis.nlevels)]
 
 
 def _cells(rows: list[dict[Any, Any]], key: Any) -> list[Any]:
     return [row.get(key) for row in rows]
-
-
-def _listed(cells: Any) -> list[Any]:
-    cells = cells.tolist() if hasattr(cells, "tolist") else cells
-    return list(cells) if isinstance(cells, list | tuple) else [cells]

@@ -4,7 +4,7 @@ NumPy alone would read true as 1 and "0.5" as a number, and not say where a list
 """
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from decimal import Decimal
 from functools import reduce
 from numbers import Real
@@ -75,6 +75,11 @@ def unboxed(value: Any) -> Any:
     if getattr(value, "shape", None) in ((), (1,)) and hasattr(value, "item"):
         return value.item()
     return value
+
+
+def flat_items(value: Any) -> list[Any]:
+    """The scalars in a scalar, a set, or any nest of lists or arrays."""
+    return list(value) if isinstance(value, Set) else np.array(value, object).ravel().tolist()
 
 
 def read_number(value: Any, name: str) -> float:
@@ -239,5 +244,5 @@ def _misfit(level: list[Any], name: str, shape: list[int], flags: bool) -> Input
         misfits = {kind for kind in set(map(type, level)) if not is_number(kind, flags)}
         place, item = _first(level, shape, lambda item: type(item) in misfits)
         wanted = "true or false" if flags else "a number" if shape else "made of numbers"
-    advice = ", not text in quotes" if isinstance(item, str) else ""
+    advice = {str: ", not text in quotes", dict: ". In R, use as.matrix"}.get(type(item), "")
     return InputError(f"{name}{place} is {quote(item)}, but must be {wanted}{advice}.")

@@ -49,7 +49,7 @@ def test_each_field_goes_by_its_labels(name, axes, array, wide):
 def test_numbers_lists_of_frames_and_named_levels():
     rewards = RNG.random((4, 3, 2))
     assert same(rewards=[shuffled(layer, "sa") for layer in rewards]) == same(rewards=rewards)
-    numbered = shuffled(rewards[0], "sa", labels={"s": range(3), "a": "01"})
+    numbered = shuffled(rewards[0], "sa", labels={"s": range(3), "a": ["0", "1"]})
     turned = numbered.rename_axis(index="state", columns="action").T
     for frame in pd.DataFrame(rewards[0]), numbered, turned:
         assert same(rewards=frame) == same(rewards=rewards[0])

@@ -62,7 +62,10 @@ def test_one_policy_costs_one_episode_whatever_the_rounding(policy):
 def test_a_sweep_takes_policies_as_one_value():
     target = {"policies": {"rule": POLICIES["rule"]}}
     found = phistar.sweep(
-        MDP.from_arrays(P, horizon=H), target=target, delta=[0.1, 0.2], quantities="coverage"
+        MDP.from_arrays(P, horizon=H),
+        target=target,
+        grid={"delta": [0.1, 0.2]},
+        quantities="coverage",
     )
     assert [point.result["coverage"].value for point in found.points] == pytest.approx([1, 1])
 

@@ -1,9 +1,9 @@
 """From a table with a row for each outcome to the fields of `mdp`."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
-from functools import partial
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -23,33 +23,29 @@ from phistar.solvers.inputs.names import (
     unused_notes,
 )
 from phistar.solvers.inputs.readers.labels import read_notes
-from phistar.solvers.inputs.values import is_null, is_number, unboxed
+from phistar.solvers.inputs.values import flat_items, is_null, is_number, unboxed
 from phistar.solvers.inputs.words import quote
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.table import ENDS
-from phistar.solvers.numerics.arrays import Bools, Floats
+from phistar.solvers.numerics.arrays import Floats
 
 _NEEDED = ("state", "action", "next_state")
-_MISSING = {"", "NA", "NaN", "nan", "<NA>", "None", "NULL", "null", "N/A", "n/a", "#N/A", "-"}
-_ANY = {"*", "NA"}  # as the R package pomdp and Cassandra's format write "every state"
+_MISSING = {"", "-", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "NULL", "null"}
 _IS_LOG = "a log of episodes and not a model. Give it to `phistar assess`, or phistar.assess"
 
 
 def file_fields(
     data: bytes, suffix: str, given: Mapping[str, Any], names: Names, limits: Limits
 ) -> dict[str, Any]:
-    table = read_table(
-        data, suffix, as_text=True, named=list(names.values()), most_rows=limits.transitions
-    )
-    header = [name for name in table.column_names if name != LINE]
-    find_roles(header, COLUMNS, names)  # refuses a name that is there twice
-    lines = table[LINE].to_pylist() if LINE in table.column_names else None
-    columns = {name: partial(lambda name: table[name].to_pylist(), name) for name in header}
-    return table_fields(columns, given, names, lines)
+    most = limits.transitions
+    table = read_table(data, suffix, as_text=True, named=names.values(), most_rows=most)
+    find_roles(table.column_names, COLUMNS, names)  # refuses a name that is there twice
+    columns = {name: table[i].to_pylist for i, name in enumerate(table.column_names)}
+    return table_fields(columns, given, names, columns.pop(LINE, list)())
 
 
 def table_fields(
-    table: Columns, given: Mapping[str, Any], names: Names, lines: Sequence[int] | None = None
+    table: Columns, given: Mapping[str, Any], names: Names, lines: Sequence[int] = ()
 ) -> dict[str, Any]:
     """`lines` are the rows' places in a file of text."""
     given = {name: value for name, value in given.items() if not is_null(value)}
@@ -61,74 +57,48 @@ def table_fields(
             f"The table needs a header with the columns {', '.join(_NEEDED)} and probability, but "
             f"none of {listing(table)} is named like {lacking[0]}. {how_to_name(lacking[0])}"
         )
-    columns, terminal = _without_terminal_rows(_read_columns(table, roles, lines))
+    columns = {role: Column.of(name, table[name](), lines) for role, name in roles.items()}
+    columns, terminal = _outcome_rows(columns)
     fields, keys = _places(columns, terminal, given)
     notes = [*read_notes(given.get("notes")), *unused_notes(table, roles)]
     if "initial" not in given and isinstance(fields["states"], list):
         notes.append(f"Episodes start in {quote(fields['states'][0])}. initial changes that.")
-    commas = {role for role, column in columns.items() if "," in "".join(column.cells)}
     weights = numbers_of(columns["probability"], "") if "probability" in columns else None
     fields["sparse_transitions"] = np.column_stack([*keys, _probabilities(keys, weights)])
     if "reward" in columns and not given.keys() & REWARD_FIELDS:
         # A probability has no thousands, so its comma is a decimal one.
-        doubtful = "." * bool(commas & {"probability", "reward"}) + "," * (
-            "probability" not in commas
-        )
+        commas = {role for role, column in columns.items() if "," in "".join(column.cells)}
+        doubtful = "." if "probability" in commas else ".," if "reward" in commas else ""
         fields["outcome_rewards"] = numbers_of(columns["reward"], doubtful)
     return {**given, **fields, "notes": notes}
 
 
-def _read_columns(
-    table: Columns, roles: Mapping[str, str], lines: Sequence[int] | None
-) -> dict[str, Column]:
-    """By role and as text, without empty rows, comments and repeats of the header."""
-    columns = {}
-    for role, name in roles.items():
-        texts = ("" if cell is None else str(cell).strip().strip('"') for cell in table[name]())
-        cells = [unicodedata.normalize("NFC", text) for text in texts]
-        columns[role] = Column(
-            name, cells, lines or range(1, len(cells) + 1), "line" if lines else "row"
-        )
+def _outcome_rows(columns: dict[str, Column]) -> tuple[dict[str, Column], list[str]]:
+    """Without empty rows, comments and repeats of the header; and the states of the rows with no
+    action, which are terminal."""
     if len({len(column.cells) for column in columns.values()}) > 1:
         raise InputError("The table's columns differ in length.")
-    blank = [
-        column.among({"", *(cell for cell in column.cells if cell.startswith("#"))})
-        for column in columns.values()
-    ]
-    blank.append(columns["action"].among({""}))
-    titles = [column.among({column.name}) for column in columns.values()]
-    return _only(columns, ~np.all(blank, axis=0) & ~np.all(titles, axis=0))
-
-
-def _only(columns: Mapping[str, Column], keep: Bools) -> dict[str, Column]:
-    if not keep.any():
-        raise InputError("The table has a header, but no rows.")
-    return {role: column.where(keep) for role, column in columns.items()}
-
-
-def _without_terminal_rows(columns: dict[str, Column]) -> tuple[dict[str, Column], list[str]]:
-    """A row with no action says that its state is terminal. Also returns those states."""
     state, action, following = (columns[role] for role in _NEEDED)
-    idle = action.among(_MISSING)
+    remarks = (column.test(lambda cell: cell[:1] in "#") for column in columns.values())
+    filled = np.sum([~column.among({""}) for column in columns.values()], axis=0)
+    skipped = reduce(np.logical_and, remarks, filled <= 1)
+    skipped |= state.among({state.name}) & action.among({action.name})
+    acting = state.among(set(state.where(~action.among(_MISSING)).cells))
     # Beside another action of its state, a word such as NA or None is the name of one.
-    idle &= action.among({""}) | ~state.among(set(state.where(~idle).cells))
-    idle &= action.among({""}) | ~action.among(set(action.where(~idle).cells))
-    acting, entered = set(state.where(~idle).cells), set(following.cells)
-    rewards = columns["reward"].cells if "reward" in columns else [""] * idle.size
-    for row in np.flatnonzero(idle).tolist():
-        name, unpaid = state.cells[row], not rewards[row].strip("0.,") or rewards[row] in _MISSING
-        if not (
-            name in entered
-            and name not in acting
-            and following.cells[row] in {name, *_MISSING}
-            and unpaid
-        ):
-            raise action.refuse(
-                row,
-                "but must name one action. Only a terminal state has none, and its row has no "
-                "reward and leads nowhere else.",
-            )
-    return _only(columns, ~idle), list(dict.fromkeys(state.where(idle).cells))
+    idle = action.among(_MISSING - set(action.where(acting).cells) | {""}) & ~skipped
+    leads_on = ~following.among(_MISSING) & (following.cells != state.cells)
+    wrong = acting | leads_on | ~state.among(set(following.cells) - _MISSING)
+    if "reward" in columns:
+        wrong |= columns["reward"].test(lambda cell: cell.strip("0.,") not in _MISSING)
+    action.require(
+        ~(idle & wrong),
+        "but must name one action. Only a terminal state has none, and its row has no reward and "
+        "leads nowhere else.",
+    )
+    if (idle | skipped).all():
+        raise InputError("The table has a header, but no rows.")
+    kept = {role: column.where(~idle & ~skipped) for role, column in columns.items()}
+    return kept, list(state.where(idle).cells)
 
 
 def _places(
@@ -139,52 +109,38 @@ def _places(
     ends = np.zeros(len(state.cells), np.bool_)
     if "terminated" in columns:
         ends = flags_of(columns["terminated"])
-    leaving = dict.fromkeys(state.cells)
-    known = {*leaving, *terminal, *map(str, _items(given.get("terminal_states")))}
-    missing = _MISSING - known | {""}
-    wildcards = _ANY - {*following.where(~ends).cells, *map(str, _items(given.get("states")))}
-    for column, wrong, why in (
-        (state, state.among({""}), "but must name a state."),
-        (state, state.among(wildcards), "which cannot stand for any state. Give each its rows."),
-        (action, action.among({"*"}), "which cannot stand for any action. Give each its rows."),
-        (
-            following,
-            following.among(missing | {"*"} - known) & ~ends,
-            "but must name a state, or be -1 for the end.",
-        ),
-    ):
-        if wrong.any():
-            raise column.refuse(int(wrong.argmax()), why)
-    endings = dict.fromkeys(missing | {"-1", "-1.0"} - known, ENDS)
-    states = leaving | dict.fromkeys([*following.cells, *terminal])
-    labels = {
-        "states": _as_numbers([cell for cell in states if cell not in endings]),
-        "actions": _as_numbers(list(dict.fromkeys(action.cells))),
-    }
+    # Such a word is a state if it is listed, or is both entered and left.
+    listed = map(
+        str, flat_items(given.get("states", [])) + flat_items(given.get("terminal_states", []))
+    )
+    no_state = (_MISSING | {"*"}) - {*listed, *(set(state.cells) & set(following.cells))} | {""}
+    state.require(~state.among(no_state), "but must be one state. For any state, give each a row.")
+    action.require(~action.among({"*"}), "but must be one action. For any action, give each a row.")
+    following.require(~following.among(no_state) | ends, "but must be one state, or -1 to end.")
+    endings = dict.fromkeys(no_state | {"-1", "-1.0"} - set(state.cells), ENDS)
+    states = [cell for cell in (*state.cells, *following.cells, *terminal) if cell not in endings]
+    labels = {"states": _as_numbers(states), "actions": _as_numbers(action.cells)}
     numbers = {
-        field: [label for label in found.values() if isinstance(label, int)]
+        field: sorted(map(int, found.values()))
         for field, found in labels.items()
+        if all(isinstance(label, int) for label in found.values())
     }
-    counted = [field for field in labels if len(numbers[field]) == len(labels[field])]
-    lowest = min((min(numbers[field]) for field in counted), default=0)
+    lowest = min((found[0] for found in numbers.values()), default=0)
     base = unboxed(given.get("index_base", int(lowest == 1)))
     if base not in (0, 1):
         raise InputError(f"index_base is {quote(base)}, but must be 0 or 1.")
     fields: dict[str, Any] = {"index_base": (base := int(base))}
-    index: dict[str, Any] = {}
+    index: dict[str, Any] = dict(labels)
     for field, found in labels.items():
-        least, declared = min(numbers[field], default=0), given.keys() & {field, "index_base"}
-        if field in counted and (least == base or (declared and least >= 0)):
-            index[field] = found
-            fields[field] = given.get(field, max(numbers[field]) + 1 - base)
+        least, declared = numbers.get(field, [-1])[0], given.keys() & {field, "index_base"}
+        if least == base or (declared and least >= 0):
+            fields[field] = given.get(field, numbers[field][-1] + 1 - base)
             continue
         fields[field], index[field] = _named(field, found, given.get(field), base)
-        if field == "states" and numbers[field]:
+        if field == "states" and any(isinstance(label, int) for label in found.values()):
             fields |= _as_names(given, len(fields[field]))
     if terminal and "terminal_states" not in given:
-        marked = [index["states"][cell] for cell in terminal]
-        count = len(fields["states"]) if np.ndim(fields["states"]) else int(fields["states"])
-        fields["terminal_states"] = np.isin(np.arange(count) + base, marked)
+        fields["terminal_states"] = sorted({index["states"][cell] for cell in terminal})
     keys = [
         state.by_value(index["states"]),
         action.by_value(index["actions"]),
@@ -210,21 +166,18 @@ def _probabilities(keys: list[Floats], given: Floats | None) -> Floats:
     outcomes = np.column_stack([action, keys[-1]])[excess]
     if weights.max() > 1 or len(np.unique(outcomes, axis=0)) == len(outcomes):
         return weights
-    if np.abs(sums - (models := round(sums[0]))).max() <= TYPED_SLACK * models:
-        raise InputError(
-            f"Outcomes repeat, and each action's probabilities sum to {models}, so the table holds "
-            f"{models} models. Keep the rows of one."
-        )
+    alike = np.abs(sums - round(sums[0])).max() <= TYPED_SLACK * sums[0]
+    held = f"{round(sums[0])} models. Keep one" if alike else f"several models, or is {_IS_LOG}"
     raise InputError(
         f"Outcomes repeat, and an action's probabilities sum to {sums.max():.6g}, so the table "
-        f"holds several models, or is {_IS_LOG}."
+        f"holds {held}."
     )
 
 
-def _as_numbers(cells: list[str]) -> dict[str, int | str]:
+def _as_numbers(cells: Iterable[str]) -> dict[str, int | str]:
     """Each cell as a whole number, if it is one."""
     labels: dict[str, int | str] = {cell: cell for cell in cells}
-    for cell in cells:
+    for cell in labels:
         with suppress(ValueError):
             if "_" not in cell and (number := float(cell)).is_integer() and abs(number) < 2**53:
                 labels[cell] = int(number)
@@ -235,7 +188,7 @@ def _named(
     field: str, labels: Mapping[str, int | str], listed: Any, base: int
 ) -> tuple[list[str], dict[str, int]]:
     """The names, and each cell's index. Numbers are names too: they come first, in their order."""
-    if np.ndim(listed):
+    if isinstance(listed, Collection) and not isinstance(listed, str | Set):
         names = list(map(str, listed))
     else:
         numbers = sorted({label for label in labels.values() if isinstance(label, int)})
@@ -262,12 +215,8 @@ def _check_spelling(field: str, names: list[str]) -> None:
 
 def _as_names(given: Mapping[str, Any], states: int) -> dict[str, Any]:
     """Where the table's numbers are names, so are the caller's, unless there is one a state."""
-    names = {}
-    for field in given.keys() & {"initial", "terminal_states"}:
-        if len(items := _items(given[field])) < states:
-            names[field] = [quote(item) if is_number(type(item), False) else item for item in items]
-    return names
-
-
-def _items(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, set) else np.array(value, object).ravel().tolist()
+    return {
+        field: [quote(item) if is_number(type(item), False) else item for item in items]
+        for field in given.keys() & {"initial", "terminal_states"}
+        if len(items := flat_items(given[field])) != states or np.isscalar(given[field])
+    }

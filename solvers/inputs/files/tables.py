@@ -4,6 +4,7 @@ import codecs
 import csv
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from statistics import mode
@@ -64,8 +65,9 @@ def _read_csv(file: Any, as_text: bool, named: Collection[str | None]) -> "pa.Ta
     import pyarrow.compute as pc
     import pyarrow.csv
 
-    sample = codecs.getincrementaldecoder("utf-8")().decode(file.read(_SAMPLE_BYTES))
-    titles, separator, header = _find_header(sample.removeprefix("\ufeff"), named)
+    start = file.read(_SAMPLE_BYTES).replace(b"\0", b"\xff")  # UTF-16 shows by its zeros
+    sample = codecs.getincrementaldecoder("utf-8-sig")().decode(start)
+    titles, separator, header = _find_header(sample, named)
     file.seek(0)
     if separator == " ":  # columns may be lined up with more
         file = pa.BufferReader(re.sub(rb"(?m)^ +| +(?=\r?$)| (?= )", b"", file.read()))
@@ -98,13 +100,8 @@ def _read_csv(file: Any, as_text: bool, named: Collection[str | None]) -> "pa.Ta
     if as_text:
         lines = np.arange(table.num_rows + len(ragged)) + titles + 2
         return table.append_column(LINE, [np.setdiff1d(lines, [row.number for row in ragged])])
-    filled = reduce(
-        pc.or_,
-        (
-            pc.not_equal(cells, "") if cells.type == "string" else cells.is_valid()
-            for cells in table
-        ),
-    )
+    tests = (pc.not_equal(each, "") if each.type == "string" else each.is_valid() for each in table)
+    filled = reduce(pc.or_, tests)
     return table if pc.all(filled).as_py() else table.filter(filled)
 
 
@@ -125,17 +122,16 @@ def _find_header(sample: str, named: Collection[str | None]) -> tuple[int, str, 
         raise InputError("The table is empty.")
     if len(lines) == 1:
         raise InputError("The table is one line, but needs a header and rows below it.")
-    separator = (
-        csv.Sniffer().sniff(top[:1000], _SEPARATORS).delimiter if set(top[:1000]) & set(_SEPARATORS) else " "
-    )
+    separator = " "
+    with suppress(csv.Error):
+        separator = csv.Sniffer().sniff(top[:1000], _SEPARATORS).delimiter
     body = [line for line in lines[titles + 1 :] if line.strip() and not line.startswith("#")]
     texts = (line.strip(" ") for line in (top, *body))
     header, *rows = csv.reader(texts, delimiter=separator, skipinitialspace=True)
     header = [name.strip() for name in header]
     width = mode(map(len, rows or [header]))
-    if not any(cell.strip() for row in rows for cell in row[len(header) :]) and not any(
-        header[width:]
-    ):
+    beyond = [*header[width:], *(cell for row in rows for cell in row[len(header) :])]
+    if not "".join(beyond).strip():
         header = (header + [""] * width)[:width]  # a separator at the end of a line
     elif width == len(header) + 1 and len({row[0] for row in rows}) == len(rows):
         header.insert(0, "")  # R gives the rows' names no heading

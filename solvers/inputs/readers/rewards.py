@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.axes import axes_of
+from phistar.solvers.inputs.axes import axes_of, axis_lengths
 from phistar.solvers.inputs.frames import aligned
 from phistar.solvers.inputs.values import Tensor, read_array, require, wrong_shape
 from phistar.solvers.inputs.words import brackets, quote
@@ -165,7 +165,7 @@ def reward_forms(order: str, reward_axes: str | None) -> list[str]:
 
 
 def _choose_axes(shape: tuple[int, ...], table: Table, order: str, reward_axes: str | None) -> str:
-    length = {"h": table.horizon, "s": table.states, "a": table.actions, "t": table.states}
+    length = axis_lengths(table)
     forms = {
         axes: tuple(map(length.__getitem__, axes)) for axes in reward_forms(order, reward_axes)
     }

@@ -1,13 +1,12 @@
 """Rewards given as rows of indices and a value. Whatever is not listed is 0."""
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from phistar.solvers.errors import InputError, LimitError
-from phistar.solvers.inputs.axes import axes_of
-from phistar.solvers.inputs.frames import named_columns
+from phistar.solvers.inputs.axes import axes_of, axis_lengths
+from phistar.solvers.inputs.frames import Columns, named_columns
 from phistar.solvers.inputs.names import AXIS_OF, COLUMNS, find_roles, listing
 from phistar.solvers.inputs.readers.rewards import (
     REWARD_AXES,
@@ -70,7 +69,7 @@ def with_sparse_rewards(
     return with_stray_warning(table, {axis: keys[axis][stray] for axis in axes})
 
 
-def _from_columns(table: Table, columns: Mapping[str, Callable[[], Any]]) -> tuple[Floats, str]:
+def _from_columns(table: Table, columns: Columns) -> tuple[Floats, str]:
     """Rows of numbers, and how to read them if they have four columns."""
     roles, axes = find_roles(columns, COLUMNS, {}), axes_of(table)
     if not roles.keys() >= {"state", "action", "reward"}:
@@ -102,17 +101,13 @@ def _four_columns(table: Table, array: Floats, reward_axes: str | None) -> str:
     raise two_readings(f"{_NAME} has rows of four columns")
 
 
-def _counts(table: Table) -> dict[str, int]:
-    return {"h": table.horizon, "s": table.states, "a": table.actions, "t": table.states}
-
-
 def _keys(table: Table, array: Floats, axes: str) -> dict[str, Ints]:
-    return read_keys(array, _NAME, axes, _counts(table), table.index_base)
+    return read_keys(array, _NAME, axes, axis_lengths(table), table.index_base)
 
 
 def _cells(table: Table, index: dict[str, Ints], axes: str) -> Ints:
     """One number for each place. An axis has room for the end of the episode, −1."""
-    counts = _counts(table)
+    counts = axis_lengths(table)
     if np.prod([counts[axis] + 1.0 for axis in axes]) >= 2.0**63:
         raise LimitError(f"The MDP is too large for {_NAME} of this form. Give outcome_rewards.")
     cell = np.zeros((), np.int64)
