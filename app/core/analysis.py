@@ -1,11 +1,11 @@
 """One path from an MDP and options to an answer, for the library, the command line and HTTP."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from phistar import __version__
-from phistar.app.core.analysis_inputs import read_inputs, with_arrays
+from phistar.app.core.analysis_inputs import check_options, read_inputs, with_arrays
 from phistar.app.core.answer_arrays import (
     answer_arrays,
     check_room,
@@ -61,9 +61,11 @@ def run_analysis(
 def validate(request: AnalyzeRequest, limits: Limits = DEFAULT_LIMITS) -> Validation:
     """Refuses what `run_analysis` would, without solving."""
     mdp = request.mdp.build(limits, request.time_limit)
-    read_inputs(mdp, request)
-    check_room(mdp, request, limits)
-    return Validation(mdp=MDPSummary.of(mdp), warnings=list(mdp.table.warnings))
+    options = with_arrays(request, mdp)
+    warnings = [*mdp.table.warnings, *check_options(mdp, options)]
+    read_inputs(mdp, options)
+    check_room(mdp, options, limits)
+    return Validation(mdp=MDPSummary.of(mdp), warnings=warnings)
 
 
 def answer_analysis(
@@ -75,15 +77,15 @@ def answer_analysis(
     started: float,
 ) -> Analysis:
     """`threads` is the most that the options may ask for."""
-    mdp, options = workspace.mdp, with_arrays(options)
+    mdp, options = workspace.mdp, with_arrays(options, workspace.mdp)
     mdp.check_time_limit(options.time_limit)
-    inputs = read_inputs(mdp, options)
+    warnings, inputs = check_options(mdp, options), read_inputs(mdp, options)
     check_room(mdp, options, limits)
     names = options.quantities
     if names and "visits" in (options.include or ()) and "coverage" not in names:
         names = [*names, "coverage"]
     digest = workspace.shared("fingerprint", lambda: fingerprint(mdp))
-    writer = AnswerWriter(mdp, digest, options, inputs, limits, started)
+    writer = AnswerWriter(mdp, digest, options, inputs, limits, started, warnings)
     deadline = started + options.time_limit - writing_seconds(mdp, options, limits)
     evaluation = evaluate(
         mdp,
@@ -105,6 +107,7 @@ class AnswerWriter:
     inputs: Inputs
     limits: Limits
     started: float
+    warnings: Sequence[str] = ()  # about the options
 
     def brief(self, evaluation: Evaluation) -> Analysis:
         """The brackets, and nothing that grows with the MDP."""
@@ -141,7 +144,7 @@ class AnswerWriter:
             },
             comparison=Comparison.of(evaluation.comparison),
             unfinished=list(evaluation.pending) or None,
-            warnings=[*mdp.table.warnings, *evaluation.warnings, *omissions],
+            warnings=[*mdp.table.warnings, *self.warnings, *evaluation.warnings, *omissions],
             version=__version__,
             seconds=round(clock.now() - self.started, 6),
         )

@@ -209,7 +209,7 @@ class QuantityAnswer(Answer):
     upper: float | None = Field(description="Null if unknown or beyond floating point.")
     kind: Kind
     unit: str = Field(description="What the number counts. Compare only numbers of one unit.")
-    assumes: str | None = optional("For a bound, in a few words: which algorithms it is about.")
+    assumes: str | None = optional("In a few words, such as which algorithms a bound is about.")
     proved_for: Accuracy | None = optional(
         "In a sweep: the looser ε and δ of the point that found this lower bound."
     )

@@ -106,7 +106,7 @@ def test_with_certificates_no_engine_runs(monkeypatch):
     result, narrow_flow = answer(request), question.narrow_flow
     monkeypatch.setattr(question, "narrow_flow", first_bracket_only)
     monkeypatch.delattr(stagewise, "generate_columns")
-    monkeypatch.delattr(single_policy, "_by_highs")
+    monkeypatch.delattr(single_policy, "_proposals")
     proved = check(request, result).subjects("proved")
     assert {"coverage", "coverage_stagewise", "moca", "pce", "covgame"} <= set(proved)
 

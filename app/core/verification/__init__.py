@@ -57,7 +57,7 @@ def verify(
 ) -> Verification:
     """`stated` holds options that the answer must have been made with."""
     started, digest = clock.now(), fingerprint(mdp)
-    asked = with_arrays(validated(AnalyzeOptions, stated))
+    asked = with_arrays(validated(AnalyzeOptions, stated), mdp)
     if checks := list(_mismatches(mdp, digest, result, asked)):
         return _summed_up(checks, result.settings)
     try:

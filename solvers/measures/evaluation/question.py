@@ -14,7 +14,7 @@ from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.gaps import Gaps, value_gaps
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.inputs import Inputs
-from phistar.solvers.measures.evaluation.proofs import Proof, proved_flow  # noqa: F401
+from phistar.solvers.measures.evaluation.proofs import Proof
 from phistar.solvers.measures.evaluation.reach import Reach
 from phistar.solvers.measures.evaluation.workspace import ByValue, Task, Workspace
 from phistar.solvers.numerics import clock

@@ -7,6 +7,7 @@ policy and prices, which are checked here. Flows are in logarithms, as μ can be
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,6 @@ from phistar.solvers.mdp.policies import node_shares
 from phistar.solvers.measures.evaluation.plan import Estimate
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted
 from phistar.solvers.measures.evaluation.question import Question
-from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
 from phistar.solvers.numerics.bracket import Bracket, is_closed
 from phistar.solvers.numerics.columns import Columns
@@ -30,11 +30,11 @@ from phistar.solvers.numerics.logs import LogRange, log, log_sums
 
 _OPTIONS = {
     "simplex_dual_edge_weight_strategy": 1,  # Devex, which needs no costly start
-    "simplex_iteration_limit": 500,
+    "simplex_iteration_limit": 500,  # past it, the interior point method is quicker
     "presolve": "off",  # the duals of an interior point need not survive it
 }
 _HEADROOM = math.log(100)  # how far one program may go beyond the best flow known
-_UNDERFLOW = 1e-300
+_UNDERFLOW = 1e-300  # more than a pass can lose to it
 _POLICY, _PRICES = "optimal_policy", "optimal_prices"  # kinds of proof, by allowed triple
 
 
@@ -49,19 +49,11 @@ def supported_optimal_triples(mdp: MDP, usable: Bools) -> Bools:
 def narrow_single_policy(
     question: Question, visits: LogRange, allowed: Bools
 ) -> Iterator[Estimate]:
-    """Where the question brings proofs, they take the place of HiGHS."""
+    """`visits` is μ. Where the question brings proofs, they take the place of HiGHS."""
     mdp, network = question.mdp, question.mdp.network
     limit = np.where(allowed, visits.high, -np.inf)
-
-    def from_logs(log_weights: Floats) -> Floats:
-        totals = np.nan_to_num(log_sums(log_weights, network.first_triple[:-1]))
-        return np.exp(log_weights - totals[mdp.triple_node])
-
-    def closed() -> bool:
-        return is_closed(bracket.lower, bracket.upper, question.tolerance)
-
     room = _room(network, limit)
-    bracket = _achieved(mdp, from_logs(room), visits, allowed)
+    bracket = _achieved(mdp, _policy(mdp, room), visits, allowed)
     if np.diff(mdp.triple_node[allowed]).all():  # there is one optimal policy
         yield Estimate(bracket)
         return
@@ -71,37 +63,37 @@ def narrow_single_policy(
     bracket = Bracket(max(1.0, Bracket.from_logs(least - error, least).lower), bracket.upper)
     yield Estimate(bracket)
     # The behaviour policy, kept to optimal actions.
-    bracket &= Bracket(0.0, _achieved(mdp, from_logs(limit), visits, allowed).upper)
+    bracket &= Bracket(0.0, _achieved(mdp, _policy(mdp, limit), visits, allowed).upper)
     yield Estimate(bracket)
 
-    def proved(proof: Proof) -> Bracket:
-        by_triple = np.zeros(allowed.size)
-        by_triple[allowed] = proof.numbers("values", int(allowed.sum()), most=1.0)
-        if proof.kind == _PRICES:
-            return Bracket(_priced(mdp, by_triple, visits, allowed), math.inf)
-        return Bracket(0.0, _achieved(mdp, by_triple, visits, allowed).upper)
-
-    def proposed() -> Iterator[Proof]:
+    def proposed() -> Iterator[Proof | None]:
+        """One program after another, each scaled by the bracket that the last one left."""
         before = math.inf
-        while bracket.upper < before / 2 and not closed():
+        while bracket.upper < before / 2:
             before = bracket.upper
             episodes = min(_HEADROOM - math.log(before), math.log(2) - math.log(bracket.lower))
-            for found in _proposals(question, limit, episodes):
-                if found is None:  # HiGHS is still at work
-                    yield Proof("", {})
-                    continue
-                weights, prices = found
-                yield Proof(_POLICY, {"values": np.minimum(from_logs(weights)[allowed], 1.0)})
-                if prices.max() > -np.inf:
-                    yield Proof(_PRICES, {"values": np.exp(prices - prices.max())[allowed]})
-                if closed():
-                    return
+            yield None
+            yield from _proposals(mdp, limit, episodes)
 
     best: dict[str, Proof] = {}
     for proof in proposed() if question.proofs is None else question.proofs:
-        if proof.kind in (_POLICY, _PRICES) and (better := bracket & proved(proof)) != bracket:
-            bracket, best[proof.kind] = better, proof
+        if proof and proof.kind in (_POLICY, _PRICES):
+            by_triple = np.zeros(allowed.size)
+            by_triple[allowed] = proof.numbers("values", int(allowed.sum()), most=1.0)
+            if proof.kind == _PRICES:
+                proved = Bracket(_priced(mdp, by_triple, visits, allowed), math.inf)
+            else:
+                proved = Bracket(0.0, _achieved(mdp, by_triple, visits, allowed).upper)
+            if bracket & proved != bracket:
+                bracket, best[proof.kind] = bracket & proved, proof
         yield Estimate(bracket, proofs=list(best.values()).copy)
+        if not proof and is_closed(bracket.lower, bracket.upper, question.tolerance):
+            return
+
+
+def _policy(mdp: MDP, log_weights: Floats) -> Floats:
+    totals = np.nan_to_num(log_sums(log_weights, mdp.network.first_triple[:-1]))
+    return np.asarray(np.minimum(np.exp(log_weights - totals[mdp.triple_node]), 1.0))
 
 
 def _achieved(mdp: MDP, weights: Floats, visits: LogRange, allowed: Bools) -> Bracket:
@@ -118,17 +110,15 @@ def _priced(mdp: MDP, prices: Floats, visits: LogRange, allowed: Bools) -> float
     return LogRange.around(log(np.array([least])), mdp.rounding).over(paid).largest().lower
 
 
-def _proposals(
-    question: Question, limit: Floats, episodes: float
-) -> Iterator[tuple[Floats, Floats] | None]:
-    """The logarithms of flows under `limit`, and of their prices.
+def _proposals(mdp: MDP, limit: Floats, episodes: float) -> Iterator[Proof | None]:
+    """Policies and prices of the largest flow under e^limit, of at most e^episodes episodes.
 
-    A flow has at most e^episodes episodes. Each triple's variable is in units of its room.
+    Each triple's variable is in units of its room. None is a pause.
     """
-    network = question.mdp.network
+    network, allowed = mdp.network, limit > -np.inf
     room = _room(network, np.minimum(limit, episodes))
     node_room = log_sums(room, network.first_triple[:-1])
-    part = part_of(FlowProblem(network, question.ones, 0, 0.0), node_room > -np.inf)
+    part = part_of(FlowProblem(network, np.ones(room.size), 0, 0.0), node_room > -np.inf)
     if part is None:
         return
     kept, own = part.triples, part.problem.network
@@ -140,32 +130,29 @@ def _proposals(
     most = np.zeros(unit.size)
     with np.errstate(over="ignore"):
         most[usable] = np.exp(np.append(limit[kept], episodes)[usable] - unit[usable])
-    roomiest = np.lexsort((-room[kept], question.mdp.triple_node[kept]))[own.first_triple[:-1]]
-    for found in _by_highs(columns, most, roomiest, question.deadline):
-        if found is None:
-            yield None
-            continue
-        flow, dual = found
+    roomiest = np.lexsort((-room[kept], mdp.triple_node[kept]))[own.first_triple[:-1]]
+    highs = _program(columns, most, roomiest)
+    # From a deterministic policy's basis, few ties take few pivots. Many need an interior point.
+    for solver in "simplex", "ipm":
+        highs.setOptionValue("solver", solver)
+        yield from highs_run(highs)
+        flow, dual = (part[:-1] for part in highs_solution(highs) or np.zeros((2, unit.size)))
         weights, prices = room.copy(), np.full(room.size, -np.inf)
         # What the solver's tolerance leaves over is spread by room, where it does no harm.
         weights[kept] += np.log(np.fmax(flow, 0.0) + 10 * ACCURACY)
-        priced = usable[:-1] & (dual < 0) & (flow > 0.5)
-        prices[kept[priced]] = np.log(-dual[priced]) - unit[:-1][priced]
-        yield weights, prices
+        yield Proof(_POLICY, {"values": _policy(mdp, weights)[allowed]})
+        if (priced := usable[:-1] & (dual < 0) & (flow > 0.5)).any():
+            prices[kept[priced]] = np.log(-dual[priced]) - unit[:-1][priced]
+            yield Proof(_PRICES, {"values": np.exp(prices - prices.max())[allowed]})
+        yield None
+        highs.clearSolver()
 
 
-def _by_highs(
-    columns: Columns, most: Floats, policy: Ints, deadline: float
-) -> Iterator[tuple[Floats, Floats] | None]:
-    """Maximise the last variable, with A·x = 0 and 0 ≤ x ≤ most; give the others and their duals.
-
-    From a deterministic policy's basis, a few ties take a few pivots. Many ties suit the interior
-    point method. It cannot be resumed, so it starts again with more time until it has had enough.
-    """
+def _program(columns: Columns, most: Floats, policy: Ints) -> Any:
+    """Maximises the last variable, with A·x = 0 and 0 ≤ x ≤ most, from a policy's basis."""
     import highspy
 
-    cost = np.zeros(most.size)
-    cost[-1] = -1
+    cost = np.append(np.zeros(most.size - 1), -1.0)
     highs = highs_model(columns, np.zeros(policy.size), cost, most, **_OPTIONS)
     status, basis = highspy.HighsBasisStatus, highspy.HighsBasis()
     basic = np.isin(np.arange(most.size - 1), policy)
@@ -175,20 +162,7 @@ def _by_highs(
     ]
     basis.row_status = [status.kLower] * policy.size
     highs.setBasis(basis)
-    for solver, seconds in ("simplex", math.inf), *(("ipm", 4.0**k) for k in range(12)):
-        highs.setOptionValue("solver", solver)
-        left = min(seconds, max(deadline - clock.now(), 0.0))
-        highs.setOptionValue("time_limit", highs.getRunTime() + left)
-        yield from highs_run(highs)
-        solution = highs_solution(highs)
-        cut_short = highs.getModelStatus() == highspy.HighsModelStatus.kTimeLimit
-        if cut_short or solution is None:
-            yield np.zeros(basic.size), np.zeros(basic.size)
-        else:
-            yield solution[0][:-1], solution[1][:-1]
-        if solver == "ipm" and not cut_short:
-            return
-        highs.clearSolver()
+    return highs
 
 
 @kernel
