@@ -38,7 +38,15 @@ def add_request_arguments(parser: argparse.ArgumentParser, *options: type["BaseM
     _add_flags(group, MDPSpec, _FIELD, {*FORMS, *companions, "notes", "sparse_rewards"})
     group = parser.add_argument_group("the request's options")
     for model in options:
-        _add_flags(group, model, _OPTION, {"mdp"})
+        add_options(group, model, {"mdp"})
+
+
+def add_options(group: Any, model: type["BaseModel"], skipped: set[str]) -> None:
+    _add_flags(group, model, _OPTION, skipped)
+
+
+def read_options(args: argparse.Namespace) -> dict[str, Any]:
+    return _flags(args, _OPTION)
 
 
 def read_request(args: argparse.Namespace, path: str | None = None) -> Any:
@@ -59,7 +67,7 @@ def read_request(args: argparse.Namespace, path: str | None = None) -> Any:
         document = with_fields({}, fields)
     else:
         raise InputError("Give a file, or name a built-in MDP with --catalog.")
-    return with_fields(document, {}, **_flags(args, _OPTION))
+    return with_fields(document, {}, **read_options(args))
 
 
 def as_plain(document: Any) -> Any:

@@ -32,30 +32,14 @@ _FAINTEST_VISIT = 1e-280  # far enough from underflow that what it loses is no s
 def with_arrays(options: AnalyzeOptions, mdp: MDP | None = None) -> AnalyzeOptions:
     """The same options with their lists and frames read, once, into arrays that no caller holds."""
     given = {name: value for name, value in options if not isinstance(value, str | None)}
-    arrays = {name: given[name] for name in given.keys() & _ARRAYS}
-    return options.model_copy(update=plain_options(arrays, mdp))
+    arrays = {name: _plain(mdp, given[name], name) for name in _ARRAYS if name in given}
+    return options.model_copy(update=arrays)
 
 
 def plain_options(options: Mapping[str, Any], mdp: MDP | None) -> dict[str, Any]:
-    """With finite arrays in place of lists and frames. Only an MDP can place a frame's labels."""
-
-    def plain(value: Any, name: str) -> Any:
-        if isinstance(value, str | None):
-            return value
-        if name == "target" and isinstance(value, Mapping):
-            named = _named_policies(value).items()
-            return {
-                "policies": {key: plain(policy, f"policy {quote(key)}") for key, policy in named}
-            }
-        array = np.array(
-            cell_array(mdp, value, name) if mdp else read_array(value, name), order="C"
-        )
-        require(np.isfinite(array), array, name, "must be finite.")
-        return array
-
-    return {
-        name: plain(value, name) if name in _ARRAYS else value for name, value in options.items()
-    }
+    """Likewise, for a request to send. Only an MDP can place a frame's labels."""
+    arrays = {name: _plain(mdp, options[name], name) for name in _ARRAYS if name in options}
+    return {**options, **arrays}
 
 
 def check_options(mdp: MDP, options: AnalyzeOptions) -> list[str]:
@@ -63,9 +47,7 @@ def check_options(mdp: MDP, options: AnalyzeOptions) -> list[str]:
     if options.collected is None:
         return []
     warnings = check_counts(mdp, read_cells(mdp, options.collected, "collected"))
-    if {"behavior_all_policy", "behavior_single_policy", "behavior_coverage"} & {
-        *(options.quantities or QUANTITIES)
-    }:
+    if any(name.startswith("behavior_") for name in options.quantities or QUANTITIES):
         played = "uniform play" if options.behavior_policy is None else "behavior_policy"
         warnings.append(
             f"The behavior_ quantities are about {played}, and not about the data in collected, "
@@ -77,7 +59,7 @@ def check_options(mdp: MDP, options: AnalyzeOptions) -> list[str]:
 def read_inputs(mdp: MDP, options: AnalyzeOptions) -> Inputs:
     if options.pooled_counts:
         _require_stationary(mdp)
-    policy, by_policies = options.behavior_policy, isinstance(options.target, Mapping)
+    policy = options.behavior_policy
     counts = None if options.collected is None else read_cells(mdp, options.collected, "collected")
     pooled_only = counts is not None and counts.ndim == 2
     pooling = any(QUANTITIES[name].pooled for name in options.quantities or ())
@@ -87,16 +69,14 @@ def read_inputs(mdp: MDP, options: AnalyzeOptions) -> Inputs:
             "give the visits of each stage as [h][s][a]."
         )
     staged = None if pooled_only else counts
-    if by_policies:
-        target, unreachable = _policies_target(mdp, options.target, staged), None
+    if isinstance(options.target, Mapping):
+        target, unreachable, pooling = _policies_target(mdp, options.target, staged), None, False
     else:
         target, unreachable = read_target(mdp, options.target, staged)
     return Inputs(
         target=target,
         unreachable_target=unreachable,
-        pooled_target=read_pooled_target(mdp, options.target, counts)
-        if pooling and not by_policies
-        else None,
+        pooled_target=read_pooled_target(mdp, options.target, counts) if pooling else None,
         pooled_only=pooled_only,
         epsilon=options.epsilon,
         delta=options.delta,
@@ -148,6 +128,17 @@ def read_amounts(mdp: MDP, spec: Any) -> tuple[Floats, bool]:
         return read_cells(mdp, array, "target"), False
     require(np.isfinite(array) & (array >= 0), array, "target", "must be finite and at least 0.")
     return array, False
+
+
+def _plain(mdp: MDP | None, value: Any, name: str) -> Any:
+    if isinstance(value, str | None):
+        return value
+    if name == "target" and isinstance(value, Mapping):
+        named = _named_policies(value).items()
+        return {"policies": {key: _plain(mdp, each, f"policy {quote(key)}") for key, each in named}}
+    array = np.array(cell_array(mdp, value, name) if mdp else read_array(value, name), order="C")
+    require(np.isfinite(array), array, name, "must be finite.")
+    return array
 
 
 def _named_policies(spec: Mapping[Any, Any]) -> Mapping[str, Any]:

@@ -92,3 +92,8 @@ def test_the_command_lists_describes_and_writes_a_request(capfd, tmp_path):
     (tmp_path / "request.json").write_text(capfd.readouterr().out)
     assert main(["analyze", str(tmp_path / "request.json"), "--json"]) == 0
     assert json.loads(capfd.readouterr().out)["quantities"]["coverage"]["value"] == pytest.approx(5)
+
+
+def test_a_map_is_counted_from_1_as_in_an_editor():
+    with pytest.raises(InputError, match="Row 2 of the map has 'x' in column 3"):
+        catalog_table("gridworld", {"map": "S..\n..x"})

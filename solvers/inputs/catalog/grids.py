@@ -52,15 +52,15 @@ def _rows(text: Map) -> tuple[str, ...]:
 def _read_map(frame: Frame, text: Map) -> tuple[str, ...]:
     rows = _rows(text)
     frame.admit(sum(map(len, rows)), 4, 4)
-    for number, row in enumerate(rows):
+    for number, row in enumerate(rows, 1):
         if stray := re.search("[^SGHF#.]", row):
             raise InputError(
-                f"Row {number} of the map has {stray[0]!r} in column {stray.start()}. Write one "
-                f"character a cell, with no spaces: {_LEGEND}."
+                f"Row {number} of the map has {stray[0]!r} in column {stray.start() + 1}. Write "
+                f"one character a cell, with no spaces: {_LEGEND}."
             )
         if len(row) != len(rows[0]):
             raise InputError(
-                f"Row {number} of the map has {len(row)} cells, but row 0 has {len(rows[0])}. "
+                f"Row {number} of the map has {len(row)} cells, but row 1 has {len(rows[0])}. "
                 "Fill short rows with # or floor."
             )
     if not any("S" in row for row in rows):

@@ -68,7 +68,7 @@ def with_fields(document: Any, given: Mapping[str, Any], /, **options: Any) -> A
         return document
     if document and document.keys() <= set(Description.field_names()):
         document = {"mdp": document}
-    for outer in ("sweep", "request"):
+    for outer in ("sweep", "request", "analyze", "simulate"):
         if outer in document:
             return document | {outer: with_fields(document[outer], given, **options)}
     document = document | options

@@ -99,11 +99,7 @@ def _read_initial(
             return mass / max(mass.sum(), 1.0), 0
         value = _numbered(table, single, "initial")
     array = read_array(value, "initial")
-    if (
-        array.size == 1
-        and array.ndim <= 1
-        and (table.states > 1 or not array.ndim or not array.any())
-    ):
+    if not array.ndim or (array.shape == (1,) and (table.states > 1 or not array.any())):
         mass = np.zeros(table.states)
         mass[as_indices(array.reshape(()), "initial", table.states, table.index_base)] = 1
         return mass, 0
