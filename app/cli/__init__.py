@@ -15,7 +15,7 @@ from phistar.app.errors import ServerError
 from phistar.app.render.text import printable
 from phistar.solvers.errors import InputError
 
-_COMMANDS = ("analyze", "verify", "simulate", "sweep", "catalog", "serve", "warmup")
+_COMMANDS = ("analyze", "verify", "simulate", "assess", "sweep", "catalog", "serve", "warmup")
 _EXIT_CODES = (
     "exit codes: 0 done; 1 a check or the server failed; 2 bad input; 3 the time limit passed, "
     "and the brackets so far were printed"
@@ -25,7 +25,7 @@ _EXIT_CODES = (
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if argv is None and words[:1] != ["serve"]:
-        # Collecting among the objects that imports make is a third of a short command's time.
+        # Collecting among the objects that imports make is a fifth of a short command's time.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):

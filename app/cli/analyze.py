@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from phistar.app.cli.outputs import add_output_options, check_outputs, show_answer
-from phistar.app.cli.request import add_request_arguments, as_plain, read_request
+from phistar.app.cli.request import add_request_arguments, read_request
 from phistar.app.cli.terminal import NOT_CLOSED, OK, SERVER_HELP
 from phistar.app.render.figures import FIGURE_NAMES
 from phistar.app.render.progress import progress_bar
@@ -34,6 +34,7 @@ def run(args: argparse.Namespace) -> int:
     from phistar.app.render.results import Analysis
     from phistar.app.schema.analyze import AnalyzeRequest
     from phistar.app.schema.parsing import validated
+    from phistar.solvers.inputs.files import as_plain
 
     check_outputs(args, [args.request], {"--policy": args.policy})
     document = read_request(args)

@@ -5,10 +5,11 @@ import math
 from pathlib import Path
 from typing import Any
 
-from phistar.app.cli.request import as_plain, read_request, read_value
+from phistar.app.cli.request import read_request, read_value
 from phistar.app.schema.parsing import validated
 from phistar.app.schema.sweep import SweepRequest
 from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.files import as_plain
 from phistar.solvers.inputs.forms import FORMS
 
 
