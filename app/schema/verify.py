@@ -67,7 +67,7 @@ class VerifyRequest(Model):
 class Check(Answer):
     subject: str = Field(description="A quantity, or another field of the answer.")
     verdict: Verdict
-    detail: str = Field("", description="What was confirmed, or why it failed.")
+    detail: str = Field(default="", description="What was confirmed, or why it failed.")
 
     @classmethod
     def failed(cls, subject: str, detail: str) -> Self:

@@ -69,6 +69,7 @@ def investigate(
     threads: int | None,
     progress: Callable[[list[Finding]], None] | None = None,
 ) -> list[Finding]:
+    """What is known of each quantity when its work is done or the deadline has passed."""
     mdp = question.mdp
     count = 1 if mdp.pass_work(mdp.live_triples) <= _TINY else threads or cores()
     try:
@@ -112,7 +113,7 @@ class _Row:
         self.verdict: Infinite | NotApplicable | None = None
         self.estimate = Estimate(Bracket(quantity.least, math.inf))
         self.final = False
-        self._news: object = None
+        self._read_at: object = None
         self.reading_seconds = 0.0
         large = question.mdp.live_triples >= _LARGE and not quantity.instant
         self._cutoff = last_start(question.mdp, question.deadline) if large else math.inf
@@ -128,12 +129,13 @@ class _Row:
             self.verdict, self.final = verdict.with_traceback(None), True
 
     def read(self) -> None:
+        """Brings `estimate` up to date, if a task has moved and there is time."""
         track, began = self.track, clock.now()
         if track is None or self.final or began + self.reading_seconds > self._cutoff:
             return
-        news = track.phase, sum(task.revision + task.done for task in track.phase.tasks)
-        if news != self._news:
-            self._news, self.estimate = news, track.phase.read()
+        state = track.phase, sum(task.revision + task.done for task in track.phase.tasks)
+        if state != self._read_at:
+            self._read_at, self.estimate = state, track.phase.read()
             self.reading_seconds = clock.now() - began
         self.final = track.finished
 

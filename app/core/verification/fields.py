@@ -38,8 +38,10 @@ def check_quantity(mdp: MDP, claim: Claim, again: Analysis) -> Check:
         if not _shares_hold(mdp, claim, true, again.settings.tolerance):
             checked += ["tied_bottlenecks", "tied_examples"]
             detail += "; the shares and ties of its bottlenecks are not confirmed"
-    except Refuted as fault:
-        return Check.failed(name, str(fault))
+    except Refuted as refuted:
+        return Check.failed(name, str(refuted))
+    if claim.solved_again and (claim.unfinished or claim.other_version):
+        checked += ["trials", "passes"]  # they were those of another plan
     if claim.solved_again and not difference(shown.target, true.target, mdp, "", _SECOND_SOLVE):
         checked.append("target")
     if fault := difference(shown.model_copy(update=dict.fromkeys(checked)), true, mdp):
@@ -112,14 +114,14 @@ def _floor(mdp: MDP, path: str) -> float:
 def _shares_hold(mdp: MDP, claim: Claim, true: QuantityAnswer, tolerance: float) -> bool:
     """Whether the bottlenecks are the largest shares, by its own prices or those solved for.
 
-    Another version may have found other optimal prices. Those rest on no triple that has visits to
-    spare, and that is all that can be asked of them. Raises `Refuted` if less holds.
+    Another version may have found other optimal prices. Those rest on no triple with more visits to
+    spare than the bracket is wide, and no more can be asked. Raises `Refuted` if less holds.
     """
     shown, listed = claim.shown, claim.shown.bottlenecks or []
     if not (listed or shown.tied_bottlenecks):
         return True
-    flow = claim.outcome.certificate if isinstance(claim.outcome, Estimate) else None
-    if flow is None:
+    found = claim.outcome
+    if not isinstance(found, Estimate) or (flow := found.certificate) is None:
         raise Refuted("It can have no bottlenecks.")
     triples = np.array([_live_triple(mdp, each) for each in listed], np.int64)
     claimed = np.array([each.share for each in listed])
@@ -136,7 +138,8 @@ def _shares_hold(mdp: MDP, claim: Claim, true: QuantityAnswer, tolerance: float)
     visits = np.maximum(occupancy(mdp.network, flow.policy), np.finfo(np.float64).tiny)
     load = flow.target.visits(mdp) / visits
     spare = claimed @ (1 - load[triples] / load.max())
-    if claim.other_version and shown.prices is None and spare <= 2 * tolerance:
+    width = 1 - (shown.lower or 0.0) / (found.bracket.upper or 1.0)
+    if claim.other_version and shown.prices is None and spare <= width + tolerance:
         return False
     raise Refuted("Its bottlenecks do not follow from its prices.")
 
