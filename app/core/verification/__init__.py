@@ -132,6 +132,10 @@ def _summed_up(checks: list[Check], settings: Settings) -> Verification:
         return Verification(passed=False, summary=summary, checks=checks)
     given = [f"ε = {settings.epsilon:g}", f"δ = {settings.delta:g}", f"σ = {settings.sigma:g}"]
     given += [name for name in ("pooled_counts", "known_support") if getattr(settings, name)]
+    target = settings.target
+    given.append(f"the {target if isinstance(target, str) else 'recorded'} target")
+    arrays = "collected", "behavior_policy"
+    given += [f"the recorded {name}" for name in arrays if getattr(settings, name) is not None]
     sentences = [
         f"Verified: {len(found.subjects('proved'))} proved by certificates, "
         f"{len(found.subjects('recomputed'))} recomputed, for {', '.join(given)}."

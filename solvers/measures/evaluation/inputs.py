@@ -17,12 +17,9 @@ class Triple(NamedTuple):
 
     @classmethod
     def live(cls, mdp: MDP, index: int) -> Self:
-        network = mdp.network
-        node = node_of(network, index)
-        # By its row, as `triple_action` would be made for all triples.
-        first_row = network.first_row.item(network.site.item(node))
-        row = mdp.table_row.item(first_row + index - network.first_triple.item(node))
-        return cls(mdp.node_stage.item(node), mdp.node_state.item(node), mdp.table.action.item(row))
+        node = node_of(mdp.network, index)
+        stage, state = mdp.node_stage.item(node), mdp.node_state.item(node)
+        return cls(stage, state, mdp.triple_action.item(index))
 
     def name(self, mdp: MDP) -> str:
         table = mdp.table

@@ -2,7 +2,7 @@
 
 Let λ be how fast the sum of tails falls with each triple's visit probability. At the best policy,
 all actions of a node have the same value Q for the reward λ. A step is Newton's for equal log Q,
-node by node. Nodes interact, which momentum and a gain for each action make up for: the gain grows
+node by node. Nodes interact, which a step size for each action makes up for: it grows
 while an action keeps moving one way, and shrinks when it turns.
 """
 
@@ -21,11 +21,9 @@ from phistar.solvers.mdp.policies import as_policy, uniform_policy
 from phistar.solvers.measures.methods.binomial import Counts, Tails, safe_means
 from phistar.solvers.numerics.arrays import Floats
 
-_PATIENCE, _HASTE = 20, 6  # steps over which a gain is measured: on a small MDP, and a large one
-_LARGE = 100_000  # live triples
+_PATIENCE = 12  # steps over which a gain is measured
 _WORTH = 1e-9  # the relative gain that pays for those steps, for each entry that a pass reads
-_LEAST_GAIN, _MOST_GAIN = 1e-6, 1e-2
-_MOMENTUM = 0.6
+_LEAST_GAIN, _MOST_GAIN = 1e-6, 1e-2  # the range of that gain
 _FADED = 70.0  # a tail under δ·e^-70 counts as that, so that no action's value underflows
 _TINY = 1e-300
 
@@ -42,7 +40,7 @@ def confident_policies(mdp: MDP, needed: Floats, delta: float, deadline: float) 
     for flow in narrow_flow(mdp, Target(means), tolerance=tolerance, deadline=deadline):
         if flow.upper < tried / 4:
             tried = flow.upper
-            search.judge(flow.policy, flow.upper)
+            search.evaluate(flow.policy, flow.upper)
         yield search.best
     # Steps multiply, so they would never revive an action that the flow leaves out.
     stray = 0.1 * tolerance / mdp.horizon
@@ -57,7 +55,7 @@ class _Search:
         self.best, self.fewest = uniform_policy(mdp), math.inf
         self.worthwhile = min(max(_WORTH * mdp.pass_work(needed.size), _LEAST_GAIN), _MOST_GAIN)
 
-    def judge(self, policy: Floats, guess: float) -> tuple[float, Floats, Tails]:
+    def evaluate(self, policy: Floats, guess: float) -> tuple[float, Floats, Tails]:
         """About the episodes that a policy needs, its p on the wanted triples, and their tails."""
         chance = np.clip(occupancy(self.mdp.network, policy)[self.wanted], _TINY, 1 - 1e-15)
         episodes, tails = Counts(chance, self.needed, self.delta).balance(guess, self.worthwhile)
@@ -66,27 +64,26 @@ class _Search:
         return episodes, chance, tails
 
     def descend(self, policy: Floats, episodes: float) -> Iterator[Floats]:
-        gain, velocity, lead = np.ones(policy.size), np.zeros(policy.size), np.zeros(policy.size)
-        pace = 1.0
-        record = deque([math.inf], maxlen=_PATIENCE if policy.size < _LARGE else _HASTE)
+        """Steps from a policy, until they gain too little. All shrink after one that loses."""
+        step_size, advantage, damping = np.ones(policy.size), np.zeros(policy.size), 1.0
+        record = deque([math.inf], maxlen=_PATIENCE)
         while True:
             earlier = episodes
-            episodes, chance, tails = self.judge(policy, episodes)
+            episodes, chance, tails = self.evaluate(policy, episodes)
             yield self.best
             if not self.fewest < record[0] * (1 - self.worthwhile):
                 return
             record.append(self.fewest)
-            if episodes > earlier:
-                velocity[:], pace = 0, 0.7 * pace
-            else:
-                pace = min(1.05 * pace, 1.0)
+            damping = 0.7 * damping if episodes > earlier else min(1.05 * damping, 1.0)
             with np.errstate(all="ignore"):  # a policy that goes astray is never the best
-                values, stiffness = self._log_values(policy, chance, tails)
-                give = gain / stiffness
-                before, lead = lead, values - self._node_means(values, policy * give)
-                gain = np.clip(gain * np.where(lead * before > 0, 1.2, 0.6), 0.1, 1e3)
-                velocity = _MOMENTUM * velocity + pace * np.log(np.clip(1 + lead * give, 0.5, 2))
-                policy = as_policy(self.mdp.network, policy * np.exp(velocity) + _TINY)
+                values, curvature = self._log_values(policy, chance, tails)
+                step = step_size / curvature
+                before, advantage = advantage, values - self._node_means(values, policy * step)
+                step_size = np.clip(
+                    step_size * np.where(advantage * before > 0, 1.2, 0.6), 0.1, 1e3
+                )
+                factor = np.clip(1 + advantage * step, 0.5, 2) ** damping
+                policy = as_policy(self.mdp.network, policy * factor + _TINY)
 
     def _log_values(self, policy: Floats, chance: Floats, tails: Tails) -> tuple[Floats, Floats]:
         """log Q by triple, and about how fast it falls with the logarithm of the triple's flow."""
