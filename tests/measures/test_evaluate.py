@@ -133,6 +133,24 @@ def test_an_endless_quantity_starves_no_other_and_its_own_tasks_take_turns(monke
     assert all(task.latest > 0 for task in endless)
 
 
+@pytest.mark.parametrize("named", [True, False])
+def test_an_estimate_is_never_mixed_into_a_certified_bracket(monkeypatch, named):
+    def plan(question):
+        found = Estimate(Bracket(0.0, 0.5), trials=100, passes=99)
+        yield Phase((), lambda: found if question.inputs.named else Estimate(UNKNOWN))
+
+    # Were it certain, `coverability` ≤ 0.5 would follow.
+    declared = QUANTITIES["concentrability"]
+    declared = replace(declared, function=plan, demand=None, estimated=True, kind="upper_bound")
+    monkeypatch.setitem(QUANTITIES, "concentrability", declared)
+    names = ["coverability", "concentrability"] if named else None
+    found = evaluate(catalogued("bandit"), names).measures
+    assert found["coverability"].status == "optimal" and found["coverability"].value > 1
+    own = found["concentrability"]
+    expected = ("estimated", 0.5, 99) if named else ("bounded", None, None)
+    assert (own.status, own.value, own.passes, own.lower) == (*expected, -math.inf)
+
+
 def test_exhaustive_narrows_pedel_beyond_the_default():
     mdp = catalogued("double_chain", 6, length=7)
     default = measures(mdp, ["pedel"])["pedel"]

@@ -203,10 +203,8 @@ def test_a_made_up_array_does_not_make_it_build_a_huge_one():
 
 
 def test_proofs_past_the_limit_are_refused():
-    mdp, limits = (
-        phistar.MDP.from_catalog("garnet", {"states": 30}, horizon=10),
-        Limits(dense_cells=900),
-    )
+    mdp = phistar.MDP.from_catalog("garnet", {"states": 30}, horizon=20)
+    limits = Limits(dense_cells=mdp.horizon * mdp.states * mdp.actions)
     with pytest.raises(LimitError, match=r"certificates cannot be served.* for moca"):
         phistar.analyze(mdp, quantities="moca", include="certificates", limits=limits)
 
