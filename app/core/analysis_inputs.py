@@ -29,7 +29,7 @@ _ARRAYS = ("target", "collected", "behavior_policy", "policy")
 _FAINTEST_VISIT = 1e-280  # far enough from underflow that what it loses is no share of a visit
 
 
-def with_arrays(options: AnalyzeOptions, mdp: MDP | None = None) -> AnalyzeOptions:
+def with_arrays(options: AnalyzeOptions, mdp: MDP) -> AnalyzeOptions:
     """The same options with their lists and frames read, once, into arrays that no caller holds."""
     given = {name: value for name, value in options if not isinstance(value, str | None)}
     arrays = {name: _plain(mdp, given[name], name) for name in _ARRAYS if name in given}

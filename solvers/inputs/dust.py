@@ -25,8 +25,15 @@ def find_dust(first: Ints, probability: Floats, zero_below: float | None = None)
     """By entry, with the zeros. `first` holds the offsets of the rows."""
     size = np.abs(probability)
     dust = size <= (DUST if zero_below is None else zero_below)
-    if zero_below is not None or not (size[~dust] <= _MOST_DUST).any():
-        return dust
+    if zero_below is None and (small := (size <= _MOST_DUST) & ~dust).any():
+        rows = np.unique(first.searchsorted(np.flatnonzero(small), side="right") - 1)
+        theirs = np.isin(np.arange(first.size - 1), rows).repeat(lengths(first))
+        dust[theirs] |= _residues(np.append(0, lengths(first)[rows].cumsum()), probability[theirs])
+    return dust
+
+
+def _residues(first: Ints, probability: Floats) -> Bools:
+    size = np.abs(probability)
 
     def count_in_row(flags: Bools) -> Floats:
         return np.repeat(row_sums(first, flags.astype(np.float64)), lengths(first))
@@ -37,10 +44,11 @@ def find_dust(first: Ints, probability: Floats, zero_below: float | None = None)
         double = count_in_row(large & (abs(size.astype(np.float32) - size) > _TEN_DECIMALS)) > 0
         rounded = count_in_row(abs(size - np.round(size / _COARSE) * _COARSE) > _SINGLE_DUST) > 0
     isolated = rounded & (count_in_row(large & (size < _TAIL)) == 0)
-    for i in np.flatnonzero((isolated | (probability < 0)) & (size <= _MOST_DUST) & ~large & ~dust):
+    found = (isolated | (probability < 0)) & (size > DUST) & ~large
+    for i in np.flatnonzero(found):
         of_double = size[i] <= terms[i] * 2.0**-53 and size[i] == np.float32(size[i])
-        dust[i] = of_double or _has_few_bits(size.item(i), not double[i])
-    return dust
+        found[i] = of_double or _has_few_bits(size.item(i), not double[i])
+    return np.asarray(found)
 
 
 def _has_few_bits(number: float, in_single_row: bool) -> bool:

@@ -112,16 +112,15 @@ def as_indices(
     array: Floats, name: str, count: int, base: int, *, ends: bool = False, axis: str = ""
 ) -> Ints:
     """From `base` to from 0. With `ends`, −1 stays. `axis` ends the place, for a column of rows."""
-    array = np.asarray(array, order="C")
-    good = is_index(array, count + base, base)
-    if ends:
-        good |= array == ENDS
+    with np.errstate(invalid="ignore"):
+        indices = array.astype(np.int64)
+    in_range = (indices >= base) & (indices < count + base)
+    good = np.asarray((indices == array) & (in_range | (indices == ENDS) if ends else in_range))
     if not good.all():
         rule = f"must be a whole number from {base} to {count - 1 + base:,}{', or -1' * ends}."
         if array.flat[np.argmin(good)] == (0 if base else count):
             rule += f" If indices start at {1 - base}, set index_base to {1 - base}."
         require(good, array, name, rule, axis)
-    indices = array.astype(np.int64)
     return np.asarray(indices - base * (indices != ENDS)) if base else indices
 
 

@@ -27,8 +27,8 @@ PARAMETERS = [(name, key) for name, entry in CATALOG.items() for key in entry.pa
         ("garnet", {"states": 2}, r"branching \(3\) cannot exceed"),
         ("bandit", {"arms": 3, "means": [1, 2]}, "arms = 3 but 2 means"),
         ("gridworld", {"size": 3, "map": "SG"}, "not both"),
-        ("gridworld", {"map": "S . G"}, "Row 0 of the map has ' ' in column 1"),
-        ("gridworld", {"map": ["S..", ".G"]}, "Row 1 of the map has 2 cells"),
+        ("gridworld", {"map": "S . G"}, "Row 1 of the map has ' ' in column 2"),
+        ("gridworld", {"map": ["S..", ".G"]}, "Row 2 of the map has 2 cells"),
         ("gridworld", {"map": ""}, "no start"),
         ("frozen_lake", {"map": "5x5"}, "4x4, 8x8"),
         ("minimax_hard", {"leaf": 4}, "leaf must be 0 to 3"),
@@ -92,8 +92,3 @@ def test_the_command_lists_describes_and_writes_a_request(capfd, tmp_path):
     (tmp_path / "request.json").write_text(capfd.readouterr().out)
     assert main(["analyze", str(tmp_path / "request.json"), "--json"]) == 0
     assert json.loads(capfd.readouterr().out)["quantities"]["coverage"]["value"] == pytest.approx(5)
-
-
-def test_a_map_is_counted_from_1_as_in_an_editor():
-    with pytest.raises(InputError, match="Row 2 of the map has 'x' in column 3"):
-        catalog_table("gridworld", {"map": "S..\n..x"})
