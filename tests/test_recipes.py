@@ -1,6 +1,8 @@
 """Each recipe runs, and agrees with its own package or with plain arithmetic."""
 
 import runpy
+import shutil
+import subprocess
 from pathlib import Path
 
 import mdptoolbox.mdp
@@ -105,3 +107,15 @@ def test_icu_sepsis():
     assert result["behavior_all_policy"].value == close(worst_ratio)
     assert result["concentrability"].value == close(69.14134)
     assert 1 < result["behavior_single_policy"].value < worst_ratio
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
+def test_r(tmp_path):
+    written = subprocess.run(["Rscript", RECIPES / "from_r.R"], capture_output=True, check=False)
+    if b"jsonlite" in written.stderr:
+        pytest.skip("R has no jsonlite")
+    (tmp_path / "request.json").write_bytes(written.stdout)
+    mdp = phistar.MDP.from_file(tmp_path / "request.json")
+    # With two steps left, the states are worth 13/3, 2 and 2.
+    value = phistar.analyze(mdp, quantities="optimal_value")["optimal_value"].value
+    assert value == close(3 + (13 / 3 + 2 + 2) / 3)

@@ -70,13 +70,6 @@ def read_request(args: argparse.Namespace, path: str | None = None) -> Any:
     return with_fields(document, {}, **read_options(args))
 
 
-def as_plain(document: Any) -> Any:
-    """With lists in place of arrays, for a request that is sent or stored."""
-    from phistar.solvers.inputs import files
-
-    return files.as_plain(document)
-
-
 def read_value(text: str) -> Any:
     """A number, true or false, JSON, a list with commas, or else the text itself."""
     text = text.strip()

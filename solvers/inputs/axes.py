@@ -13,7 +13,7 @@ from phistar.solvers.mdp.table import Table
 from phistar.solvers.numerics.arrays import Ints
 
 
-@dataclass(frozen=True)
+@dataclass
 class Axis:
     what: str
     count: int

@@ -39,8 +39,8 @@ def without_frames(fields: Mapping[str, Any]) -> dict[str, Any]:
     """The fields of `mdp`, with arrays for the dynamics, whose labels name what has no names."""
     fields = dict(fields)
     for name in ("sparse_transitions", "sparse_rewards", "outcome_rewards"):
-        if is_frame(value := fields.get(name)) and not named_columns(value):
-            fields[name] = value.to_numpy()  # the labels of such rows mean nothing
+        if is_frame(fields.get(name)) and not named_columns(fields[name]):
+            fields[name] = fields[name].to_numpy()  # the labels of such rows mean nothing
     order = LAYOUTS.get(str(fields.get("layout")), "sat")
     for name, forms in ("transitions", [order, "h" + order]), ("next_state", ["sa"]):
         if not (frames := _frames_in(value := fields.get(name))):
@@ -110,7 +110,7 @@ def _readings(frame: Any, name: str, forms: Sequence[str]) -> list[str]:
 def _own_axis(fields: dict[str, Any], axis: str, labels: list[Any]) -> Axis:
     """An axis of the dynamics. If `fields` has no names for it, labels of text are put there."""
     what = {"h": "stage", "a": "action"}.get(axis, "state")
-    distinct, given = list(dict.fromkeys(labels)), fields.get(what + "s")
+    distinct, given = list(dict.fromkeys(labels)), fields.get(what + "s", 0)
     if np.ndim(given) == 0 and axis in "sa" and not all(str(x).isdecimal() for x in distinct):
         given = fields[what + "s"] = list(map(str, distinct))
     names = tuple(given) if np.ndim(given) == 1 else None

@@ -41,6 +41,8 @@ class Tensor(NamedTuple):
 
 def read_tensor(value: Any, name: str, *, flags: bool = False) -> Tensor:
     """Finite or not, and possibly a view of `value`. With `flags`, true and false are 1 and 0."""
+    if type(value) is np.ndarray and value.dtype == np.float64 and value.size:
+        return _merged(np.asarray(value, order="C"), value.shape)
     shape: list[int] = []
     level = [value]  # every item at the depth of `shape`
     while level and len(shape) <= _MOST_AXES:
@@ -83,6 +85,8 @@ def flat_items(value: Any) -> list[Any]:
 
 
 def read_number(value: Any, name: str) -> float:
+    if type(value) is float or (type(value) is int and abs(value) < 2**53):
+        return float(value)
     array = read_array(unboxed(value), name)
     if array.ndim:
         raise InputError(f"{name} must be one number, not a list.")
@@ -243,5 +247,6 @@ def _misfit(level: list[Any], name: str, shape: list[int], flags: bool) -> Input
         misfits = {kind for kind in set(map(type, level)) if not is_number(kind, flags)}
         place, item = _first(level, shape, lambda item: type(item) in misfits)
         wanted = "true or false" if flags else "a number" if shape else "made of numbers"
-    advice = {str: ", not text in quotes", dict: ". In R, use as.matrix"}.get(type(item), "")
+    advice = ", not text in quotes" * isinstance(item, str)
+    advice += ". In R, use as.matrix" * (isinstance(item, dict) and bool(shape))
     return InputError(f"{name}{place} is {quote(item)}, but must be {wanted}{advice}.")

@@ -47,12 +47,12 @@ def open_npz(data: bytes, limits: Limits) -> Archive:
                     f"{name} holds Python objects, and unpickling them could run code. Save it as "
                     "one array of numbers."
                 )
-            if not 0 < dtype.itemsize <= 4 * LONGEST_NAME:
+            if dtype.kind not in "biufSU" or not 0 < dtype.itemsize <= 4 * LONGEST_NAME:
                 raise LimitError(
                     f"{name} must hold numbers, or names of 1 to {LONGEST_NAME} characters."
                 )
             check_size(shape, most)
-            check_size((*shape, dtype.itemsize // 8), limits.transitions)
+            check_size((*shape, dtype.itemsize if dtype.kind in "SU" else 1), limits.transitions)
             file.seek(0)
             return npy.read_array(file, allow_pickle=False)
 
@@ -81,7 +81,8 @@ def open_mat(data: bytes, limits: Limits) -> Archive:
         unpacked = 0
         for size in _unpacked_sizes(data):
             check_size([(unpacked := unpacked + size) // 8], limits.transitions)
-        for _, part in matlab.varmats_from_mat(file):
+        variables: list[tuple[str, Any]] = matlab.varmats_from_mat(file)
+        for _, part in variables:
             with suppress(TypeError):  # an object has no shape
                 for _, shape, kind in whosmat(part):
                     check_size([max(shape)] if kind == "sparse" else shape, limits.transitions)
@@ -89,7 +90,7 @@ def open_mat(data: bytes, limits: Limits) -> Archive:
                 if name.startswith("__"):
                     continue
                 if isinstance(value, matlab.MatlabOpaque):
-                    arrays[value.item()[0].decode() if name == "None" else name] = value
+                    arrays[np.asarray(value)["s0"][0].decode() if name == "None" else name] = value
                 elif value.dtype.names and value.size == 1:
                     for field in value.dtype.names:
                         arrays[f"{name}.{field}" if field in arrays else field] = value[

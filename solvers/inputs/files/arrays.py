@@ -72,7 +72,7 @@ def array_fields(
     if "discount" in own:
         notes.append(f"Rewards are discounted by the file's {quote(roles['discount'])}.")
     if "transitions" in fields:
-        _settle_transitions(fields, roles.get("transitions", "transitions"))
+        _settle_transitions(fields, roles.get("transitions", "transitions"), matlab)
     states, rewards = _states(fields), own.get("rewards")
     if isinstance(rewards, np.ndarray) and rewards.shape in ((states, 1), (1, states)):
         fields["rewards"] = rewards.ravel()
@@ -101,23 +101,26 @@ def _tidied(role: str, value: Any, most: int) -> Any:
     value = np.squeeze(value)
     if value.ndim > 1:
         raise InputError(f"The file's {role} has shape {brackets(value.shape)}, but must be flat.")
-    if value.dtype.kind in "SU" or (role in ("states", "actions") and value.ndim):
+    if value.dtype.kind == "S":
+        value = np.char.decode(value, "utf-8", "replace")
+    if value.dtype.kind == "U" or (role in ("states", "actions") and value.ndim):
         return np.char.rstrip(value.astype(str)).tolist()  # MATLAB pads its rows
     return bool(value) if role in ("normalize", "terminal_step") and not value.ndim else value
 
 
-def _settle_transitions(fields: dict[str, Any], name: str) -> None:
+def _settle_transitions(fields: dict[str, Any], name: str, matlab: bool) -> None:
     """Which form the array is, and in which order its axes are."""
     tensor = read_tensor(value := fields["transitions"], name)
     shape, found = tensor.shape, f"{quote(name)} has shape {brackets(tensor.shape)}"
     if len(shape) == 2:
         # Two states' next states can look like probabilities.
         doubtful = max(shape) <= 2 and not (tensor.dense() % 1).any()
+        doubtful &= "layout" not in fields
         if shape[0] == shape[1] and not doubtful and tensor.matrix.sum() and _sums_to_one(tensor):
             # MATLAB drops the last axis where there is one action.
             fields["transitions"], fields["layout"] = [value], "action_first"
         elif isinstance(tensor.matrix, np.ndarray):
-            fields[_two_axes_form(tensor.matrix, found)] = fields.pop("transitions")
+            fields[_two_axes_form(tensor.matrix, found, matlab)] = fields.pop("transitions")
     if len(shape) not in (3, 4):
         return
     fitting = fitting_layouts(shape)
@@ -137,14 +140,17 @@ def _settle_transitions(fields: dict[str, Any], name: str) -> None:
         fields["layout"] = choices[0]
 
 
-def _two_axes_form(matrix: Floats, found: str) -> str:
+def _two_axes_form(matrix: Floats, found: str, matlab: bool) -> str:
     whole, as_rows = (matrix == np.floor(matrix)).all(), matrix.shape[1] in (4, 5)
     if not whole:
         return "sparse_transitions" if as_rows else "transitions"
-    one_hot = len(matrix) > 2 and (matrix >= 0).all() and (matrix.sum(axis=1) == 1).all()
+    one_hot = (matrix >= 0).all() and (matrix.sum(axis=1) == 1).all()
+    one_hot &= len(matrix) > 2 or (matlab and matrix.shape == (2, 2))
     if one_hot or (as_rows and (matrix[:, -1] == 1).all()):
-        other = "probabilities with no action axis" if one_hot else "sparse_transitions"
-        raise InputError(f"{found}, and may be next_state or {other}. {how_to_name('next_state')}")
+        other = (
+            "probabilities with no action axis (give a layout)" if one_hot else "sparse_transitions"
+        )
+        raise InputError(f"{found}, and may be {other} or next_state. {how_to_name('next_state')}")
     return "next_state"
 
 

@@ -92,8 +92,8 @@ def _outcome_rows(columns: dict[str, Column]) -> tuple[dict[str, Column], list[s
         wrong |= columns["reward"].test(lambda cell: cell.strip("0.,") not in _MISSING)
     action.require(
         ~(idle & wrong),
-        "but must name one action. Only a terminal state has none, and its row has no reward and "
-        "leads nowhere else.",
+        "but must name one action. Only a terminal state that some row enters has none, and its "
+        "own row has no reward and leads nowhere else.",
     )
     if (idle | skipped).all():
         raise InputError("The table has a header, but no rows.")

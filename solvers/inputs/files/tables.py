@@ -70,7 +70,7 @@ def _read_csv(file: Any, as_text: bool, named: Collection[str | None]) -> "pa.Ta
     titles, separator, header = _find_header(sample, named)
     file.seek(0)
     if separator == " ":  # columns may be lined up with more
-        file = pa.BufferReader(re.sub(rb"(?m)^ +| +(?=\r?$)| (?= )", b"", file.read()))
+        file = pa.BufferReader(re.sub(rb"(?m)^ +| (?= |\r?$)", b"", file.read()))
     ragged = []
 
     def note(row: Any) -> str:
@@ -95,7 +95,7 @@ def _read_csv(file: Any, as_text: bool, named: Collection[str | None]) -> "pa.Ta
             raise
         raise InputError(
             f"Line {ragged[-1].number} has {ragged[-1].actual_columns} cells, but the table has "
-            f"{len(header)} columns. Put a name or a number with a comma in quotes."
+            f"{len(header)} columns. Fill it, or put a cell with a comma in quotes."
         ) from None
     if as_text:
         lines = np.arange(table.num_rows + len(ragged)) + titles + 2

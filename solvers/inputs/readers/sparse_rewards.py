@@ -79,7 +79,7 @@ def _from_columns(table: Table, columns: Columns) -> tuple[Floats, str]:
         for role, axis in AXIS_OF.items()
         if role in roles
     ]
-    rows = np.column_stack([*keys, read_array(columns[roles["reward"]](), f"{_NAME}' reward")])
+    rows = read_array([*keys, columns[roles["reward"]]()], f"{_NAME}' columns").T
     return rows, "stage_state_action" if "stage" in roles else "state_action_next"
 
 
