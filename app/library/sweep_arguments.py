@@ -8,6 +8,8 @@ import orjson
 
 from phistar.app.schema.mdp import MDPSpec
 from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.frames import is_frame
+from phistar.solvers.inputs.values import read_array
 from phistar.solvers.mdp.model import MDP
 
 
@@ -94,6 +96,8 @@ def _plain(field: str, axis: Any) -> Any:
     """As JSON would hold it, since the answer repeats it. An integer past 64 bits turns float."""
 
     def listed(value: Any) -> Any:
+        if is_frame(value) and value is not axis:
+            value = read_array(value, field)  # it refuses labels, which a grid cannot hold
         return value.tolist() if hasattr(value, "tolist") else list(value)
 
     try:

@@ -7,6 +7,7 @@ import statistics
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import phistar
@@ -106,6 +107,12 @@ def test_cut_off_runs_and_failed_points_give_no_mean():
     fork, bad = ([cell.text for cell in row[-2:]] for row in found.table().rows)
     assert (fork[0][:7], fork[1], bad) == ("≥ 5 (≥ ", "n/a", ["", ""])
     assert "absent" in str(found)
+
+
+def test_a_grid_does_not_drop_the_labels_of_its_values():
+    policy = pd.DataFrame({"right": [0.9, 0.9], "left": [0.1, 0.1]})
+    with pytest.raises(InputError, match="label"):
+        phistar.sweep(FORK, {"behavior_policy": [policy]}, quantities="behavior_coverage")
 
 
 def test_any_bounds_become_monotone_and_come_from_a_looser_point():
