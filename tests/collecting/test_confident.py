@@ -11,7 +11,7 @@ from scipy.special import softmax
 from scipy.stats import binom, poisson
 
 import phistar
-from phistar.solvers.measures.methods.binomial import Counts
+from phistar.solvers.measures.methods.binomial import BinomialCounts
 from tests.support.random_mdps import random_mdp
 
 
@@ -52,7 +52,7 @@ def test_a_tail_is_never_below_the_exact_sum_and_close_to_it(seed):
         exact = sum(
             math.comb(episodes, j) * p**j * (1 - p) ** (episodes - j) for j in range(needed)
         )
-    bound = Counts(np.array([chance]), np.array([needed]), 1.0).tails(episodes, 1e-12).risk
+    bound = BinomialCounts(np.array([chance]), np.array([needed]), 1.0).tails(episodes, 1e-12).risk
     assert exact <= Decimal(bound) <= exact * Decimal("1.000000001") + Decimal("1e-12")
 
 

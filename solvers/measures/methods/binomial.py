@@ -32,7 +32,7 @@ class Tails(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Counts:
+class BinomialCounts:
     """The counts of the triples that need visits."""
 
     chance: Floats  # p, or less; below 1

@@ -18,7 +18,7 @@ from phistar.solvers.mdp.dynamic import occupancy, policy_values
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import node_totals
 from phistar.solvers.mdp.policies import as_policy, uniform_policy
-from phistar.solvers.measures.methods.binomial import Counts, Tails, safe_means
+from phistar.solvers.measures.methods.binomial import BinomialCounts, Tails, safe_means
 from phistar.solvers.numerics.arrays import Floats
 
 _PATIENCE = 12  # steps over which a gain is measured
@@ -58,7 +58,9 @@ class _Search:
     def evaluate(self, policy: Floats, guess: float) -> tuple[float, Floats, Tails]:
         """About the episodes that a policy needs, its p on the wanted triples, and their tails."""
         chance = np.clip(occupancy(self.mdp.network, policy)[self.wanted], _TINY, 1 - 1e-15)
-        episodes, tails = Counts(chance, self.needed, self.delta).balance(guess, self.worthwhile)
+        episodes, tails = BinomialCounts(chance, self.needed, self.delta).balance(
+            guess, self.worthwhile
+        )
         if episodes < self.fewest:
             self.best, self.fewest = policy, episodes
         return episodes, chance, tails

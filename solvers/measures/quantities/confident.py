@@ -10,7 +10,7 @@ from phistar.solvers.measures.evaluation.plan import EPISODES, Estimate, Phase, 
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
 from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
-from phistar.solvers.measures.methods.binomial import Counts
+from phistar.solvers.measures.methods.binomial import BinomialCounts
 from phistar.solvers.measures.methods.confident_search import confident_policies
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import Bracket
@@ -51,7 +51,7 @@ def coverage_confident(question: Question) -> Plan:
 
 
 def _needed(question: Question) -> Floats:
-    """Counts are whole. As 0 < W ≤ 1, a proportional target needs one visit."""
+    """BinomialCounts are whole. As 0 < W ≤ 1, a proportional target needs one visit."""
     return np.ceil(question.target.weights)
 
 
@@ -61,7 +61,7 @@ def _proved_by(question: Question, policy: Floats) -> Estimate:
     wanted, episodes = needed > 0, 0.0
     if wanted.any():
         chance = np.exp(log_occupancy(mdp, as_policy(mdp.network, policy)).low[wanted])
-        episodes = Counts(chance, needed[wanted], question.inputs.delta).least_episodes()
+        episodes = BinomialCounts(chance, needed[wanted], question.inputs.delta).least_episodes()
     return Estimate(
         Bracket(0.0, episodes), proofs=lambda: [Proof(FLOW, {"policy": policy})], policy=policy
     )
