@@ -5,10 +5,11 @@ each column's weight is multiplied by a power of its value, and the policy takes
 exponentiated policy iteration for the rewards Σ_j weight_j·m_j/η², the negative gradient. Only
 ratios are used, so rare nodes need no scaling.
 
-Nothing here is trusted. For weights that sum to 1 and their mix m, the optimum lies between
-(Σ m/η)²/V*(m/η²) and the largest value at η, and callers prove those ends themselves.
+The updates only propose: the optimum lies between the `dual_bound` of any weights and the largest
+value at any η. `design_master.py` takes a few columns to full accuracy.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +17,7 @@ import numpy as np
 from phistar.solvers.mdp.dynamic import backward_pass, forward_pass, occupancy
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.mdp.policies import as_policy
-from phistar.solvers.numerics.arrays import Floats, offsets
+from phistar.solvers.numerics.arrays import Floats, Indices
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import kernel
 
@@ -72,15 +73,32 @@ class Design(IteratedPolicy):
         return _update(self.network, columns, weights, updates, power, *self._state)
 
     def update_dense(self, column: Floats, updates: int = 1) -> float:
-        """The same for a single column, given by triple."""
-        first, triples, _ = self._dense
-        column = np.require(column, np.float64, "CW")
-        return float(self.update(Columns(first, triples, column), np.ones(1), updates)[0])
+        """The same for a single column, given on all the triples or on the last ones."""
+        ends, entries = np.array((0, column.size), np.uint32), np.require(column, np.float64, "CW")
+        columns = Columns(ends, self._triples[-column.size :], entries)
+        return float(self.update(columns, np.ones(1), updates)[0])
 
     @cached_property
-    def _dense(self) -> Columns:
-        size = self.policy.size
-        return Columns(offsets([size]), np.arange(size, dtype=np.uint32), self.policy)
+    def _triples(self) -> Indices:
+        return np.arange(self.policy.size, dtype=np.uint32)
+
+
+def spread_design(network: Network) -> Design:
+    """A start near the most Σ √η, which neglects no triple that is within reach."""
+    design = Design(network, floor=0.01)
+    for _ in range(4):
+        design.update_dense(design.occupancy**1.5, 3)
+    return design
+
+
+def dual_bound(mix: Floats, prices: Floats, best_value: Callable[[Floats], float]) -> float:
+    """(Σ √(m·λ))²/V*(λ), which no design beats for a mix m of the columns and any prices λ ≥ 0.
+
+    It is tight at the best design's λ = m/η². It allows for underflow, and the caller for rounding.
+    """
+    prices = prices / (prices.max() or 1.0)
+    total = float(np.sqrt(mix) @ np.sqrt(prices))
+    return total * (total / (best_value(prices) + 1e-300)) if total > 1e-120 else 0.0
 
 
 @kernel
@@ -97,9 +115,12 @@ def _update(
     floor: float,
 ) -> Floats:
     first, triple, entry = columns
-    values, inverse, rewards = np.empty(weights.size), np.empty(policy.size), np.empty(policy.size)
+    values, inverse, rewards = np.empty(weights.size), np.empty(policy.size), np.zeros(policy.size)
+    lowest = policy.size  # columns that lie in a late stage cost no more than its triples
+    for k in range(triple.size):
+        lowest = min(lowest, triple[k])
     while True:
-        for x in range(policy.size):
+        for x in range(lowest, policy.size):
             inverse[x], rewards[x] = 1 / visits[x], 0.0
         most = total = 0.0
         for j in range(weights.size):
@@ -120,7 +141,7 @@ def _update(
             weight = weights[j] / most
             for k in range(first[j], first[j + 1]):
                 rewards[triple[k]] += weight * entry[k]
-        for x in range(policy.size):
+        for x in range(lowest, policy.size):
             rewards[x] = rewards[x] * inverse[x] * inverse[x]
         _improve(network, rewards, rewards[:0], policy, visits, steps, step_size, floor)
 

@@ -47,7 +47,7 @@ def test_it_is_exact_where_policies_are_listed_and_pairs_come_within_a_factor(se
     assert result[NAME].value == pytest.approx(expected, rel=3e-4, abs=1e-5)
     assert phistar.verify(mdp, result).passed
 
-    monkeypatch.setattr(asymptotic.Contest, "listed", None)
+    monkeypatch.setattr(asymptotic.AllocationGame, "listed", None)
     rough = phistar.analyze(mdp, **options)
     assert (rough[NAME].status, rough[NAME].upper) == ("proved", None)
     assert result[NAME].value / 5 <= rough[NAME].value <= result[NAME].upper

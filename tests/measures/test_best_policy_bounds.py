@@ -95,7 +95,7 @@ def test_the_searched_bracket_holds_the_listed_one(seed, monkeypatch):
     dense = random_mdp(seed, states=4, actions=2, horizon=3, smallest=10.0 ** -(seed**2 + 1))
     mdp, epsilon = spread_start(dense, seed).build(), (1e-150, 0.01, 0.1, 0.3)[seed % 4]
     exact = measure(mdp, "pedel", epsilon=epsilon)
-    monkeypatch.setattr(enumeration, "MOST_POLICIES", 0)
+    monkeypatch.setattr(enumeration, "_MOST_ENTRIES", 0)
     searched = measure(mdp, "pedel", epsilon=epsilon)
     assert_overlap(exact, searched)
     assert searched.upper <= 2 * searched.lower

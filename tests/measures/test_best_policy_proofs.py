@@ -24,7 +24,7 @@ CONIC = 3e-5
 
 @pytest.fixture
 def unlisted(monkeypatch):
-    monkeypatch.setattr(enumeration, "MOST_POLICIES", 0)
+    monkeypatch.setattr(enumeration, "_MOST_ENTRIES", 0)
 
 
 def question(mdp, proofs=None, **inputs):

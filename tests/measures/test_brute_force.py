@@ -51,7 +51,7 @@ def test_quantities_match_their_definitions_with_time_and_hold_them_without(seed
 @pytest.mark.parametrize("seed", range(40, 70))
 def test_pedel_is_bracketed_without_enumeration_and_closed_by_branching(seed, monkeypatch):
     mdp, reference, epsilon = case(seed)
-    monkeypatch.setattr(enumeration, "MOST_POLICIES", 0)
+    monkeypatch.setattr(enumeration, "_MOST_ENTRIES", 0)
     bracket = measure(mdp, "pedel", epsilon=epsilon)
     assert_holds(bracket, reference.pedel, CONIC)
     assert bracket.upper <= 2 * bracket.lower

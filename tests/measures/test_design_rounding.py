@@ -99,7 +99,7 @@ def value(differences, visits):
 def test_pedel(method, seed, monkeypatch):
     fork = Fork(seed)
     if method != "listed":
-        monkeypatch.setattr(enumeration, "MOST_POLICIES", 0)
+        monkeypatch.setattr(enumeration, "_MOST_ENTRIES", 0)
     # With two policies, Δ_min is the one gap, so no policy is discounted.
     second = least(lambda share: max(value(row, fork.visits(share)) for row in fork.rows))
     truth = (
@@ -125,7 +125,7 @@ def test_principle(seed):
 def test_the_asymptotic_bound(listed, seed, monkeypatch):
     fork = Fork(seed)
     if not listed:
-        monkeypatch.setattr(asymptotic.Contest, "listed", None)
+        monkeypatch.setattr(asymptotic.AllocationGame, "listed", None)
     apart = [one - other for one, other in zip(*fork.rows, strict=True)]
     norm = fork.reach[-1] * least(
         lambda x: value([1, 1], [x, 1 - x]) + value(apart, fork.visits(x))

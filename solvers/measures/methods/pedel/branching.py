@@ -1,251 +1,170 @@
 """Closing a stage's bracket by branch and bound over actions, for as long as that takes.
 
-Climbs and trees find policies, and a master finds the best design and mix for those found so far.
-Each search of the tree is for one ρ, and only as fine as the bracket's present width calls for.
+The default's two searches come first, for much longer. Then a master finds the best design and mix
+for the policies found so far, and a tree seeks better policies for that design. Each tree is only
+as fine as the bracket's present width calls for.
 """
 
 import heapq
 import math
 from collections.abc import Generator, Iterator
-from functools import partial
 from itertools import count
 
 import numpy as np
 
+from phistar.solvers.flow.design import dual_bound
+from phistar.solvers.flow.design_master import Master
 from phistar.solvers.mdp.budget import FREE
-from phistar.solvers.mdp.dynamic import occupancy, optimal_values
+from phistar.solvers.mdp.dynamic import occupancy
 from phistar.solvers.mdp.network import node_totals
 from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.measures.evaluation.proofs import Proof
-from phistar.solvers.measures.methods.pedel.climbing import Climbing, best_responses
-from phistar.solvers.measures.methods.pedel.designing import Designing
-from phistar.solvers.measures.methods.pedel.master import Master
-from phistar.solvers.measures.methods.pedel.mixes import BLOCK, aimed, prove_mix
+from phistar.solvers.measures.methods.deterministic import MOST_POLICIES, greedy_actions, visits_of
+from phistar.solvers.measures.methods.pedel import tree
+from phistar.solvers.measures.methods.pedel.design_search import DesignSearch
+from phistar.solvers.measures.methods.pedel.mix_search import MixSearch
+from phistar.solvers.measures.methods.pedel.mixes import policy_rewards, prove_mix
 from phistar.solvers.measures.methods.pedel.relaxation import levels
-from phistar.solvers.measures.methods.pedel.stage import (
-    MOST_POLICIES,
-    Finding,
-    Stage,
-    evidence,
-    lower_bound,
-)
-from phistar.solvers.measures.methods.pedel.tree import (
-    POLICIES,
-    TREE,
-    allowed_by,
-    bound_branch,
-    column_of,
-    prove_policies,
-    visits_of,
-)
+from phistar.solvers.measures.methods.pedel.stage import Finding, Stage
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
-from phistar.solvers.numerics.bracket import is_closed
 
 _MOST_BRANCHES = 200_000  # waiting in one tree
 _MOST_PRICES = 2_000_000  # in the proof of one tree
-_MOST_IDLE_SEARCHES = 10
-_MOST_ATOMS_A_SEARCH = 200
-_MOST_SEARCHES, _FINE = 3, 0.001  # before the first tree, and the progress that they must make
-_PATIENCE, _PASSES = 6, 8  # rounds of climbs for that progress, and passes in a round
+_MOST_IDLE_TREES = 10  # in a row, that find no policy and no better bound
+_MOST_ATOMS = 200  # added to the master between two trees
+_MOST_SEARCHES, _FINE = 6, 0.001  # before the first tree, and the progress that each must make
 
 
 def close_stage(stage: Stage, tolerance: float, certify: bool) -> Iterator[dict[int, Finding]]:
     """The finding so far, by stage. A tree keeps its proof only to `certify`."""
-    found = {stage.h: Finding()}
-    yield found
-    if stage.counted.any():
-        for finding in _Search(stage, certify).close(tolerance):
-            found[stage.h] &= finding or Finding()
-            yield found
-
-
-def _greedy(stage: Stage, rewards: Floats, price: float, allowed: Bools | bool = True) -> Ints:
-    """The actions of a best response."""
-    net = np.where(allowed, stage.everywhere(rewards) - price * stage.gaps, -np.inf)
-    values, q = optimal_values(stage.network, net)
-    best = q == values[stage.problem.mdp.triple_node[: q.size]]
-    first = stage.network.first_triple[:-1]
-    actions = np.minimum.reduceat(np.where(best, np.arange(q.size), q.size), first) - first
-    return np.asarray(actions, np.min_scalar_type(actions.max()))
+    search = _Search(stage, certify)
+    yield {}
+    for _ in search.close(tolerance) if stage.counted.any() else ():
+        yield {stage.h: search.best}
 
 
 class _Search:
-    """The master's rows are labelled by their policies' places in `_policies`."""
+    """The master's labels are places in `_policies`."""
 
     def __init__(self, stage: Stage, certify: bool) -> None:
-        self._stage, self._certify = stage, certify
+        self._stage, self._certify, self.best = stage, certify, Finding()
         self._policies: list[Ints] = []
-        self._covering = np.zeros(0)  # the occupancy of label −1
-        self._random = np.random.default_rng(stage.h)
 
-    def close(self, tolerance: float) -> Iterator[Finding | None]:
-        stage, best = self._stage, Finding()
-        # The default's searches come first, for much longer: they narrow a large stage the most.
-        designing = Designing(stage, (yield from levels(stage, charged=True)), None)
-        climbing = Climbing(stage)
-        for search in range(_MOST_SEARCHES):
-            before = best.width
-            if search:
-                climbing = Climbing(stage, climbing)
-            best &= yield from designing.play(_FINE)
-            proof = yield from climbing.climb(_FINE, wanted=math.inf)
-            best &= Finding((yield from prove_mix(stage, proof)), evidence(proof))
-            yield best
-            if best.width * (1 + _FINE) > before or best.width <= 1 + max(_FINE, tolerance):
-                break
-        master = yield from self._master(climbing)
-        idle = 0
-        while master and idle < _MOST_IDLE_SEARCHES:
-            known, slack = best.bracket, max(tolerance, 1 - 1 / best.width) / 4
-            values: list[float] = []
-            while len(values) <= _PATIENCE or values[-1] > (1 + _FINE) * values[-1 - _PATIENCE]:
-                yield from self._settle(master, min(slack / 2, _FINE))
-                values.append(master.value)
-                best &= self._mixed(master)
-                yield best
-                if slack < _FINE:  # from here on the trees find what is missing
-                    break
-                yield from self._climb(master)
-            tree = _Tree(stage, self._design(master), master.value, slack, self._certify)
-            for finding in tree.search():
-                best &= finding or Finding()
-                yield best
-            if is_closed(best.bracket.lower, best.bracket.upper, tolerance):
-                return
-            idle = 0 if self._offer(master, tree.found) or best.bracket != known else idle + 1
-
-    def _master(self, climbing: Climbing) -> Generator[None, None, Master | None]:
-        stage, pool = self._stage, climbing.pool
-        self._covering = climbing.design.occupancy
-        columns = [self._column(_greedy(stage, stage.reach * climbing.design.inverse, FREE))]
-        for k, price in enumerate(pool.prices):
-            rewards = aimed(climbing.base, pool.aims[k, None], pool.strengths[k, None])[0]
-            columns.append(self._column(_greedy(stage, rewards, price)))
+    def close(self, tolerance: float) -> Iterator[None]:
+        stage, mixes = self._stage, None
+        designs = DesignSearch(stage, (yield from levels(stage, charged=True)), None)
+        for _ in range(_MOST_SEARCHES):
+            before, mixes = self.best.width, MixSearch(stage, mixes)
+            self.best &= yield from designs.run(_FINE)
+            proof = yield from mixes.run(_FINE, wanted=math.inf)
+            self.best &= Finding((yield from prove_mix(stage, proof)), proof)
             yield
-        covering = self._covering[stage.triples][stage.counted]
-        return Master(np.array(columns), covering) if covering.all() and np.any(columns) else None
+            width = self.best.width
+            if width * (1 + _FINE) > before or width <= 1 + max(_FINE, tolerance):
+                break
+        assert mixes
+        master, idle = (yield from self._master(mixes)), 0
+        while master and idle < _MOST_IDLE_TREES and self.best.width * (1 - tolerance) > 1:
+            known, slack = self.best.bracket, max(tolerance, 1 - 1 / self.best.width) / 4
+            yield from self._add_atoms(master, min(slack / 2, _FINE))
+            self.best &= self._mixed(master)
+            design = np.zeros(stage.triples.stop)
+            for label, weight in zip(master.atoms.labels, master.atoms.weights, strict=True):
+                own = visits_of(stage.network, self._policies[label])
+                design += weight * (mixes.design.occupancy if label < 0 else own)
+            first = len(self._policies)
+            yield from self._branch_and_bound(design, master.value, slack)
+            added = master.columns.offer(self._columns(first), 1 / master.design, first)
+            idle = 0 if added or self.best.bracket != known else idle + 1
+            yield
 
-    def _climb(self, master: Master) -> Iterator[None]:
-        """Policies are kept action by action here, so a climb may reward every triple."""
-        stage, random, pool = self._stage, self._random, master.columns
-        inverse, visits = np.zeros(stage.size), np.zeros((BLOCK, stage.size))
-        inverse[stage.counted] = 1 / master.design
-        chosen = random.choice(len(pool.values), BLOCK, p=pool.weights / pool.weights.sum())
-        visits[:, stage.counted] = np.sqrt(pool.values[chosen])
-        # Half may change their last actions freely, and half may move to other nodes. Some of each
-        # are pressed to one triple.
-        node = stage.problem.mdp.triple_node[stage.triples]
-        by_node = np.add.reduceat(visits[::2], np.unique(node, return_index=True)[1], axis=1)
-        visits[::2] = by_node[:, node - node[0]] + 1e-3 * stage.reach
-        visits[1::2] += stage.reach * 0.01 ** random.random((BLOCK // 2, 1))
-        worth = np.square(stage.reach) * inverse
-        pressed = random.choice(stage.size, BLOCK // 2, p=worth / worth.sum())
-        visits[np.arange(BLOCK // 2), pressed] += 10 * stage.reach[pressed]
-        noise = random.lognormal(0, 0.7 * random.random((BLOCK, 1)), visits.shape)
-        rewards = visits * inverse * noise
-        first = np.full(BLOCK, 0.3 * master.value / stage.budget)
-        prices, columns = yield from best_responses(
-            stage, inverse, master.value, rewards, first, _PASSES
-        )
-        better = np.flatnonzero(columns @ inverse > master.value)
-        self._offer(master, [_greedy(stage, rewards[k], prices[k]) for k in better])
+    def _respond(self, rewards: Floats, price: float, allowed: Bools | bool = True) -> Ints:
+        net = np.where(allowed, self._stage.padded(rewards) - price * self._stage.gaps, -np.inf)
+        return greedy_actions(self._stage.network, net)
 
-    def _offer(self, master: Master, policies: list[Ints]) -> bool:
-        first = len(self._policies)
-        offered = np.reshape([self._column(found) for found in policies], (-1, master.mix.size))
-        return master.add_columns(offered, first)
+    def _columns(self, first: int) -> Floats:
+        stage = self._stage
+        columns = [tree.column_of(stage, actions) for actions in self._policies[first:]]
+        return np.reshape(columns, (-1, stage.size))[:, stage.counted]
 
-    def _column(self, actions: Ints) -> Floats:
-        self._policies.append(actions)
-        return np.asarray(column_of(self._stage, actions)[self._stage.counted])
+    def _master(self, mixes: MixSearch) -> Generator[None, None, Master | None]:
+        stage, pool, covering = self._stage, mixes.pool, mixes.design.occupancy[self._stage.triples]
+        self._policies.append(self._respond(stage.reach / covering, FREE))
+        for k, price in enumerate(pool.prices):
+            rewards = policy_rewards(mixes.base, pool.rewarded[k, None], pool.log_rewards[k, None])
+            yield self._policies.append(self._respond(rewards[0], price))
+        if not (columns := self._columns(0)).any():
+            return None
+        return Master(columns, np.arange(len(columns)), covering[stage.counted])
 
     def _prices(self, master: Master) -> Floats:
         prices = np.zeros(self._stage.size)
         prices[self._stage.counted] = master.prices
         return prices
 
-    def _settle(self, master: Master, slack: float) -> Iterator[None]:
-        """The master takes in the occupancies that its columns call for."""
+    def _add_atoms(self, master: Master, slack: float) -> Iterator[None]:
+        """Until the master's design is within `slack` of the best for its columns."""
         stage = self._stage
-        for _ in range(_MOST_ATOMS_A_SEARCH):
+        for _ in range(_MOST_ATOMS):
             yield from master.solve(slack / 4)
-            actions = _greedy(stage, self._prices(master), 0.0)
-            atom = visits_of(stage, actions)[stage.triples][stage.counted]
-            if lower_bound(master.mix, master.prices, atom.dot) >= (1 - slack) * master.value:
+            actions = self._respond(self._prices(master), 0.0)
+            atom = visits_of(stage.network, actions)[stage.triples][stage.counted]
+            if dual_bound(master.mix, master.prices, atom.dot) >= (1 - slack) * master.value:
                 return
-            master.add_atoms(atom[None, :], len(self._policies))
+            master.atoms.offer(atom[None, :], master.prices, len(self._policies))
             self._policies.append(actions)
 
     def _mixed(self, master: Master) -> Finding:
-        labels, weights = master.columns.by_label()
+        labels, weights = master.columns.labels, master.columns.weights
         heavy = np.argsort(-weights)[: min(MOST_POLICIES, np.count_nonzero(weights > 1e-13))]
         actions = np.array([self._policies[label] for label in labels[heavy]])
         arrays = {"actions": actions, "weights": weights[heavy], "prices": self._prices(master)}
-        proof = Proof(POLICIES, arrays)
-        return Finding(prove_policies(self._stage, proof), evidence(proof))
+        proof = Proof(tree.POLICIES, arrays)
+        return Finding(tree.prove_policies(self._stage, proof), proof)
 
-    def _design(self, master: Master) -> Floats:
-        """Its occupancy, whose shares at each node are a policy that has it."""
-        design = np.zeros(self._covering.size)
-        for label, weight in zip(*master.atoms.by_label(), strict=True):
-            own = self._covering if label < 0 else visits_of(self._stage, self._policies[label])
-            design += weight * own
-        return design
-
-
-class _Tree:
-    """max over policies of Σ q²/ρ for a design's ρ, to a relative `slack`."""
-
-    def __init__(
-        self, stage: Stage, design: Floats, best: float, slack: float, certify: bool
-    ) -> None:
-        self._stage, self._design, self._best, self._slack = stage, design, best, slack
-        self._bounded: list[tuple[int, int, Floats]] | None = [] if certify else None
-        self.found: list[Ints] = []  # each policy that was the best when found
-
-    def search(self) -> Iterator[Finding | None]:
-        """The most promising branch goes first."""
-        stage, inverse = self._stage, self._stage.inverse_visits(self._design)
+    def _branch_and_bound(self, design: Floats, record: float, slack: float) -> Iterator[None]:
+        """max Σ q²/ρ over policies, best bound first. Keeps each policy that sets a record."""
+        stage, inverse = self._stage, self._stage.inverse_visits(design)
         if inverse is None:
             return
-        order, settled = count(), 0.0
+        order, settled, due = count(), 0.0, 0.0
         waiting: list[tuple[float, int, int, tuple[int, ...]]] = [(-math.inf, next(order), -1, ())]
+        bounded: list[tuple[int, int, Floats]] = []  # a parent, a triple and prices
         for number in count():
             inherited, _, parent, fixed = heapq.heappop(waiting)
-            allowed = allowed_by(stage, fixed)
-            branch = yield from bound_branch(stage, inverse, allowed, self._slack / 8)
+            allowed = tree.allowed_by(stage, fixed)
+            branch = yield from tree.bound_branch(stage, inverse, allowed, slack / 8)
             for price in branch.sides[branch.sides > 0]:
-                actions = _greedy(stage, branch.rewards, price, allowed)
-                if (value := float(column_of(stage, actions) @ inverse)) > self._best:
-                    self._best = value
-                    self.found.append(actions)
-            if self._bounded is not None:
-                self._bounded.append((parent, fixed[-1] if fixed else -1, branch.prices))
-            bound, enough = min(branch.bound, -inherited), self._best * (1 + self._slack)
-            branches = self._branches(allowed) if bound > enough else []
-            for triple in branches:
+                actions = self._respond(branch.rewards, price, allowed)
+                if (value := float(tree.column_of(stage, actions) @ inverse)) > record:
+                    record = value
+                    self._policies.append(actions)
+            if self._certify:
+                bounded.append((parent, fixed[-1] if fixed else -1, branch.prices))
+            bound, enough = min(branch.bound, -inherited), record * (1 + slack)
+            triples = _branching_triples(stage, allowed) if bound > enough else range(0)
+            for triple in triples:
                 heapq.heappush(waiting, (-bound, next(order), number, (*fixed, triple)))
-            settled = max(settled, 0.0 if branches else bound)
+            settled = max(settled, 0.0 if triples else bound)
             most = -waiting[0][0] if waiting else 0.0
-            proof = partial(self._proof, number + 1)
-            yield Finding(stage.proven(upper=max(settled, most)), above=proof)
-            full = len(self._bounded or ()) * branch.prices.size >= _MOST_PRICES
-            if most <= enough or len(waiting) >= _MOST_BRANCHES or full:
+            full = len(bounded) * branch.prices.size >= _MOST_PRICES
+            done = most <= enough or len(waiting) >= _MOST_BRANCHES or full
+            if done or number >= due:  # writing the proof takes as long as it is
+                parents, fixes, prices = (np.array([own[k] for own in bounded]) for k in range(3))
+                arrays = {"parents": parents[1:], "triples": fixes[1:], "prices": prices}
+                proof, due = Proof(tree.TREE, arrays | {"design": design}), 1.05 * number
+                self.best &= Finding(stage.proven(upper=max(settled, most)), above=proof)
+            if done:
                 return
 
-    def _proof(self, branches: int) -> Proof:
-        bounded = (self._bounded or [])[:branches]
-        parents, triples, prices = (np.array([branch[k] for branch in bounded]) for k in range(3))
-        arrays = {"parents": parents[1:], "triples": triples[1:], "prices": prices}
-        return Proof(TREE, arrays | {"design": self._design})
 
-    def _branches(self, allowed: Bools) -> list[int]:
-        """The actions of the most visited open node of the earliest stage that has one."""
-        network = self._stage.network
-        policy = as_policy(network, allowed.astype(np.float64))
-        mass = node_totals(network, occupancy(network, policy) * (policy < 1))
-        if not mass.any():
-            return []
-        h = np.searchsorted(network.first_node, (mass > 0).argmax(), side="right")
-        node = mass[: network.first_node[h]].argmax()
-        return list(range(network.first_triple[node], network.first_triple[node + 1]))
+def _branching_triples(stage: Stage, allowed: Bools) -> range:
+    """The actions of the most visited open node of the earliest stage that has one."""
+    network = stage.network
+    policy = as_policy(network, allowed.astype(np.float64))
+    mass = node_totals(network, occupancy(network, policy) * (policy < 1))
+    if not mass.any():
+        return range(0)
+    h = np.searchsorted(network.first_node, (mass > 0).argmax(), side="right")
+    node = mass[: network.first_node[h]].argmax()
+    return range(network.first_triple[node], network.first_triple[node + 1])

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.measures.methods.pedel.climbing import Climbing
-from phistar.solvers.measures.methods.pedel.designing import Designing
+from phistar.solvers.measures.methods.pedel.design_search import DesignSearch
+from phistar.solvers.measures.methods.pedel.mix_search import MixSearch
 from phistar.solvers.measures.methods.pedel.mixes import prove_mix
 from phistar.solvers.measures.methods.pedel.relaxation import (
     Levels,
@@ -20,7 +20,7 @@ from phistar.solvers.measures.methods.pedel.relaxation import (
     levels,
     prove_design,
 )
-from phistar.solvers.measures.methods.pedel.stage import DesignProblem, Finding, Stage, evidence
+from phistar.solvers.measures.methods.pedel.stage import DesignProblem, Finding, Stage
 from phistar.solvers.numerics.arrays import Floats
 
 _MOST_CHAINS, _SHORTEST_CHAIN = 4, 12
@@ -39,8 +39,8 @@ _FOREIGN = 3.0  # if those proofs leave it this much wider, its search starts an
 class _Searched(NamedTuple):
     h: int
     finding: Finding
-    designing: Designing
-    climbing: Climbing
+    designing: DesignSearch
+    climbing: MixSearch
 
 
 def chains(
@@ -90,21 +90,21 @@ def _narrow(
         if sharing and care == 1:  # in a small problem, only the mix is shared
             continue
 
-        designing = Designing(stage, table, last.designing if last else None)
+        designing = DesignSearch(stage, table, last.designing if last else None)
         slack = _DESIGN_SLACK * ease * care
-        designed = yield from designing.play(slack)
+        designed = yield from designing.run(slack)
         # A design is the larger proof, so one more must be worth its size.
         if designed.bracket.upper * (1 + slack) < shared.bracket.upper:
             found[h] &= designed
         if last and sharing:
             last = last._replace(designing=designing)
             continue
-        climbing = Climbing(stage, last.climbing if last else None)
+        climbing = MixSearch(stage, last.climbing if last else None)
         cost = mdp.pass_work(stage.triples.stop) / _TINY
         progress = _CLIMBING_PROGRESS * care * max(ease, min(cost, 1 / _LEAST_EFFORT))
         wanted = found[h].bracket.upper / _WIDE if cost <= 1 else 0.0
-        proof = yield from climbing.climb(progress if thorough else None, wanted)
-        found[h] &= Finding((yield from prove_mix(stage, proof)), evidence(proof))
+        proof = yield from climbing.run(progress if thorough else None, wanted)
+        found[h] &= Finding((yield from prove_mix(stage, proof)), proof)
         last = _Searched(h, found[h], designing, climbing)
         yield
 
@@ -113,7 +113,7 @@ def _shared(stage: Stage, table: Levels, other: Finding) -> Generator[None, None
     """What another stage's proofs show of this one."""
     found = Finding()
     if other.below:
-        found &= Finding((yield from prove_mix(stage, other.below())), below=other.below)
-    if other.above and is_charged(other.above()) == table.charged:
-        found &= Finding(prove_design(stage, other.above(), table), above=other.above)
+        found &= Finding((yield from prove_mix(stage, other.below)), below=other.below)
+    if other.above and is_charged(other.above) == table.charged:
+        found &= Finding(prove_design(stage, other.above, table), above=other.above)
     return found

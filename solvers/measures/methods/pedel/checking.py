@@ -7,7 +7,7 @@ import numpy as np
 
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted, of_kind
 from phistar.solvers.measures.methods.pedel import enumeration, mixes, relaxation, tree
-from phistar.solvers.measures.methods.pedel.stage import DesignProblem, Evidence, Finding, Stage
+from phistar.solvers.measures.methods.pedel.stage import DesignProblem, Finding, Stage
 from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 
@@ -16,12 +16,11 @@ _SEARCHED = relaxation.KIND, mixes.KIND, tree.POLICIES, tree.TREE
 
 def proofs_of(findings: Mapping[int, Finding]) -> list[Proof]:
     """Each once, with the `stages` that it serves."""
-    served: dict[Evidence, list[int]] = defaultdict(list)
+    served: dict[Proof, list[int]] = defaultdict(list)
     for h, finding in sorted(findings.items()):
         for end in dict.fromkeys(filter(None, (finding.below, finding.above))):
             served[end].append(h)
-    made = ((end(), np.array(stages)) for end, stages in served.items())
-    return [Proof(proof.kind, {**proof.arrays, "stages": stages}) for proof, stages in made]
+    return [Proof(own.kind, {**own.arrays, "stages": np.array(served[own])}) for own in served]
 
 
 def proved_stages(

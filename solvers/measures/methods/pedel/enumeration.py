@@ -3,34 +3,28 @@
 A proof gives weights to some of the listed policies: for the design, and for the mix of columns.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.mdp.dynamic import row_spread
-from phistar.solvers.mdp.network import Network
+from phistar.solvers.flow.design import LEAST_VISITS, dual_bound
+from phistar.solvers.flow.design_master import LARGEST_MASTER, cutting_planes
 from phistar.solvers.measures.evaluation.proofs import Proof
-from phistar.solvers.measures.methods.pedel.master import Master
+from phistar.solvers.measures.methods.deterministic import listed_stages
 from phistar.solvers.measures.methods.pedel.stage import (
     FAINT,
-    LEAST_VISITS,
-    MOST_POLICIES,
     DesignProblem,
     Finding,
     Stage,
-    evidence,
-    lower_bound,
     mixing_weights,
 )
 from phistar.solvers.numerics.arrays import Floats, Ints
-from phistar.solvers.numerics.bracket import UNKNOWN, Bracket, is_closed
-from phistar.solvers.numerics.compiled import kernel
+from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 
 KIND = "listed"
 _MOST_ENTRIES = 20_000_000  # policies times the triples of one stage
-_LARGEST_MASTER = 1000  # in triples or in policies, whichever are fewer; its cost is cubic
-_MOST_ROUNDS = 200
+_ARRAYS = "design_places", "design", "mix_places", "mix"
 
 
 class Listing(NamedTuple):
@@ -43,32 +37,14 @@ class Listing(NamedTuple):
 
 
 def listings(problem: DesignProblem) -> Iterator[Listing]:
-    network = problem.mdp.network
-    # One row for each distinct policy so far: its visits to the stage's nodes, and its gap.
-    mass, spent = network.start[None, :], np.zeros(1)
-    for h in range(problem.mdp.stage_starts.size):
+    spent = np.zeros(1)  # each policy's gap so far
+    for h, (parent, visits) in enumerate(listed_stages(problem.mdp, _MOST_ENTRIES)):
         stage = Stage(problem, h)
-        first = network.first_triple[network.first_node[h] : network.first_node[h + 1] + 1]
-        first = first.astype(np.int64) - stage.triples.start
-        options = np.where(mass > 0, np.diff(first), 1)
-        with np.errstate(over="ignore"):
-            counts = options.prod(axis=1, dtype=np.float64)
-            if counts.sum() > min(MOST_POLICIES, _MOST_ENTRIES / stage.size):
-                return
-        parent = np.repeat(np.arange(counts.size), counts.astype(np.int64))
-        # A policy's number among its siblings has one digit for each node: the action there.
-        number = np.arange(parent.size) - np.searchsorted(parent, parent)
-        place = np.cumprod(options, axis=1) // options
-        actions = number[:, None] // place[parent] % options[parent]
-        visits = np.zeros((parent.size, stage.size))
-        np.put_along_axis(visits, first[:-1] + actions, mass[parent], axis=1)
         spent = spent[parent] + visits @ problem.gaps[stage.triples]
         discounted = stage.discounted(visits, spent)
         counted = discounted.max(axis=0) > FAINT
         own = discounted.sum(axis=1) * stage.discounted(np.ones((1, 1)), spent)[:, 0]
         yield Listing(stage, visits[:, counted], np.square(discounted[:, counted]), own)
-        if h + 1 < problem.mdp.stage_starts.size:
-            mass = _arrivals(network, h, visits)
 
 
 def prove_listed(listing: Listing, proof: Proof) -> Bracket:
@@ -87,7 +63,7 @@ def prove_listed(listing: Listing, proof: Proof) -> Bracket:
     mix, design = mean(columns, "mix"), mean(atoms, "design")
     if design.min() < LEAST_VISITS:
         return UNKNOWN
-    lower = lower_bound(mix, mix / design / design, lambda prices: (atoms @ prices).max())
+    lower = dual_bound(mix, mix / design / design, lambda prices: (atoms @ prices).max())
     return stage.proven(lower, float((columns @ (1 / design)).max()))
 
 
@@ -96,53 +72,18 @@ def narrow_first_stages(problem: DesignProblem, tolerance: float) -> Iterator[di
     found: dict[int, Finding] = {}
     yield found
     for listing in listings(problem):
-        for finding in _narrow_stage(listing, tolerance):
-            found[listing.stage.h] = finding
-            yield found
+        h, (_, atoms, columns, _) = listing.stage.h, listing
+        found[h] = _proved(listing, [np.zeros(0, np.int64)] * len(_ARRAYS))
+        yield found
+        if found[h].width * (1 - tolerance) > 1 and 0 < min(columns.shape) <= LARGEST_MASTER:
+            for master in cutting_planes(columns, atoms, 0.9 * tolerance):
+                if master:
+                    design, mix = master.atoms, master.columns
+                    arrays = [design.labels, design.weights, mix.labels, mix.weights]
+                    found[h] &= _proved(listing, arrays)
+                yield found
 
 
-def _narrow_stage(listing: Listing, tolerance: float) -> Iterator[Finding]:
-    """Cutting planes: the master sees only the policies that have mattered so far."""
-
-    def proved(design: tuple[Ints, Floats], mix: tuple[Ints, Floats]) -> Finding:
-        names = "design_places", "design", "mix_places", "mix"
-        proof = Proof(KIND, dict(zip(names, (*design, *mix), strict=True)))
-        return Finding(prove_listed(listing, proof), *[evidence(proof)] * 2)
-
-    _, atoms, columns, _ = listing
-    nothing = np.zeros(0, np.int64), np.zeros(0)
-    best = proved(nothing, nothing)
-    yield best
-    if not 0 < min(columns.shape) <= _LARGEST_MASTER:
-        return
-    first = np.unique(columns.argmax(axis=0))
-    master = Master(columns[first], atoms.mean(axis=0), first)
-    for _ in range(_MOST_ROUNDS):
-        if is_closed(best.bracket.lower, best.bracket.upper, tolerance):
-            return
-        master.add_columns(columns)
-        master.add_atoms(atoms)
-        for _ in master.solve(max(tolerance / 8, (1 - 1 / best.width) / 100)):
-            yield best
-        best &= proved(master.atoms.by_label(), master.columns.by_label())
-        yield best
-
-
-@kernel
-def _arrivals(network: Network, h: int, visits: Floats) -> Floats:
-    """From rows of visits to the triples of stage h, those to the nodes of the next."""
-    first_node, site, _, first_row, first_outcome, successor, probability, _ = network
-    mass = np.empty((visits.shape[0], np.int64(first_node[h + 2] - first_node[h + 1])))
-    arriving = np.zeros(first_row.size - 1)
-    for policy in range(visits.shape[0]):
-        column = 0
-        for node in range(first_node[h], first_node[h + 1]):
-            for row in range(first_row[site[node]], first_row[site[node] + 1]):
-                if visits[policy, column] > 0:
-                    begin, end = first_outcome[row], first_outcome[row + 1]
-                    row_spread(successor, probability, begin, end, visits[policy, column], arriving)
-                column += 1
-        for i in range(mass.shape[1]):
-            mass[policy, i] = arriving[site[first_node[h + 1] + i]]
-            arriving[site[first_node[h + 1] + i]] = 0.0
-    return mass
+def _proved(listing: Listing, arrays: Sequence[Floats | Ints]) -> Finding:
+    proof = Proof(KIND, dict(zip(_ARRAYS, arrays, strict=True)))
+    return Finding(prove_listed(listing, proof), proof, proof)

@@ -89,7 +89,7 @@ def prove_design(stage: Stage, proof: Proof, table: Levels) -> Bracket:
     if not 0 < rarity.size <= made_for.triples.stop:
         raise Refuted("In its design proof, rarity has the wrong shape.")
     multipliers = proof.numbers("multipliers", 2, most=1e100)
-    inverse = stage.inverse_visits(stage.carried(made_for, np.exp(rarity / -_RARITY), 1.0))
+    inverse = stage.inverse_visits(stage.shifted(made_for, np.exp(rarity / -_RARITY), 1.0))
     if inverse is None:
         return UNKNOWN
     up, down = 1 + stage.rounding, 1 - stage.rounding

@@ -1,19 +1,20 @@
 """One stage's design problem, and what has been found of it."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from phistar.solvers.flow.design import LEAST_VISITS
 from phistar.solvers.mdp.dynamic import occupancy, optimal_values, start_value
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, up_to_stage
 from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.mdp.responses import Responses, respond
 from phistar.solvers.measures.evaluation.proofs import Proof
+from phistar.solvers.measures.methods.deterministic import MOST_POLICIES
 from phistar.solvers.numerics.arrays import Bools, Floats
 from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 from phistar.solvers.numerics.machine import ROUNDOFF
@@ -22,22 +23,14 @@ from phistar.solvers.numerics.machine import ROUNDOFF
 # the episodes, spent on reaching each of n triples, keeps their part below n²·1e-44.
 FAINT = 1e-60
 _LEFT_OUT = 1e-44
-LEAST_VISITS = 1e-150  # of a design, to each triple that counts
-MOST_POLICIES = 10_000  # that are enumerated, or mixed
-
-Evidence = Callable[[], Proof]
-
-
-def evidence(proof: Proof) -> Evidence:
-    return lambda: proof
 
 
 class Finding(NamedTuple):
     """A stage's bracket, and the proof of each end. Stages may share one."""
 
     bracket: Bracket = UNKNOWN
-    below: Evidence | None = None
-    above: Evidence | None = None
+    below: Proof | None = None
+    above: Proof | None = None
 
     def __and__(self, other: "Finding") -> "Finding":
         below = other.below if other.bracket.lower > self.bracket.lower else self.below
@@ -110,12 +103,12 @@ class Stage:
         """q^π, from rows of visits and their policies' gaps."""
         return np.asarray(visits * (self.budget / np.maximum(gaps, self.budget))[..., None])
 
-    def everywhere(self, rewards: Floats) -> Floats:
+    def padded(self, rewards: Floats) -> Floats:
         """Rewards on this stage alone, by triple up to it."""
         return np.concatenate((np.zeros(self.triples.start), rewards))
 
     def best_value(self, rewards: Floats) -> float:
-        return start_value(self.network, optimal_values(self.network, self.everywhere(rewards))[0])
+        return start_value(self.network, optimal_values(self.network, self.padded(rewards))[0])
 
     def inverse_visits(self, weights: Floats) -> Floats | None:
         """1/ρ of a policy on the triples that count, or None if it all but misses one."""
@@ -134,34 +127,31 @@ class Stage:
         visits = self.discounted(visits, gaps)
         return np.square(visits, out=visits), gaps
 
-    def carried(self, other: "Stage", values: Floats, missing: Floats | float) -> Floats:
+    def shifted(self, other: "Stage", values: Floats, missing: Floats | float) -> Floats:
         """Values on the last triples up to another stage, moved to as many steps before this.
 
         The other triples up to this stage get `missing`.
         """
-        known = slice(other.triples.stop - values.size, other.triples.stop)
-        return self._moved(other, known, values, slice(self.triples.stop), missing)
+        mdp, shifted = self.problem.mdp, np.full(self.triples.stop, missing)
+        first = max(mdp.triple_stage[other.triples.stop - values.size] + self.h - other.h, 0)
+        own = shifted[mdp.first_triple_of_stage[first] :]
+        own[:] = self._moved(other, values, own)
+        return shifted
 
     def inherited(self, other: "Stage", values: Floats) -> Floats:
         """Rows of values on another stage's triples, for the same states and actions in this."""
-        if other.h == self.h:
+        return self._moved(other, values, np.zeros(self.size))
+
+    def _moved(self, other: "Stage", values: Floats, missing: Floats) -> Floats:
+        """Both arrays end with their stages."""
+        mdp, count = self.problem.mdp, values.shape[-1]
+        known = mdp.triple_cell[: other.triples.stop][-count:]
+        sought = mdp.triple_cell[: self.triples.stop][-missing.size :]
+        sought = sought + (other.h - self.h) * mdp.states * mdp.actions
+        if np.array_equal(known, sought):
             return values
-        return self._moved(other, other.triples, values, self.triples, 0.0)
-
-    def _moved(
-        self, other: "Stage", known: slice, values: Floats, wanted: slice, missing: Floats | float
-    ) -> Floats:
-        mdp, places = self.problem.mdp, self.problem.mdp.triple_cell
-        sought = places[wanted] + (other.h - self.h) * mdp.states * mdp.actions
-        at = np.minimum(np.searchsorted(places[known], sought), values.shape[-1] - 1)
-        return np.where(places[known][at] == sought, values[..., at], missing)
-
-
-def lower_bound(mix: Floats, prices: Floats, best_value: Callable[[Floats], float]) -> float:
-    """From a mix of policies' columns, and any prices. The constants allow for underflow."""
-    prices = prices / (prices.max() or 1.0)
-    total = float(np.sqrt(mix) @ np.sqrt(prices))
-    return total * (total / (best_value(prices) + 1e-300)) if total > FAINT**2 else 0.0
+        at = np.minimum(np.searchsorted(known, sought), count - 1)
+        return np.where(known[at] == sought, values[..., at], missing)
 
 
 def mixing_weights(proof: Proof, name: str, count: int) -> Floats:

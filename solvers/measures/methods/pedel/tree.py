@@ -11,43 +11,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from phistar.solvers.flow.design import dual_bound
 from phistar.solvers.mdp.budget import DEAREST, Budgeted
-from phistar.solvers.mdp.dynamic import occupancy
 from phistar.solvers.mdp.responses import Responses, respond
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted
-from phistar.solvers.measures.methods.pedel.stage import (
-    MOST_POLICIES,
-    Stage,
-    lower_bound,
-    mixing_weights,
-)
+from phistar.solvers.measures.methods.deterministic import read_actions, visits_of
+from phistar.solvers.measures.methods.pedel.stage import Stage, mixing_weights
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
 from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 
 POLICIES, TREE = "policies", "tree"
 
 
-def visits_of(stage: Stage, actions: Ints) -> Floats:
-    """By triple up to the stage. An action is a place among the triples of its node."""
-    policy = np.zeros(stage.triples.stop)
-    policy[stage.network.first_triple[:-1] + actions] = 1
-    return occupancy(stage.network, policy)
-
-
 def column_of(stage: Stage, actions: Ints) -> Floats:
-    visits = visits_of(stage, actions)
+    visits = visits_of(stage.network, actions)
     return np.square(stage.discounted(visits[stage.triples], np.asarray(visits @ stage.gaps)))
 
 
 def prove_policies(stage: Stage, proof: Proof) -> Bracket:
-    options = np.diff(stage.network.first_triple)
-    actions = proof.indices("actions", None, options.size, below=int(options.max()))
-    if (actions >= options).any() or len(actions) > MOST_POLICIES:
-        raise Refuted("Its policies proof has an action that is not available, or too many.")
+    actions = read_actions(stage.network, proof, None)
     weights, mix = mixing_weights(proof, "weights", len(actions)), np.zeros(stage.size)
     for weight, policy in zip(weights, actions, strict=True):
         mix += weight * column_of(stage, policy)
-    return stage.proven(lower_bound(mix, proof.numbers("prices", stage.size), stage.best_value))
+    return stage.proven(dual_bound(mix, proof.numbers("prices", stage.size), stage.best_value))
 
 
 def allowed_by(stage: Stage, fixed: tuple[int, ...]) -> Bools:
