@@ -47,6 +47,8 @@ class Parameter:
             return self.default
         if not self._accepts(value):
             raise InputError(f"{place} must be {self.allowed}, {self._fault(value)}.")
+        if self.kind == "numbers":  # an answer repeats them, and holds no integer past 64 bits
+            return [float(item) if abs(item) >= 2**63 else item for item in value]
         return int(value) if self.kind == "integer" else value
 
     def _fault(self, value: Any) -> str:

@@ -94,8 +94,9 @@ def _tidied(role: str, value: Any, most: int) -> Any:
     if not value.size:
         return []
     if value.dtype.hasobject:
-        cells = list(value.ravel())
-        return cells if role in _KEEP_THEIR_AXES else [np.squeeze(cell).tolist() for cell in cells]
+        if role in _KEEP_THEIR_AXES:
+            return list(value.ravel())
+        return [np.squeeze(cell).tolist() if cell.size else "" for cell in value.ravel()]
     if role in _KEEP_THEIR_AXES:
         return value
     value = np.squeeze(value)
@@ -147,9 +148,7 @@ def _two_axes_form(matrix: Floats, found: str, matlab: bool) -> str:
     one_hot = (matrix >= 0).all() and (matrix.sum(axis=1) == 1).all()
     one_hot &= len(matrix) > 2 or (matlab and matrix.shape == (2, 2))
     if one_hot or (as_rows and (matrix[:, -1] == 1).all()):
-        other = (
-            "probabilities with no action axis (give a layout)" if one_hot else "sparse_transitions"
-        )
+        other = "probabilities with no action axis (give a layout)" if one_hot else "sparse rows"
         raise InputError(f"{found}, and may be {other} or next_state. {how_to_name('next_state')}")
     return "next_state"
 
@@ -161,11 +160,10 @@ def _ordered_as_transitions(rewards: Any, fields: Mapping[str, Any]) -> Any:
     if not mixed or layout not in LAYOUTS or fields.get("reward_axes") == "stage_state_action":
         return rewards
     tensor, order = read_tensor(rewards, "rewards"), "ast" if cells else "sta"
-    if tensor.shape == (_states(fields),) * 2 and len(fields["transitions"]) == 1:
+    square = (_states(fields),) * 2
+    if tensor.shape == square and len(fields["transitions"]) == 1:
         return [rewards]
-    if len(tensor.shape) != 3 or not tensor.shape[order.index("s")] == tensor.shape[
-        order.index("t")
-    ] == _states(fields):
+    if len(tensor.shape) != 3 or (tensor.shape[1:] if cells else tensor.shape[:2]) != square:
         return rewards
     return tensor.dense().transpose([order.index(axis) for axis in LAYOUTS[layout]])
 
