@@ -14,7 +14,7 @@ from tests.support.server import running_server
 BYTES = 100e6
 ACTIONS = 5
 HORIZON = 20
-REPEATS = 6
+REPEATS = 3
 
 
 def full(rng, states, layers):

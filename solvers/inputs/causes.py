@@ -14,7 +14,7 @@ from phistar.solvers.numerics.arrays import Bools, Floats
 from phistar.solvers.numerics.columns import run_totals
 
 TYPED_SLACK = 0.02  # how far from 1 a row of probabilities typed to two digits may sum
-_PENALTY_RATIO = 1000
+_PENALTY_RATIO = 1000  # a loss this many times the other rewards looks like a forbidden action
 
 
 def check_index_base(table: Table) -> Table:

@@ -245,7 +245,7 @@ def test_a_tensor_is_read_or_refused():
 
 
 def test_what_would_outlast_the_time_limit_is_refused_before_it_is_built(monkeypatch):
-    monkeypatch.setattr(entry.Frame, "table", lambda *_, **__: pytest.fail("It was built."))
+    monkeypatch.setattr(entry.Builder, "table", lambda *_, **__: pytest.fail("It was built."))
     sizes = {"states": 8_000_000, "actions": 2}
     with pytest.raises(LimitError, match="time_limit is 1"):
         answer({"mdp": {"catalog": "garnet", "parameters": sizes}, "time_limit": 1})

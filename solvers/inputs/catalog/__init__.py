@@ -8,7 +8,7 @@ import numpy as np
 
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.catalog import chains, constructions, drawn, grids
-from phistar.solvers.inputs.catalog.entry import Entry, Frame
+from phistar.solvers.inputs.catalog.entry import Builder, Entry
 from phistar.solvers.inputs.reading import Reading
 from phistar.solvers.inputs.values import unboxed
 from phistar.solvers.inputs.words import quote, unknown
@@ -66,6 +66,8 @@ def catalog_table(
         if key not in entry.parameters:
             raise InputError(unknown(f"{name} parameter", key, entry.parameters))
         values[key] = entry.parameters[key].read(value, f"{name}'s {key}")
-    frame = Frame(name, entry.horizon(values) if horizon is None else horizon, limits, time_limit)
+    builder = Builder(
+        name, entry.horizon(values) if horizon is None else horizon, limits, time_limit
+    )
     plain = {key: np.asarray(value).tolist() for key, value in values.items()}
-    return entry.build(frame, **values)._replace(catalog=name, parameters=plain)
+    return entry.build(builder, **values)._replace(catalog=name, parameters=plain)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phistar.solvers.inputs.catalog.entry import KAUFMANN, Entry, Frame
+from phistar.solvers.inputs.catalog.entry import KAUFMANN, Builder, Entry
 from phistar.solvers.inputs.catalog.parameters import SEED, Parameter, count, probability
 from phistar.solvers.mdp.table import Table
 from phistar.solvers.numerics.arrays import Ints
@@ -16,11 +16,11 @@ def _steps(states: int, offsets: list[int]) -> Ints:
     return np.broadcast_to(reached, (states, 2, len(offsets)))
 
 
-def _double_chain(frame: Frame, length: int, slip: float) -> Table:
-    frame.admit(length, 2, 2)
+def _double_chain(builder: Builder, length: int, slip: float) -> Table:
+    builder.check_size(length, 2, 2)
     reward = np.zeros((length, 2))
     reward[-1] = 1
-    return frame.table(
+    return builder.table(
         _steps(length, [-1, 1]),
         [[1 - slip, slip], [slip, 1 - slip]],
         reward,
@@ -29,28 +29,28 @@ def _double_chain(frame: Frame, length: int, slip: float) -> Table:
     )
 
 
-def _river_swim(frame: Frame, states: int, banks: str) -> Table:
-    frame.admit(states, 2, 3)
+def _river_swim(builder: Builder, states: int, banks: str) -> Table:
+    builder.check_size(states, 2, 3)
     back_stay_forward = np.tile([[1, 0, 0], [0.05, 0.6, 0.35]], (states, 1, 1))
     if banks == "osband":
         back_stay_forward[0, _RIGHT] = 0, 0.4, 0.6
         back_stay_forward[-1, _RIGHT] = 0.4, 0.6, 0
     reward = np.zeros((states, 2))
     reward[0, _LEFT], reward[-1, _RIGHT] = 0.005, 1
-    return frame.table(
+    return builder.table(
         _steps(states, [-1, 0, 1]), back_stay_forward, reward, action_names=("left", "right")
     )
 
 
-def _combination_lock(frame: Frame, length: int, actions: int, seed: int) -> Table:
-    frame.admit(length, actions, 1)
+def _combination_lock(builder: Builder, length: int, actions: int, seed: int) -> Table:
+    builder.check_size(length, actions, 1)
     state = np.arange(length)
     key = np.random.default_rng(seed).integers(actions, size=length)
     next_state = np.zeros((length, actions, 1), np.int64)
     next_state[state, key, 0] = np.minimum(state + 1, length - 1)
     reward = np.zeros((length, actions))
     reward[-1, key[-1]] = 1
-    return frame.table(next_state, 1, reward)
+    return builder.table(next_state, 1, reward)
 
 
 DOUBLE_CHAIN = Entry(

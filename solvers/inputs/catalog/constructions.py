@@ -3,7 +3,7 @@
 import numpy as np
 
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.catalog.entry import AL_MARJANI, Entry, Frame
+from phistar.solvers.inputs.catalog.entry import AL_MARJANI, Builder, Entry
 from phistar.solvers.inputs.catalog.parameters import SEED, Parameter, count
 from phistar.solvers.mdp.table import ENDS, Table
 from phistar.solvers.numerics.arrays import Ints
@@ -18,17 +18,17 @@ def _children(nodes: int, actions: int) -> Ints:
     return np.arange(1, nodes * actions + 1).reshape(nodes, actions)
 
 
-def _tree(frame: Frame, depth: int, actions: int, seed: int) -> Table:
+def _tree(builder: Builder, depth: int, actions: int, seed: int) -> Table:
     states = _tree_size(actions, depth)
-    frame.admit(states, actions, 1)
+    builder.check_size(states, actions, 1)
     child = _children(states, actions)
     last = child >= states
     reward = np.random.default_rng(seed).random(child.shape) * last
-    return frame.table(np.where(last, ENDS, child)[..., None], 1, reward)
+    return builder.table(np.where(last, ENDS, child)[..., None], 1, reward)
 
 
-def _moca_vs_principle(frame: Frame, states: int, actions: int, gap: float) -> Table:
-    frame.admit(states, actions, 1)
+def _moca_vs_principle(builder: Builder, states: int, actions: int, gap: float) -> Table:
+    builder.check_size(states, actions, 1)
     few_states, few_actions = (states - 1).bit_length(), (actions - 1).bit_length()
     first_large = 1 + few_states
     many_states = states - first_large
@@ -40,11 +40,11 @@ def _moca_vs_principle(frame: Frame, states: int, actions: int, gap: float) -> T
     available[next_state > 0] = True
     reward = np.zeros((states, actions))
     reward[0, 0] = gap
-    return frame.table(next_state[..., None], 1, reward, available=available)
+    return builder.table(next_state[..., None], 1, reward, available=available)
 
 
 def _minimax_hard(
-    frame: Frame,
+    builder: Builder,
     depth: int,
     actions: int,
     advantage: float,
@@ -53,8 +53,8 @@ def _minimax_hard(
     leaf: int,
     action: int,
 ) -> Table:
-    horizon, nodes, leaves = frame.horizon, _tree_size(actions, depth), actions ** (depth - 1)
-    frame.admit(nodes + 3, actions, 2, layers=horizon)
+    horizon, nodes, leaves = builder.horizon, _tree_size(actions, depth), actions ** (depth - 1)
+    builder.check_size(nodes + 3, actions, 2, layers=horizon)
     wait = wait or max(1, horizon // 3)
     first_paid = wait + depth
     if horizon <= first_paid:
@@ -82,7 +82,7 @@ def _minimax_hard(
     probability[stage, first_leaf + leaf, action] = 0.5 + advantage, 0.5 - advantage
     reward = np.zeros(next_state.shape[:-1])
     reward[first_paid:, good] = 1
-    return frame.table(next_state, probability, reward)
+    return builder.table(next_state, probability, reward)
 
 
 TREE = Entry(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.catalog.entry import AL_MARJANI, Entry, Frame
+from phistar.solvers.inputs.catalog.entry import AL_MARJANI, Builder, Entry
 from phistar.solvers.inputs.catalog.parameters import SEED, Parameter, count
 from phistar.solvers.mdp.table import Table
 from phistar.solvers.numerics.arrays import Ints
@@ -13,22 +13,22 @@ from phistar.solvers.numerics.arrays import Ints
 _ARMS = 5
 
 
-def _bandit(frame: Frame, arms: int | None, means: Sequence[float] | None) -> Table:
+def _bandit(builder: Builder, arms: int | None, means: Sequence[float] | None) -> Table:
     if means is not None and arms not in (None, len(means)):
         raise InputError(f"bandit has arms = {arms} but {len(means)} means. Leave arms out.")
     arms = len(means) if means else arms or _ARMS
-    frame.admit(1, arms, 1)
-    return frame.table(np.zeros((1, arms, 1), np.int64), 1, means or 1 - np.arange(arms) / arms)
+    builder.check_size(1, arms, 1)
+    return builder.table(np.zeros((1, arms, 1), np.int64), 1, means or 1 - np.arange(arms) / arms)
 
 
 def _every_state(states: int, actions: int) -> Ints:
     return np.broadcast_to(np.arange(states), (states, actions, states))
 
 
-def _contextual_bandit(frame: Frame, contexts: int, actions: int, seed: int) -> Table:
-    frame.admit(contexts, actions, contexts)
+def _contextual_bandit(builder: Builder, contexts: int, actions: int, seed: int) -> Table:
+    builder.check_size(contexts, actions, contexts)
     rng = np.random.default_rng(seed)
-    return frame.table(
+    return builder.table(
         _every_state(contexts, actions),
         rng.dirichlet(np.ones(contexts), (contexts, 1)),
         rng.random((contexts, actions)),
@@ -36,13 +36,13 @@ def _contextual_bandit(frame: Frame, contexts: int, actions: int, seed: int) -> 
     )
 
 
-def _ergodic(frame: Frame, states: int, actions: int, alpha: float, seed: int) -> Table:
-    frame.admit(states, actions, states)
+def _ergodic(builder: Builder, states: int, actions: int, alpha: float, seed: int) -> Table:
+    builder.check_size(states, actions, states)
     rng = np.random.default_rng(seed)
     next_state = _every_state(states, actions)
     favoured = next_state == rng.integers(states, size=(states, actions, 1))
     most = float(states) ** (alpha - 1)
-    return frame.table(
+    return builder.table(
         next_state,
         np.where(favoured, most, (1 - most) / (states - 1)),
         rng.random((states, actions)),
@@ -60,12 +60,12 @@ def _subsets(rng: np.random.Generator, rows: int, population: int, size: int) ->
     return drawn
 
 
-def _garnet(frame: Frame, states: int, actions: int, branching: int, seed: int) -> Table:
+def _garnet(builder: Builder, states: int, actions: int, branching: int, seed: int) -> Table:
     if branching > states:
         raise InputError(f"garnet's branching ({branching}) cannot exceed its states ({states}).")
-    frame.admit(states, actions, branching)
+    builder.check_size(states, actions, branching)
     rng = np.random.default_rng(seed)
-    return frame.table(
+    return builder.table(
         _subsets(rng, states * actions, states, branching).reshape(states, actions, branching),
         rng.dirichlet(np.ones(branching), (states, actions)),
         rng.random((states, actions)),

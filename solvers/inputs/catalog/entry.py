@@ -1,4 +1,4 @@
-"""What a family declares, and the frame in which it builds its table."""
+"""What a family declares, and what builds its table within the limits."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Entry:
     source: str
     parameters: Mapping[str, Parameter]
     horizon: Callable[[Mapping[str, Any]], int]  # the default, from the parameters
-    build: Callable[..., Table]  # takes a Frame, and the parameters by name
+    build: Callable[..., Table]  # takes a Builder, and the parameters by name
 
     @property
     def defaults(self) -> dict[str, Any]:
@@ -33,13 +33,13 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Frame:
+class Builder:
     name: str
     horizon: int
     limits: Limits
     time_limit: float
 
-    def admit(self, states: int, actions: int, outcomes: int, layers: int = 1) -> None:
+    def check_size(self, states: int, actions: int, outcomes: int, layers: int = 1) -> None:
         """Refuses a size past the limits. A family calls it before it allocates."""
         limits, rows = self.limits, layers * states * actions
         for size, limit, what in (

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.catalog.entry import KAUFMANN, Entry, Frame
+from phistar.solvers.inputs.catalog.entry import KAUFMANN, Builder, Entry
 from phistar.solvers.inputs.catalog.parameters import SEED, Parameter, count, probability
 from phistar.solvers.mdp.table import ENDS, Table
 from phistar.solvers.numerics.arrays import Floats
@@ -49,9 +49,9 @@ def _rows(text: Map) -> tuple[str, ...]:
     return tuple(row for line in lines if (row := line.strip()))
 
 
-def _read_map(frame: Frame, text: Map) -> tuple[str, ...]:
+def _read_map(builder: Builder, text: Map) -> tuple[str, ...]:
     rows = _rows(text)
-    frame.admit(sum(map(len, rows)), 4, 4)
+    builder.check_size(sum(map(len, rows)), 4, 4)
     for number, row in enumerate(rows, 1):
         if stray := re.search("[^SGHF#.]", row):
             raise InputError(
@@ -73,7 +73,7 @@ def map_cells(rows: Sequence[str]) -> NDArray[np.str_]:
     return np.array(rows).view("U1").reshape(len(rows), -1)
 
 
-def _walk(frame: Frame, rows: tuple[str, ...], moves: Floats, goal_ends: bool) -> Table:
+def _walk(builder: Builder, rows: tuple[str, ...], moves: Floats, goal_ends: bool) -> Table:
     """`moves[a][d]` is the probability that action a goes in direction d. Walls block a move."""
     cells = np.pad(map_cells(rows), 1, constant_values="#")
     row, column = np.nonzero(cells != "#")
@@ -85,7 +85,7 @@ def _walk(frame: Frame, rows: tuple[str, ...], moves: Floats, goal_ends: bool) -
     reached = np.where(beside < 0, state[:, None], beside)
     goal = kind == "G"
     terminal = (kind == "H") | (goal & goal_ends)
-    table = frame.table(
+    table = builder.table(
         np.broadcast_to(reached[:, None], (state.size, 4, 4)),
         moves,
         goal[reached] @ moves.T if goal_ends else goal[:, None],
@@ -102,15 +102,15 @@ def _slipping(slip: float) -> Floats:
 
 
 def _gridworld(
-    frame: Frame, size: int | None, map: Map | None, slip: float, goal_ends: bool
+    builder: Builder, size: int | None, map: Map | None, slip: float, goal_ends: bool
 ) -> Table:
     if map is None:
         size = size or _OPEN_GRID_SIZE
-        frame.admit(size * size, 4, 4)
+        builder.check_size(size * size, 4, 4)
         map = ["S".ljust(size, "."), *["." * size] * (size - 2), "G".rjust(size, ".")]
     elif size is not None:
         raise InputError("Give gridworld either size, for an open grid, or a map, not both.")
-    return _walk(frame, _read_map(frame, map), _slipping(slip), goal_ends)
+    return _walk(builder, _read_map(builder, map), _slipping(slip), goal_ends)
 
 
 def _grid_horizon(given: Mapping[str, Any]) -> int:
@@ -118,22 +118,22 @@ def _grid_horizon(given: Mapping[str, Any]) -> int:
     return len(rows) + len(rows[0]) if rows else 2 * (given["size"] or _OPEN_GRID_SIZE)
 
 
-def _four_rooms(frame: Frame, slip: float) -> Table:
-    return _walk(frame, _read_map(frame, _ROOMS), _slipping(slip), goal_ends=True)
+def _four_rooms(builder: Builder, slip: float) -> Table:
+    return _walk(builder, _read_map(builder, _ROOMS), _slipping(slip), goal_ends=True)
 
 
-def _frozen_lake(frame: Frame, map: Map, is_slippery: bool) -> Table:
+def _frozen_lake(builder: Builder, map: Map, is_slippery: bool) -> Table:
     if isinstance(map, str) and map[:1].isdigit():
         if map not in _LAKES:
             raise InputError(f"frozen_lake's map is {', '.join(_LAKES)}, or rows of your own.")
         map = _LAKES[map]
-    rows = _read_map(frame, map)
+    rows = _read_map(builder, map)
     all_but_back = (1 - np.roll(np.eye(4), 2, axis=1)) / 3
-    return _walk(frame, rows, all_but_back if is_slippery else np.eye(4), goal_ends=True)
+    return _walk(builder, rows, all_but_back if is_slippery else np.eye(4), goal_ends=True)
 
 
-def _deep_sea(frame: Frame, size: int, windy: bool, move_cost: float, seed: int) -> Table:
-    frame.admit(size * (size + 1) // 2, 2, 2)
+def _deep_sea(builder: Builder, size: int, windy: bool, move_cost: float, seed: int) -> Table:
+    builder.check_size(size * (size + 1) // 2, 2, 2)
     row, column = (index[:, None] for index in np.tril_indices(size))
     goes_right = np.random.default_rng(seed).integers(2, size=row.shape) == [0, 1]
     below = (row + 1) * (row + 2) // 2
@@ -143,7 +143,7 @@ def _deep_sea(frame: Frame, size: int, windy: bool, move_cost: float, seed: int)
     fails = goes_right * windy / size
     rows = ["." * (depth + 1) for depth in range(size)]
     rows[0], rows[-1] = "S", "G".rjust(size, ".")
-    return frame.table(
+    return builder.table(
         next_state,
         np.stack([1 - fails, fails], axis=-1),
         goes_right * ((column == size - 1) - move_cost / size),

@@ -20,7 +20,8 @@ from phistar.solvers.numerics.arrays import Floats
 _FALSE_ALARM = 1e-12  # for each test of frequencies
 _LONGEST_EPISODE = 1000  # where there is no step limit
 _LASTING_EPISODES = 5  # that try to reach the step limit, if no other has
-_LOOKAHEAD, _DISCOUNT, _AT_RANDOM = 64, 0.95, 0.2
+_LOOKAHEAD, _DISCOUNT = 64, 0.95  # of the value iteration that heads for unseen outcomes
+_AT_RANDOM = 0.2  # the share of actions that ignore it
 _SAME_REWARD = 1e-6  # wrappers may round to single precision
 
 
@@ -48,10 +49,10 @@ class Trial:
             self._chance = np.clip(np.nan_to_num(table.shares()), 0, 1)
         kinds = np.column_stack([self._rewards, table.next_state == ENDS])
         _, kind, count = np.unique(kinds, axis=0, return_inverse=True, return_counts=True)
-        self._novelty = 1 / count[kind.ravel()]  # by outcome; 0 once it has been seen
-        self._ahead = np.zeros(table.state.size)  # by row
+        self._bonus = 1 / count[kind.ravel()]  # by outcome; 0 once it has been seen
+        self._future_value = np.zeros(table.state.size)  # by row
         self._surplus = np.zeros(np.diff(table.first_outcome).max())  # by place within a row
-        self._curious = True
+        self._exploring = True
         self._draws = 0
         self._state = -1
         self._shown = Observations()
@@ -68,8 +69,8 @@ class Trial:
         lasting = _LASTING_EPISODES if limit and limit <= steps else 0
         while played < steps or (lasting and not cut_at and longest < (limit or 0)):
             if played >= steps:  # a limit of its own shows only in an episode that lasts
-                lasting, self._curious = lasting - 1, False
-                self._novelty = (self._table.next_state != ENDS).astype(np.float64)
+                lasting, self._exploring = lasting - 1, False
+                self._bonus = (self._table.next_state != ENDS).astype(np.float64)
                 self._plan()
             self._shown.add(self._env.reset(seed=len(starts))[0], self._state)
             starts.append(self._state)
@@ -107,12 +108,12 @@ class Trial:
         table = self._table
         groups = run_starts(table.state)[:-1]
         value = np.zeros(table.states + 1)  # the last is for ENDS
-        gain = row_sums(table.first_outcome, self._chance * self._novelty)
+        gain = row_sums(table.first_outcome, self._chance * self._bonus)
         for _ in range(_LOOKAHEAD):
-            self._ahead = _DISCOUNT * row_sums(
+            self._future_value = _DISCOUNT * row_sums(
                 table.first_outcome, self._chance * value[table.next_state]
             )
-            value[table.state[groups]] = np.maximum.reduceat(gain + self._ahead, groups)
+            value[table.state[groups]] = np.maximum.reduceat(gain + self._future_value, groups)
 
     def _outcomes(self, row: int) -> range:
         return range(*self._table.first_outcome[row : row + 2])
@@ -128,10 +129,11 @@ class Trial:
         if not rows:
             return True, False
         worth = [
-            self._ahead[row] + sum(self._chance[k] * self._novelty[k] for k in self._outcomes(row))
+            self._future_value[row]
+            + sum(self._chance[k] * self._bonus[k] for k in self._outcomes(row))
             for row in rows
         ]
-        greedy = max(worth) > 0 and self._rng.random() > _AT_RANDOM * self._curious
+        greedy = max(worth) > 0 and self._rng.random() > _AT_RANDOM * self._exploring
         row = rows[int(np.argmax(worth) if greedy else self._rng.integers(len(rows)))]
         seen, reward, terminated, truncated, _ = self._env.step(int(table.action[row]))
         if not terminated:
@@ -150,7 +152,7 @@ class Trial:
                 f"{table.name_row(row)} gave {table.name_state(self._state)}, reward "
                 f"{quote(float(reward))} and terminated = {quote(bool(terminated))}"
             )
-        self._novelty[matches] *= not self._curious
+        self._bonus[matches] *= not self._exploring
         if len(outcomes) > 1:
             self._draws += 1
             self._surplus[: len(outcomes)] -= self._chance[outcomes.start : outcomes.stop]
