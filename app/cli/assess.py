@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     from phistar.app.render.results import Assessment
     from phistar.app.schema.assess import AssessRequest
     from phistar.app.schema.parsing import load_json, validated
-    from phistar.solvers.inputs.files.tables import read_table
+    from phistar.solvers.inputs.logs.columns import read_log_file
 
     options = read_options(args)
     files = {name: path for name, path in options.items() if _is_json(path)}
@@ -36,8 +36,8 @@ def run(args: argparse.Namespace) -> int:
     if text is not None and (_is_json(args.file) or text.lstrip().startswith(b"{")):
         document = load_json(text)
     else:
-        table = read_table(args.file if text is None else text)
-        document = {"log": dict(zip(table.column_names, table.columns, strict=True))}
+        names = options["names"] if isinstance(options.get("names"), dict) else None
+        document = {"log": read_log_file(args.file if text is None else text, names)}
     request = validated(AssessRequest, document | options if type(document) is dict else document)
     if args.server:
         from phistar.app.library.client import Client

@@ -20,12 +20,13 @@ from phistar.app.schema.assess import (
     RowShortfall,
 )
 from phistar.solvers.evidence.forecast import MOST_EPISODES, Forecast, Next
-from phistar.solvers.evidence.log_claims import prove
+from phistar.solvers.evidence.log_claims import from_counts, prove
+from phistar.solvers.evidence.log_model import LogModel
 from phistar.solvers.evidence.row_sets import one_hot
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits, check_pass_time
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.numerics import clock
-from phistar.solvers.numerics.arrays import lengths
+from phistar.solvers.numerics.arrays import Floats, lengths
 
 _MOST_ROWS = 12
 _SAYS_LITTLE = 0.75  # of the range that was known without the log
@@ -54,7 +55,10 @@ def assess_log(
     check_pass_time(float(work), options.time_limit)
     delta, seed = options.delta, options.seed
     claims = prove(setting, study.log, counts, study.policies, study.independent, delta, seed)
-    forecast = Forecast(setting, counts, delta, bool(study.independent), seed)
+    model, replays = LogModel(setting, counts, seed), bool(study.independent)
+    forecast = Forecast(
+        setting, model, lambda new: from_counts(setting, new, delta, replays)[1], seed
+    )
     warnings = list(_warnings(study, [claims.optimal_value, *claims.policies.values()]))
 
     plan, enough = None, bool(claims.gap <= options.epsilon)
@@ -73,22 +77,24 @@ def assess_log(
 
     policies = {}
     for name, policy in named.items():
-        (ratio, untried), ends = forecast.concentrability(policy), claims.policies[name]
+        (ratio, untried), ends = model.concentrability(policy), claims.policies[name]
         policies[name] = PolicyValue(
             **interval(ends, untried, name),
             method="replay" if name in study.independent else "row_sets",
             replayed=claims.finished.get(name),
-            estimate=float(np.clip(forecast.value(policy), *sorted(ends))),
+            estimate=float(np.clip(model.value(policy), *sorted(ends))),
             concentrability=finite(ratio),
         )
-    untried = forecast.concentrability(one_hot(claims.policy, actions))[1]
+    untried = model.concentrability(one_hot(claims.policy, actions))[1]
     return Assessment(
         optimal_value=Interval(**interval(claims.optimal_value, untried, None)),
         policies=policies,
         recommended=Recommended(policy=claims.policy, gap=float(claims.gap)),
         enough=enough,
         next=plan and NextEpisodes(episodes=plan.episodes, policy=plan.policy),
-        bottlenecks=list(_bottlenecks(study, forecast, plan)),
+        bottlenecks=list(
+            _bottlenecks(study, forecast.shares_of_gap(claims.counted), model.seen, plan)
+        ),
         value_range=list(setting.values),
         episodes=study.log.batch.size,
         steps=study.log.stage.size,
@@ -137,18 +143,20 @@ def _reason(
     return f"{why} These would narrow it: {advice}."
 
 
-def _bottlenecks(study: Study, forecast: Forecast, plan: Next | None) -> Iterator[RowShortfall]:
-    shares, shape = forecast.shares_of_gap(), study.setting.knowledge.row.shape
+def _bottlenecks(
+    study: Study, shares: Floats, seen: Floats, plan: Next | None
+) -> Iterator[RowShortfall]:
+    shape = study.setting.knowledge.row.shape
     for row in np.argsort(-shares, kind="stable")[: min(_MOST_ROWS, np.count_nonzero(shares))]:
         stage, state, action = map(int, np.unravel_index(row % math.prod(shape), shape))
         place = {
             "stage": (shape[0] - 1 if stage else None) if study.setting.pooled else stage,
-            "state": study.states.names[state] if study.states.names else state,
-            "action": study.actions.names[action] if study.actions.names else action,
+            "state": study.states.label(state),
+            "action": study.actions.label(action),
         }
         yield RowShortfall(
             **(dict.fromkeys(place) if row == shares.size - 1 else place),
             share=float(shares[row]),
-            count=int(forecast.seen[row]),
+            count=int(seen[row]),
             needed=plan and math.ceil(plan.counts[row]),
         )

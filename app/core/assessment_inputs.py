@@ -1,5 +1,6 @@
 """A request to assess a log, read and checked."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from phistar.app.schema.assess import AssessOptions
 from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.evidence.knowledge import Knowledge, model_of
 from phistar.solvers.evidence.log_setting import LogSetting
+from phistar.solvers.inputs.axes import Axis, axes_of
+from phistar.solvers.inputs.frames import aligned
 from phistar.solvers.inputs.logs.columns import read_columns
 from phistar.solvers.inputs.logs.episodes import Log, read_episodes
 from phistar.solvers.inputs.logs.labels import Labels, read_log_policy
@@ -46,7 +49,8 @@ def read_study(log: Any, mdp: MDP | None, options: AssessOptions, limits: Limits
     if twice := options.policies.keys() & options.independent_policies.keys():
         raise InputError(f"{quote(min(twice))} is in both policies and independent_policies.")
     discount = options.discount or (mdp.table.discount if mdp else 1.0)
-    setting = _setting(options, mdp, shape, discount)
+    axes = {"h": Axis("stage", horizon), "s": states, "a": actions}
+    setting = _setting(options, mdp, axes, discount)
     policies, independent = (
         {
             name: read_log_policy(
@@ -67,8 +71,8 @@ def read_study(log: Any, mdp: MDP | None, options: AssessOptions, limits: Limits
 
 def _labels(what: str, given: Any, mdp: MDP | None, limit: int) -> Labels:
     if given is None and mdp:
-        count, base = getattr(mdp, f"{what}s"), mdp.table.index_base
-        given = getattr(mdp.table, f"{what}_names") or (range(1, count + 1) if base else count)
+        axis = axes_of(mdp.table)[what[0]]
+        return Labels(what, axis.count, axis.base, axis.names)
     if given is None:
         raise InputError(
             f"{what}s is required: their number, or their names. A log cannot show those that it "
@@ -76,21 +80,24 @@ def _labels(what: str, given: Any, mdp: MDP | None, limit: int) -> Labels:
         )
     if isinstance(given, str | dict | set) or not getattr(given, "ndim", hasattr(given, "__len__")):
         return Labels(what, read_count(given, f"{what}s", limit))
-    read_count(len(given), f"The number of {what}s", limit)
-    return Labels(what, list(given))
+    count = read_count(len(given), f"The number of {what}s", limit)
+    return Labels(what, count, names=tuple(map(str, given)))
 
 
 def _setting(
-    options: AssessOptions, mdp: MDP | None, shape: tuple[int, int, int], discount: float
+    options: AssessOptions, mdp: MDP | None, axes: dict[str, Axis], discount: float
 ) -> LogSetting:
-    def by_triple(array: Any, name: str) -> Any:
+    shape = tuple(axis.count for axis in axes.values())
+
+    def by_triple(name: str, read: Callable[[Any, str], Any]) -> Any:
+        array = read(aligned(getattr(options, name), name, axes, "sa", "hsa"), name)
         if array.shape not in (shape, shape[1:]):
             raise wrong_shape(name, array.shape, sa=shape[1:], hsa=shape)
         return np.broadcast_to(array, shape)
 
     available = np.broadcast_to(mdp.table.available() if mdp else True, shape)
     if options.available is not None:
-        available = available & by_triple(read_flags(options.available, "available"), "available")
+        available = available & by_triple("available", read_flags)
     if not available[0].any():
         raise InputError("No action is available at the first stage.")
     each, whole = (r and (r[0], r[1]) for r in (options.reward_range, options.return_range))
@@ -99,9 +106,8 @@ def _setting(
         available, pooled=pooled, reward_range=each or (0.0, 0.0), discount=discount
     )
     if options.rewards is not None:
-        means = read_array(options.rewards, "rewards")
         low, high = each or (-1e100, 1e100)
-        counted = np.where(available, by_triple(means, "rewards"), low)
+        counted = np.where(available, by_triple("rewards", read_array), low)
         require((counted >= low) & (counted <= high), counted, "rewards", "must be in its range.")
         counted = counted * available * known.weight[:, None, None]
         known = known._replace(reward=counted, reward_range=(0.0, 0.0))

@@ -13,7 +13,7 @@ from phistar.solvers.inputs.logs.episodes import Log
 from phistar.solvers.numerics.arrays import Floats, Ints
 
 # Shares of δ. The row sets hardly feel theirs, and the bound on V* gets what is left.
-_ROW_SETS, _REPLAYS = 0.1, 0.6
+_ROW_SETS, _REPLAYS = 0.05, 0.6
 
 
 class Claims(NamedTuple):
@@ -24,6 +24,7 @@ class Claims(NamedTuple):
     finished: dict[str, int]  # of each replayed policy's particles, in the worse reading
     policy: Ints
     gap: float
+    counted: Recommendation  # what the counts alone recommend
 
 
 def from_counts(
@@ -35,7 +36,11 @@ def from_counts(
     best = min(
         sets.optimal_value(found, counts, (1 - _ROW_SETS - _REPLAYS * replays) * delta), high
     )
-    return sets, found._replace(gap=min(found.gap, best - max(found.lower.start, low))), best
+    return (
+        sets,
+        found._replace(gap=max(0.0, min(found.gap, best - max(found.lower.start, low)))),
+        best,
+    )
 
 
 def prove(
@@ -76,4 +81,5 @@ def prove(
         {name: min(one[2] for one in both) for name, both in readings.items()},
         policy,
         max(gap, 0.0),
+        found,
     )

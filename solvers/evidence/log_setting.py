@@ -23,6 +23,7 @@ class LogSetting(NamedTuple):
     pooled: bool
     returns: Range  # of every episode's observed rewards, or else of its known means
     values: Range  # of every policy
+    capped: bool  # whether the return's range says more than the rewards' does
 
     @classmethod
     def of(
@@ -34,10 +35,12 @@ class LogSetting(NamedTuple):
             row[-1] += row[-1].size * available[-1]
         limits = np.array(return_range or (-np.inf, np.inf))
         ahead = np.tile([-np.inf, np.inf], (len(row), 1))
+        capped = False
         if reward_range:
             step = np.outer(known.weight, reward_range)
-            before = step.cumsum(axis=0) - step
-            ahead = _narrowed(_sums_ahead(step), limits - before[:, ::-1])
+            free, before = _sums_ahead(step), step.cumsum(axis=0) - step
+            ahead = _narrowed(free, limits - before[:, ::-1])
+            capped = bool((ahead[0] != free[0]).any())
         returns = values = _narrowed(ahead[0], limits)
         if known.reward_range == (0, 0):  # the means are known, and the log's rewards are not used
             means = np.where(available, known.reward, 0.0)
@@ -48,7 +51,7 @@ class LogSetting(NamedTuple):
             raise InputError("No episode's rewards can add up to a return in return_range.")
         with_end = np.stack([np.minimum(ahead[:, 0], 0), np.maximum(ahead[:, 1], 0)], axis=1)
         known = known._replace(row=row, value_range=with_end)
-        return cls(known, pooled, tuple(returns.tolist()), tuple(values.tolist()))
+        return cls(known, pooled, tuple(returns.tolist()), tuple(values.tolist()), capped)
 
     def check(self, log: Log, states: Labels, actions: Labels) -> None:
         """Refuses a log that contradicts what was declared."""
@@ -99,11 +102,9 @@ class LogSetting(NamedTuple):
         found = found.plus(Outcomes.tally(known.rows, *copies))
         return found.plus(Outcomes.tally(known.rows, begun, starts, np.zeros(starts.size)))
 
-    def samples(self, visits: Floats) -> Floats:
-        """By row, what one episode with these `[h][s][a]` visits adds to its count."""
-        rows = self.knowledge.rows
-        own = np.bincount(self.knowledge.cell_row + 1, np.append(visits, 1.0), rows + 1)[1:]
-        return own + np.bincount(self._twin() + 1, own, rows + 1)[1:]
+    def with_twins(self, visits: Floats) -> Floats:
+        """By row, the samples that these visits give."""
+        return visits + np.bincount(self._twin() + 1, visits, visits.size + 1)[1:]
 
     def worth_by_triple(self, worth: Floats) -> Floats:
         """`[h][s][a]`: what a visit earns, if each sample of a row has this worth."""

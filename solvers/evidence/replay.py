@@ -13,8 +13,8 @@ from phistar.solvers.numerics.arrays import Floats, Ints, lengths
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
 
 # Fixed before any data, and whatever the log's size. The least suits ten million particles.
-_BETS = 0.9 * 0.5 ** np.arange(11)
-_WEIGHTS = np.array([4, 4, 4, 4, 4, 3, 2, 1, 1, 0.5, 0.5]) / 28
+_BETS = 0.7 * 0.45 ** np.arange(9)
+_WEIGHTS = 0.7 ** np.arange(9) / (0.7 ** np.arange(9)).sum()
 _HALVINGS = 22  # of the search for an end of the interval
 
 

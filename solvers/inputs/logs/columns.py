@@ -35,10 +35,10 @@ Columns = dict[str, Any]  # from roles to Arrow arrays of one length
 
 def read_columns(log: Any, names: Names | None = None) -> Columns:
     """One row for each step. `names` says which column is which, where the names are unusual."""
-    if isinstance(log, str | Path):
-        log = read_table(log)
-    elif isinstance(log, Mapping) and log.keys() == {"name", "base64"}:
-        log = read_table(_decoded(log["base64"]), str(log["name"]))
+    if isinstance(log, Mapping) and log.keys() == {"name", "base64"}:
+        log = read_log_file(_decoded(log["base64"]), names, str(log["name"]))
+    elif isinstance(log, str | Path):
+        log = read_log_file(log, names)
     elif hasattr(log, "iterate_episodes"):
         fields = "observations", "actions", "rewards", "terminations", "truncations"
         log = [{name: getattr(one, name) for name in fields} for one in log.iterate_episodes()]
@@ -67,6 +67,15 @@ def read_columns(log: Any, names: Names | None = None) -> Columns:
     if not steps:
         raise InputError("The log has no steps.")
     return columns
+
+
+def read_log_file(source: str | Path | bytes, names: Names | None, name: str = "") -> Columns:
+    """By the file's own names."""
+    named = {*_USUAL, *(names or {}).values()}
+    table = read_table(source, name, named=named, most_rows=MOST_STEPS)
+    if len(set(headings := [*filter(None, table.column_names)])) < len(headings):
+        raise InputError(f"Two of the log's columns have the same name: {listing(headings)}.")
+    return dict(zip(table.column_names, table.columns, strict=True))
 
 
 def mapped(column: Any, meaning: Callable[[Any], int]) -> Any:

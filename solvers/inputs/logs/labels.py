@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.axes import Axis
+from phistar.solvers.inputs.frames import aligned, is_frame
 from phistar.solvers.inputs.values import read_array, require, wrong_shape
-from phistar.solvers.inputs.words import quote
 from phistar.solvers.mdp.table import ROW_SUM_SLACK
 from phistar.solvers.numerics.arrays import Bools, Floats
 
@@ -16,37 +18,39 @@ MISSING, UNKNOWN = -1, -2
 _BLANKS = (None, "", "NA", "nan", "NaN", "None", "null", -1)
 
 
-class Labels:
-    """A count, or names. A whole number is a position from 0, unless some name is a number."""
-
-    def __init__(self, what: str, declared: int | list[Any]) -> None:
-        names = [] if isinstance(declared, int) else declared
-        self.what, self.count = what, declared if isinstance(declared, int) else len(declared)
-        self.names = [str(name) for name in names]
-        self._position = {_key(name): position for position, name in enumerate(names)}
-        self._numbered = all(isinstance(key, str) for key in self._position)
-        if len(self._position) < len(names):
-            raise InputError(f"Two of the {what}s have the same name.")
+class Labels(Axis):
+    """A whole number stands for a position, unless some name is a number."""
 
     def position(self, label: Any) -> int:
-        """Or MISSING, or UNKNOWN."""
+        """From 0, or MISSING, or UNKNOWN."""
         key = _key(label)
-        if key in self._position:
-            return self._position[key]
-        if self._numbered and isinstance(key, int) and 0 <= key < self.count:
-            return key
+        if key in self._keys:
+            return self._keys[key]
+        if isinstance(key, int) and self._numbered and 0 <= key - self.base < self.count:
+            return key - self.base
         return MISSING if key in _BLANKS else UNKNOWN
 
-    def name(self, position: int) -> str:
-        return f"{self.what} {quote(self.names[position]) if self.names else position}"
+    def label(self, position: int) -> int | str:
+        return self.names[position] if self.names else position + self.base
 
     def rule(self) -> str:
         if self.names:
             return f"which is not among the declared {self.what}s"
         return (
-            f"but the {self.what}s are numbered 0 to {self.count - 1:,}. For names, or for "
-            f"numbers from 1, give {self.what}s as their list"
+            f"but the {self.what}s are numbered {self.base} to {self.base + self.count - 1:,}. "
+            f"For names or other numbers, give {self.what}s as their list"
         )
+
+    @cached_property
+    def _keys(self) -> dict[Any, int]:
+        keys = {_key(name): position for position, name in enumerate(self.names or ())}
+        if len(keys) < len(self.names or ()):
+            raise InputError(f"Two of the {self.what}s have the same name.")
+        return keys
+
+    @cached_property
+    def _numbered(self) -> bool:
+        return not any(isinstance(key, int) for key in self._keys)
 
 
 def _key(label: Any) -> int | str | None:
@@ -66,7 +70,10 @@ def read_log_policy(
 ) -> Floats:
     """`[h][s][a]`, from actions as `[s]`, `[h][s]` or a dict, or from their probabilities."""
     shape = available.shape
-    if isinstance(value, Mapping):
+    if is_frame(value) and value.ndim == 2:
+        axes = {"h": Axis("stage", shape[0]), "s": states, "a": actions}
+        value = np.broadcast_to(aligned(value, name, axes, "sa", "hsa", zeros=True), shape)
+    elif isinstance(value, Mapping) or is_frame(value):
         by_state = {states.position(state): action for state, action in value.items()}
         value = [by_state.get(state) for state in range(states.count)]
     table = np.asarray(value, object)
