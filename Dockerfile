@@ -7,9 +7,12 @@ ENV PATH=/opt/phistar/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/phistar \
     PHISTAR_DATA_DIR=/data \
     PHISTAR_HOST=0.0.0.0 \
-    PHISTAR_PORT=8000
+    PHISTAR_PORT=8000 \
+    TMPDIR=/data \
+    XDG_CACHE_HOME=/data/cache
 
-# /data is all that must be writable, and it is so for whichever user runs the image.
+# /data is all that must be writable, and it is so for whichever user runs the image. One who
+# cannot write to NUMBA_CACHE_DIR gets a copy of the compiled kernels under XDG_CACHE_HOME.
 COPY . /tmp/source
 RUN python3 -m venv /opt/phistar \
     && pip install --no-cache-dir --constraint /tmp/source/constraints.txt "/tmp/source[dask]" \

@@ -7,17 +7,20 @@ from pathlib import Path
 
 import pytest
 
+from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.mdp import MDPSpec
 from phistar.app.schema.problem import Cause, Problem
+from phistar.app.schema.simulate import SimulateRequest
 from phistar.app.server.jobs.pieces import plan_job, solve_pieces
 from phistar.app.server.workers import tasks
 from phistar.app.server.workers.messages import Assignment, Deadline, Paused, Piece, Progress
 from phistar.app.server.workers.supervisor import Allowance, Supervisor
-from phistar.app.server.workers.tasks import GRACE_SECONDS, Terms
+from phistar.app.server.workers.tasks import GRACE_SECONDS, ServerLimits
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS
 from tests.service.work import ENDLESS, bandit
 
-TERMS = Terms(DEFAULT_LIMITS, max_time_limit=0.1)
+ANALYZE = AnalyzeRequest, tasks.Solve.analyze
+TERMS = ServerLimits(DEFAULT_LIMITS, max_time_limit=0.1)
 
 
 def is_strict(message):
@@ -27,9 +30,9 @@ def is_strict(message):
 @pytest.mark.parametrize(
     ("task", "document", "more"),
     [
-        (tasks.analyze_body, bandit(2), ()),
-        (tasks.validate_body, bandit(2), ()),
-        (tasks.simulate_body, ENDLESS, ()),
+        (tasks.answer_body, bandit(2), ANALYZE),
+        (tasks.answer_body, bandit(2), (AnalyzeRequest, tasks.Solve.validate)),
+        (tasks.answer_body, ENDLESS, (SimulateRequest, tasks.Solve.simulate)),
         (plan_job, {"analyze": bandit(2)}, (1,)),
         (plan_job, {"simulate": ENDLESS}, (1,)),
     ],
@@ -42,7 +45,7 @@ def test_reading_the_mdp_is_under_the_time_limit(monkeypatch, task, document, mo
 
 
 def test_a_job_is_killed_at_its_limit_only_once_it_has_an_answer_to_give():
-    events, terms = [], Terms(DEFAULT_LIMITS, max_time_limit=1)
+    events, terms = [], ServerLimits(DEFAULT_LIMITS, max_time_limit=1)
     solve_pieces(events.append, json.dumps({"simulate": ENDLESS}).encode(), [0], 1, terms, 0)
     answered = False
     for event in events:
@@ -55,8 +58,8 @@ def test_a_job_is_killed_at_its_limit_only_once_it_has_an_answer_to_give():
 def test_threads_is_a_cap_on_every_solve(monkeypatch):
     asked, run = [], tasks.run_analysis
     monkeypatch.setattr(tasks, "run_analysis", lambda *a, **k: asked.append(k) or run(*a, **k))
-    terms = Terms(DEFAULT_LIMITS, max_time_limit=60, threads=1)
-    tasks.analyze_body(lambda message: None, json.dumps(bandit(2)).encode(), terms)
+    terms = ServerLimits(DEFAULT_LIMITS, max_time_limit=60, threads=1)
+    tasks.answer_body(lambda message: None, json.dumps(bandit(2)).encode(), terms, *ANALYZE)
     assert asked[0]["threads"] == 1
 
 

@@ -11,9 +11,9 @@ from phistar.app.schema.jobs import Job, JobRequest
 from phistar.app.schema.problem import Cause, Problem
 from phistar.app.schema.simulate import Simulation
 from phistar.app.schema.sweep import Format, Sweep
-from phistar.app.server.http.calls import service_of
 from phistar.app.server.http.openapi import operation, schema_of
 from phistar.app.server.http.responses import respond
+from phistar.app.server.http.service import service_of
 from phistar.app.server.jobs.pieces import plan_job, render_sweep
 from phistar.app.server.jobs.store import Submission
 from phistar.app.server.workers.messages import Assignment

@@ -16,11 +16,11 @@ from phistar.app.schema.quantities import QuantityEntry
 from phistar.app.schema.simulate import SimulateRequest, Simulation
 from phistar.app.schema.verify import Verification, VerifyRequest
 from phistar.app.server.http import metrics
-from phistar.app.server.http.calls import service_of, solve_in_worker
 from phistar.app.server.http.openapi import list_of, operation, problems, schema_of
 from phistar.app.server.http.responses import respond
+from phistar.app.server.http.service import service_of, solve_in_worker
 from phistar.app.server.workers.processes import start_template
-from phistar.app.server.workers.tasks import analyze_body, simulate_body, validate_body, verify_body
+from phistar.app.server.workers.tasks import Solve
 from phistar.solvers.inputs.catalog import CATALOG
 from phistar.solvers.measures.registry import QUANTITIES
 
@@ -31,25 +31,25 @@ operating = APIRouter(tags=["operating"])
 @solving.post("/analyze", **operation(schema_of(Analysis), body=AnalyzeRequest))
 async def analyze(request: Request) -> Response:
     """Certified brackets on how hard an MDP is to explore."""
-    return await solve_in_worker(request, analyze_body)
+    return await solve_in_worker(request, AnalyzeRequest, Solve.analyze)
 
 
 @solving.post("/validate", **operation(schema_of(Validation), body=AnalyzeRequest))
 async def validate(request: Request) -> Response:
     """Refuses what `/v1/analyze` would, and otherwise describes the MDP, with no solve."""
-    return await solve_in_worker(request, validate_body)
+    return await solve_in_worker(request, AnalyzeRequest, Solve.validate)
 
 
 @solving.post("/verify", **operation(schema_of(Verification), body=VerifyRequest))
 async def verify(request: Request) -> Response:
     """Checks every claim of an answer. A false one is no error: it has `passed: false`."""
-    return await solve_in_worker(request, verify_body)
+    return await solve_in_worker(request, VerifyRequest, Solve.verify)
 
 
 @solving.post("/simulate", **operation(schema_of(Simulation), body=SimulateRequest))
 async def simulate(request: Request) -> Response:
     """Seeded runs of a learning algorithm, beside the bounds that apply to it."""
-    return await solve_in_worker(request, simulate_body)
+    return await solve_in_worker(request, SimulateRequest, Solve.simulate)
 
 
 @solving.get("/quantities", **operation(list_of(QuantityEntry)))

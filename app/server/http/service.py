@@ -1,15 +1,17 @@
 """What the routes share: the workers, the line of requests that wait for one, and the jobs."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 
 from phistar.app.schema.problem import Cause, Problem
 from phistar.app.server.http.bodies import BodyReader
 from phistar.app.server.http.metrics import REQUESTS_IN_HAND
+from phistar.app.server.http.responses import respond
 from phistar.app.server.jobs.queue import JobQueue
 from phistar.app.server.jobs.store import Store
 from phistar.app.server.settings import ServerSettings
@@ -18,14 +20,14 @@ from phistar.app.server.workers.pool import Pool
 from phistar.app.server.workers.processes import start_template
 from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.supervisor import Allowance
-from phistar.app.server.workers.tasks import Terms, cut_short
+from phistar.app.server.workers.tasks import ServerLimits, answer_body, call, cut_short
 
 
 class Service:
     """Requests have workers of their own, so that no number of jobs can hold them up."""
 
     def __init__(self, store: Store, settings: ServerSettings) -> None:
-        self.terms = Terms(settings.limits, settings.max_time_limit, settings.threads)
+        self.terms = ServerLimits(settings.limits, settings.max_time_limit, settings.threads)
         self.bodies = BodyReader(settings.max_body_mb, settings.transfer_seconds)
         self.jobs = JobQueue(store, settings)
         allowance = Allowance(settings.memory_limit_mb, settings.fork_workers)
@@ -102,6 +104,25 @@ class Service:
                 self._free_workers.release()
         finally:
             self._in_hand -= 1
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+async def solve_in_worker(request: Request, model: type, method: Callable[..., Any]) -> Response:
+    service = service_of(request)
+    async with service.bodies.read(request) as body:
+        task = Assignment(answer_body, (body, service.terms, model, method))
+        return respond(await service.run(request, task))
+
+
+async def in_worker(request: Request, function: Callable[..., bytes], *arguments: Any) -> bytes:
+    """`function(body, *arguments)`, for any function at the top level of a module."""
+    service = service_of(request)
+    async with service.bodies.read(request) as body:
+        return bytes(await service.run(request, Assignment(call, (function, body, *arguments))))
 
 
 async def _disconnection(request: Request) -> None:

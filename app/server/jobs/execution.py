@@ -13,7 +13,7 @@ from phistar.app.server.settings import MEGABYTE
 from phistar.app.server.workers.messages import Assignment, Piece, Progress
 from phistar.app.server.workers.pool import Backend
 from phistar.app.server.workers.spool import Payload
-from phistar.app.server.workers.tasks import Terms, cut_short
+from phistar.app.server.workers.tasks import ServerLimits, cut_short
 
 _LARGEST_RESULT = 500 * MEGABYTE  # SQLite stores no value over 1 GB
 _PAUSE = 0.5  # seconds before trying a cluster again
@@ -33,7 +33,7 @@ class Execution:
         self._reports: dict[int, Progress] = {}  # of the pieces under way, the latest last
         self._began = self._heard = time.monotonic()
 
-    async def run(self, backend: Backend, terms: Terms, max_attempts: int) -> None:
+    async def run(self, backend: Backend, terms: ServerLimits, max_attempts: int) -> None:
         """Raises the Problem that fails the job, if one does."""
         groups = deque(self.plan.groups)
 
@@ -53,7 +53,12 @@ class Execution:
             raise failures.exceptions[0] from None
 
     async def _run_group(
-        self, group: list[int], backend: Backend, terms: Terms, max_attempts: int, spent: float
+        self,
+        group: list[int],
+        backend: Backend,
+        terms: ServerLimits,
+        max_attempts: int,
+        spent: float,
     ) -> float:
         """Returns how long its last worker was at it."""
         todo = deque(piece for piece in group if piece not in self._sizes)

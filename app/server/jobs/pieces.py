@@ -20,7 +20,7 @@ from phistar.app.schema.simulate import Simulation
 from phistar.app.schema.sweep import Format
 from phistar.app.server.workers.messages import CLERICAL_SECONDS, Piece, Progress, Send
 from phistar.app.server.workers.spool import Payload
-from phistar.app.server.workers.tasks import Solve, Terms
+from phistar.app.server.workers.tasks import ServerLimits, Solve
 from phistar.solvers.measures.evaluate import DEFAULT_QUANTITIES
 
 _SHARES_A_WORKER = 4  # runs differ in length, and small shares even that out
@@ -43,7 +43,7 @@ class Plan:
         return sum(map(len, self.groups))
 
 
-def plan_job(send: Send, body: bytes, terms: Terms, spread: int) -> bytes:
+def plan_job(send: Send, body: bytes, terms: ServerLimits, spread: int) -> bytes:
     """Refuses a bad job, and one whose MDP cannot be read within its time limit.
 
     `spread` is 1 on one machine, where a solve's threads use the cores.
@@ -76,7 +76,7 @@ def plan_sweep(grid: Grid, spread: int) -> bytes:
 
 
 def solve_pieces(
-    send: Send, body: bytes, pieces: list[int], of: int, terms: Terms, spent: float
+    send: Send, body: bytes, pieces: list[int], of: int, terms: ServerLimits, spent: float
 ) -> bytes:
     send(Progress("reading"))
     solve = Solve(send, terms, spent)

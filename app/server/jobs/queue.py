@@ -21,7 +21,7 @@ from phistar.app.server.workers.messages import Assignment
 from phistar.app.server.workers.pool import Backend, Pool
 from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.supervisor import Allowance
-from phistar.app.server.workers.tasks import Terms, call
+from phistar.app.server.workers.tasks import ServerLimits, call
 
 _log = logging.getLogger("phistar.jobs")
 _Result = TypeVar("_Result")
@@ -46,7 +46,7 @@ class JobQueue:
         self._settings = settings
         self._store_thread = ThreadPoolExecutor(1, thread_name_prefix="store")
         allowance = Allowance(settings.memory_limit_mb, settings.fork_workers, _NICENESS)
-        self._terms = Terms(settings.limits, settings.max_time_limit, settings.threads)
+        self._terms = ServerLimits(settings.limits, settings.max_time_limit, settings.threads)
         # They join pieces, however busy the backend is.
         self._joiners = Pool(_JOINERS, allowance, store.folder)
         self._backend: Backend

@@ -10,7 +10,7 @@ from phistar.app.core.analysis import run_analysis, validate
 from phistar.app.core.simulation import run_simulation
 from phistar.app.core.verification import run_verification
 from phistar.app.schema.analyze import AnalyzeRequest
-from phistar.app.schema.answer import Analysis
+from phistar.app.schema.answer import Analysis, Answer, Validation
 from phistar.app.schema.parsing import parse
 from phistar.app.schema.problem import Problem
 from phistar.app.schema.simulate import SimulateRequest, Simulation
@@ -29,7 +29,7 @@ _Answer = TypeVar("_Answer", Analysis, Simulation)
 
 
 @dataclass(frozen=True)
-class Terms:
+class ServerLimits:
     """What the server allows a request."""
 
     limits: Limits
@@ -49,7 +49,7 @@ class Solve:
     called: a job would rather be late than fail.
     """
 
-    def __init__(self, send: Send, terms: Terms, spent: float = 0) -> None:
+    def __init__(self, send: Send, terms: ServerLimits, spent: float = 0) -> None:
         self._send = send
         self._terms = terms
         self._spent = spent
@@ -68,6 +68,9 @@ class Solve:
         self, request: SimulateRequest, share: range | None = None, *, mdp: MDP | None = None
     ) -> Simulation:
         return self._timed(run_simulation, request, share=share, mdp=mdp)
+
+    def validate(self, request: AnalyzeRequest) -> Validation:
+        return validate(self._terms.cut(request), self._terms.limits)
 
     def verify(self, request: VerifyRequest) -> Verification:
         rest = request.model_copy(update={"time_limit": self._seconds_left(request)})
@@ -107,31 +110,14 @@ def _progress(so_far: Analysis | Simulation) -> Progress:
     return Progress("solving", so_far.to_json(), done, brackets)
 
 
-def _begin(model: type[_Request], send: Send, body: bytes, terms: Terms) -> tuple[Solve, _Request]:
+def answer_body(
+    send: Send, body: bytes, terms: ServerLimits, model: type[_Timed], method: Callable[..., Answer]
+) -> bytes:
+    """`method` is one of `Solve`'s, and takes a `model`."""
     solve = Solve(send, terms)
     request = parse(model, body)
     solve.be_strict(request)
-    return solve, request
-
-
-def analyze_body(send: Send, body: bytes, terms: Terms) -> bytes:
-    solve, request = _begin(AnalyzeRequest, send, body, terms)
-    return solve.analyze(request).to_json()
-
-
-def simulate_body(send: Send, body: bytes, terms: Terms) -> bytes:
-    solve, request = _begin(SimulateRequest, send, body, terms)
-    return solve.simulate(request).to_json()
-
-
-def validate_body(send: Send, body: bytes, terms: Terms) -> bytes:
-    _, request = _begin(AnalyzeRequest, send, body, terms)
-    return validate(terms.cut(request), terms.limits).to_json()
-
-
-def verify_body(send: Send, body: bytes, terms: Terms) -> bytes:
-    solve, request = _begin(VerifyRequest, send, body, terms)
-    return solve.verify(request).to_json()
+    return method(solve, request).to_json()
 
 
 def call(send: Send, function: Callable[..., bytes], *arguments: Any) -> bytes:

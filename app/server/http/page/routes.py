@@ -14,8 +14,8 @@ from phistar.app.render.results import Analysis, read_answer
 from phistar.app.schema.jobs import JobProgress
 from phistar.app.schema.parsing import load_json, parse, validated
 from phistar.app.schema.sweep import Format
-from phistar.app.server.http.calls import in_worker
 from phistar.app.server.http.page import view
+from phistar.app.server.http.service import in_worker
 from phistar.solvers.learners.registry import ALGORITHMS, FIRST_EXAMPLE
 from phistar.solvers.numerics.digits import DIGITS, MOST_DIGITS
 
