@@ -40,7 +40,8 @@ export async function call(method, path, body, { headers = {}, ...options } = {}
     .then(JSON.parse)
     .catch(() => null);
   const { status, statusText } = response;
-  throw failure(status, problem?.detail ?? `The server answered ${status} ${statusText}.`);
+  const error = failure(status, problem?.detail ?? `The server answered ${status} ${statusText}.`);
+  throw Object.assign(error, { crashed: problem?.type?.endsWith(":crashed") });
 }
 
 function refusedKey(message) {
@@ -57,7 +58,8 @@ export async function patiently(attempt, goOn) {
     try {
       return await attempt();
     } catch (error) {
-      if (![401, ...PASSING].includes(error.status) || !goOn(error)) throw error;
+      // What crashed a worker once would crash it again.
+      if (![401, ...PASSING].includes(error.status) || error.crashed || !goOn(error)) throw error;
       await new Promise((resume) =>
         error.status === 401
           ? keys.addEventListener("given", resume, { once: true })

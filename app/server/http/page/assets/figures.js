@@ -1,6 +1,6 @@
 // Figures are drawn by the server, from the answer, with the code that draws them into files.
 
-import { call } from "./api.js";
+import { call, patiently } from "./api.js";
 import { download, element, hint } from "./dom.js";
 
 const FORMATS = ["pdf", "svg", "png"];
@@ -24,8 +24,13 @@ export function figureCard(title, answer, fileName, name) {
       label,
     );
 
-  fetchAs("png").then(
+  const goOn = (error) => {
+    fail(error);
+    return card.isConnected;
+  };
+  patiently(() => fetchAs("png"), goOn).then(
     (blob) => {
+      problem.textContent = "";
       const src = URL.createObjectURL(blob);
       const onload = ({ target }) => {
         URL.revokeObjectURL(src);

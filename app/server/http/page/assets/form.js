@@ -1,185 +1,162 @@
-// The request: built from a catalogue entry and its fields, or given as text.
+// The request: a catalogue entry, a text or a file, with the fields that were filled in.
 
-import { byId, element, hint } from "./dom.js";
-import { read } from "./fields.js";
-import { recall, remember } from "./memory.js";
+import { call } from "./api.js";
+import { byId } from "./dom.js";
+import { field, fieldsIn, fill, readAll, typedIn } from "./fields.js";
+import { recall, recallFile, remember, rememberFile } from "./memory.js";
 
 const LARGEST_EDITABLE_FILE = 200_000; // bytes; a text area is slow beyond this
-const OPTIONS = ["target", "epsilon", "delta", "time_limit", "exhaustive"];
 const form = byId("request-form");
-// What was typed, for every entry that was shown: its fields' values by their ids.
-const draft = { origin: "catalog", entry: null, typed: {}, options: {}, ...recall("draft") };
 let entries = new Map();
-let largeFile = null;
-let replaced = null; // the text that a file or a link took the place of
+let controls = {}; // by origin
+let groups = { parameters: [], mdp: [], options: [] }; // the inputs that are shown
+// `typed` holds each group's values, for every entry and origin that was shown.
+let draft = { origin: "catalog", entry: null, typed: {}, text: "", fileName: "", ...recall("form") };
+let file = recallFile(); // one that is not in the text area
+let replaced = recall("replaced"); // the draft that a file or a link took the place of
+let replacedFile = null;
 
-const entryFields = () => [...byId("parameters").querySelectorAll("[data-kind]"), byId("horizon")];
-const property = (input) => (input.type === "checkbox" ? "checked" : "value");
-const valuesOf = (inputs) => Object.fromEntries(inputs.map((i) => [i.id, i[property(i)]]));
-
-function fill(values = {}) {
-  for (const [id, value] of Object.entries(values))
-    if (byId(id)) byId(id)[property(byId(id))] = Array.isArray(value) ? listed(id, value) : value;
+// The options stay as the entry changes.
+function keyOf(group) {
+  const perEntry = draft.origin === "catalog" && group !== "options";
+  return `${perEntry ? draft.entry : draft.origin} ${group}`;
 }
 
-const listed = (id, values) => values.join(byId(id).dataset.kind === "map" ? "\n" : ", ");
-
-function keepDraft() {
-  draft.options = valuesOf(OPTIONS.map(byId));
-  if (entries.size) draft.typed[draft.entry] = valuesOf(entryFields());
-  remember("draft", draft);
-  remember("text", byId("request").value);
-  showHorizon();
+function keep() {
+  for (const [group, inputs] of Object.entries(groups))
+    if (inputs.length) draft.typed[keyOf(group)] = typedIn(inputs);
+  remember("form", draft) || remember("form", { ...draft, text: "", fileName: "The request" });
+  // The default horizon is known here only for the default parameters.
+  const entry = draft.origin === "catalog" && entries.get(draft.entry);
+  const isUsual = (input) =>
+    input.type === "checkbox"
+      ? input.checked === input.defaultChecked
+      : ["", input.placeholder, entry.parameters[input.name]].includes(input.value);
+  if (entry) byId("horizon").placeholder = groups.parameters.every(isUsual) ? entry.horizon : "automatic";
 }
 
-export function showCatalog(catalog) {
-  entries = new Map(catalog.map((entry) => [entry.name, entry]));
-  byId("entry").replaceChildren(...catalog.map(({ name }) => new Option(name)));
-  showEntry(entries.has(draft.entry) ? draft.entry : catalog[0].name);
+function show() {
+  const { origin, text, fileName } = draft;
+  form.elements.origin.value = origin;
+  for (const part of form.querySelectorAll("[data-origins]"))
+    part.hidden = !part.dataset.origins.includes(origin);
+  byId("request").value = text;
+  const isLost = fileName && !file && !text;
+  byId("file-name").textContent = isLost
+    ? `${fileName} was too large to keep across a reload. Open it again.`
+    : fileName;
+  byId("undo").hidden = !replaced;
+  if (entries.size) showFields(origin === "catalog" ? entries.get(draft.entry) : null);
+  keep();
+  form.dispatchEvent(new Event("shown"));
 }
 
-// Text goes to the server as it was written, so that the server's messages point into it.
-export async function requestText() {
-  if (draft.origin === "own") return largeFile ? readAgain(largeFile) : byId("request").value;
-  const names = Object.keys(entries.get(draft.entry).parameter_help);
-  return JSON.stringify({
-    mdp: {
-      catalog: draft.entry,
-      parameters: Object.fromEntries(names.map((name) => [name, read(byId(`parameter-${name}`))])),
-      horizon: read(byId("horizon")),
-    },
-    ...Object.fromEntries(OPTIONS.map((name) => [name, read(byId(name))])),
-  });
-}
-
-// Browsers refuse to read a file that has changed since it was chosen.
-const readAgain = (file) =>
-  file.text().catch(() => {
-    throw new Error(`${file.name} has changed or moved since it was opened. Open it again.`);
-  });
-
-function showEntry(name) {
-  const entry = entries.get(name);
-  byId("entry").value = draft.entry = name;
+function showFields(entry) {
+  for (const id of ["parameters", "options", "more-options"]) byId(id).replaceChildren();
+  const add = (place, prefix, control) => fieldsIn(byId(place).appendChild(field(prefix, control)))[0];
+  const addOption = (control) => add(control.folded ? "more-options" : "options", "", control);
+  const { mdp = [], options } = controls[draft.origin];
+  groups = {
+    parameters: Object.entries(entry?.parameter_help ?? {}).map(([name, help]) =>
+      add("parameters", "parameter-", { name, ...help, default: entry.parameters[name] }),
+    ),
+    mdp: mdp.map(addOption),
+    options: options.map(addOption),
+  };
+  for (const [group, inputs] of Object.entries(groups))
+    fill(inputs, draft.typed[keyOf(group)] ?? (group === "parameters" ? entry?.parameters : {}));
+  if (!entry) return;
+  byId("entry").value = entry.name;
   byId("entry-description").textContent = entry.description;
   byId("entry-source").textContent = entry.source;
-  byId("parameters").replaceChildren(
-    ...Object.entries(entry.parameter_help).map(([name, help]) =>
-      field(name, help, entry.parameters[name]),
-    ),
-  );
-  fill({ horizon: "", ...draft.typed[name] });
-  keepDraft();
 }
 
-// The default horizon is known here only for the default parameters.
-function showHorizon() {
-  const changed = entryFields().some((i) => i.dataset.usual && i.dataset.usual !== usual(i));
-  byId("horizon").placeholder = (!changed && entries.get(draft.entry)?.horizon) || "automatic";
+export function showForm(catalog, described) {
+  controls = described;
+  entries = new Map(catalog.map((entry) => [entry.name, entry]));
+  byId("entry").replaceChildren(...catalog.map(({ name }) => new Option(name)));
+  if (!entries.has(draft.entry)) draft.entry = catalog[0].name;
+  show();
 }
 
-const usual = (input) => JSON.stringify(input[property(input)] || input.placeholder || "");
-
-function field(name, { kind, description, choices }, value) {
-  const id = `parameter-${name}`;
-  const input = Object.assign(control(kind, choices, value), { id });
-  Object.assign(input.dataset, { kind, usual: usual(input) });
-  input.setAttribute("aria-describedby", `${id}-hint`);
-  return element(
-    "div",
-    { className: ["map", "numbers", "choice"].includes(kind) ? "wide" : "" },
-    element("label", { htmlFor: id }, name),
-    input,
-    Object.assign(hint(description), { id: `${id}-hint` }),
-  );
+export async function requestText() {
+  const { origin, entry, text, fileName } = draft;
+  const [mdp, options] = [readAll(groups.mdp), readAll(groups.options)];
+  if (origin === "catalog") {
+    const parameters = readAll(groups.parameters);
+    return JSON.stringify({ mdp: { catalog: entry, parameters, ...mdp }, ...options });
+  }
+  const fields = JSON.stringify({ mdp, ...options });
+  // A whole request goes to the server as it was written.
+  if (origin === "own" && fields === '{"mdp":{}}' && text.includes('"mdp"')) return text;
+  if (!file && (origin === "log" || !text.trim())) throw new Error("Open a file first.");
+  const query = new URLSearchParams({ origin, name: file ? fileName : ".json", fields });
+  return (await call("POST", `v1/view/request?${query}`, file ?? text)).text();
 }
 
-function control(kind, choices, value) {
-  if (kind === "boolean") return element("input", { type: "checkbox", checked: value });
-  if (kind === "choice")
-    return element(
-      "select",
-      {},
-      choices.map((c) => new Option(c, c, c === value, c === value)),
-    );
-  const shown = { value: value ?? "", placeholder: value ?? "" };
-  if (kind === "map")
-    return element("textarea", { ...shown, rows: 6, wrap: "off", spellcheck: false });
-  return element("input", shown);
+// Every change that the user did not type goes through here, so that Undo can take it back.
+function replace(changed, newFile = null) {
+  [replaced, replacedFile, draft, file] = [draft, file, changed, newFile];
+  remember("replaced", replaced);
+  rememberFile(file);
+  show();
 }
 
-function showOrigin(origin) {
-  form.elements.origin.value = draft.origin = origin;
-  byId("catalog-fields").hidden = origin !== "catalog";
-  byId("own-fields").hidden = origin !== "own";
+// A request's own values must not give way to those that were typed for another.
+function withRequest(text, fileName) {
+  const origin = draft.origin === "log" && !text ? "log" : "own";
+  const typed = { ...draft.typed, "own mdp": {}, "own options": {} };
+  return { ...draft, origin, typed, text, fileName };
 }
 
-export function useText(text, name = "", file = null) {
-  const typed = byId("request").value;
-  if (typed.trim() && typed !== text) replaced = typed;
-  byId("undo").hidden = replaced === null;
-  largeFile = file;
-  byId("request").value = text;
-  byId("file-name").textContent = name;
-  showOrigin("own");
-  keepDraft();
+export function useText(text, fileName = "") {
+  replace(withRequest(text, fileName));
   byId("run").focus();
+}
+
+export async function useFile(opened) {
+  const bytes = await opened.arrayBuffer().catch(() => {
+    throw new Error(`${opened.name} cannot be read as a file.`);
+  });
+  const text = bytes.byteLength <= LARGEST_EDITABLE_FILE ? new TextDecoder().decode(bytes) : "";
+  if (text.trimStart().startsWith("{") && !text.includes("\ufffd")) return useText(text, opened.name);
+  replace(withRequest("", opened.name), new Blob([bytes]));
+  byId("run").focus();
+  if (draft.origin === "own") await requestText(); // which says at once what is wrong or missing
 }
 
 // A link's request goes into the catalogue's fields, if they can hold exactly that request.
 export async function useLinked(text) {
-  const before = structuredClone(draft);
+  useText(text);
+  const asText = draft;
   try {
     const { mdp, ...options } = JSON.parse(text);
-    const parameters = Object.entries(mdp.parameters).map(([name, v]) => [`parameter-${name}`, v]);
-    delete draft.typed[mdp.catalog];
-    showOrigin("catalog");
-    showEntry(mdp.catalog);
-    fill(Object.fromEntries(entryFields().map(({ id }) => [id, ""])));
-    fill(Object.fromEntries([...parameters, ...OPTIONS.map((id) => [id, options[id] ?? ""])]));
-    fill({ horizon: mdp.horizon ?? "" });
-    if ((await requestText()) === text) return keepDraft();
+    const { catalog: entry, parameters, ...fields } = mdp;
+    const given = { ...entries.get(entry).parameters, ...parameters };
+    const typed = { [`${entry} parameters`]: given, [`${entry} mdp`]: fields };
+    const all = { ...replaced.typed, ...typed, "catalog options": options };
+    draft = { ...replaced, origin: "catalog", entry, typed: all };
+    show();
+    if ((await requestText()) === text) return;
   } catch {
     // It is no request of the catalogue's form.
   }
-  Object.assign(draft, before);
-  fill(before.options);
-  showEntry(before.entry);
-  useText(text);
+  draft = asText;
+  show();
 }
-
-// What is no request leaves the form as it was.
-export async function useFile(file) {
-  const bytes = await file.arrayBuffer().catch(() => {
-    throw new Error(`${file.name} cannot be read as a file.`);
-  });
-  const refusal = (why) =>
-    new Error(
-      `${file.name} is not a JSON request: ${why}. The page reads JSON only; the command ` +
-        "phistar analyze also reads .npz, .mat and .csv.",
-    );
-  let text;
-  try {
-    text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    throw refusal("it is not UTF-8 text");
-  }
-  if (!text.trimStart().startsWith("{")) throw refusal("it does not begin with {");
-  if (file.size <= LARGEST_EDITABLE_FILE) useText(text, file.name);
-  else useText("", `${file.name} is too large to show, and will be sent as it is.`, file);
-}
-
-showOrigin(draft.origin);
-fill({ ...draft.options, request: recall("text") ?? "" });
 
 form.addEventListener("input", ({ target }) => {
-  if (target.id === "entry") return showEntry(target.value);
-  if (target.name === "origin") showOrigin(target.value);
-  if (target.id === "request") {
-    largeFile = null;
-    byId("file-name").textContent = "";
-  }
   target.removeAttribute("aria-invalid");
-  keepDraft();
+  if (["entry", "origin"].includes(target.name)) {
+    draft[target.name] = target.value;
+    return show();
+  }
+  if (target.id === "request") {
+    if (file) rememberFile((file = null));
+    draft.text = target.value;
+    draft.fileName = byId("file-name").textContent = "";
+  }
+  keep();
 });
-byId("undo").addEventListener("click", () => useText(replaced));
+byId("undo").addEventListener("click", () => replace(replaced, replacedFile));
+show();

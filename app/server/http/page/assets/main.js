@@ -3,8 +3,8 @@
 import { json, patiently, useTypedKey } from "./api.js";
 import { byId, onSubmit } from "./dom.js";
 import { clearFault, showFault } from "./fields.js";
-import { followUps, showFollowUps } from "./follow_ups.js";
-import { requestText, showCatalog, useFile, useLinked, useText } from "./form.js";
+import { buildFollowUps, followUps, showFollowUps } from "./follow_ups.js";
+import { requestText, showForm, useFile, useLinked, useText } from "./form.js";
 import { newlyLinked, showInAddress } from "./memory.js";
 import { Panel } from "./panel.js";
 import { formula } from "./typeset.js";
@@ -13,27 +13,25 @@ const MOST_DRAWN_CELLS = 2_000_000; // of visits, which travel to the page and b
 const form = byId("request-form");
 const showError = (error) => showFault(form, byId("error"), error);
 const clearError = () => clearFault(form, byId("error"));
-const main = new Panel("", () => {
-  byId("welcome").hidden = Boolean(main.run);
-  showFollowUps(main);
-});
+const main = new Panel("", () => showFollowUps(main));
 const panels = [main, ...Object.values(followUps)];
 let loaded = false;
 
 async function load() {
   const catalog = await json("GET", "v1/catalog");
+  const controls = await json("GET", "v1/view/controls");
   if (loaded) return;
   loaded = true;
-  clearError();
-  showCatalog(catalog);
-  await openLink();
+  showForm(catalog, controls);
+  buildFollowUps(catalog, controls);
   for (const panel of panels) panel.resume();
+  await openLink();
 }
 
 async function openLink() {
   const text = loaded && newlyLinked();
   if (!text) return;
-  for (const panel of panels) panel.clear();
+  main.markOld();
   await useLinked(text);
 }
 
@@ -79,7 +77,7 @@ async function run() {
 }
 
 function open(file) {
-  useFile(file).then(clearError, showError);
+  useFile(file).catch(showError);
 }
 
 byId("table").before(byId("follow-ups"));
@@ -94,16 +92,13 @@ onSubmit("key-form", () =>
     byId("run").focus();
   }, showError),
 );
+form.addEventListener("shown", clearError);
 onSubmit(form.id, () => run().catch(showError));
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") for (const panel of panels) panel.cancel();
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
   event.preventDefault();
-  form.requestSubmit();
-});
-// Leaving would cancel a run.
-byId("reference").addEventListener("click", ({ target }) => {
-  target.target = panels.some((panel) => panel.job) ? "_blank" : "";
+  (event.target.closest("form") ?? form).requestSubmit();
 });
 addEventListener("hashchange", openLink);
 

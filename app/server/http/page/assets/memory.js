@@ -2,6 +2,7 @@
 
 const LINK = "#request=";
 const LONGEST_LINK = 100_000;
+const LARGEST_KEPT_FILE = 2_000_000; // bytes; the storage holds about five million characters
 
 // Returns whether it fitted. If not, nothing older stays in its place.
 export function remember(name, value) {
@@ -20,6 +21,19 @@ export function recall(name) {
   } catch {
     return null; // the browser keeps storage from this page
   }
+}
+
+// Storage holds only text, so each byte becomes a character.
+export async function rememberFile(blob) {
+  remember("file", null);
+  if (!blob || blob.size > LARGEST_KEPT_FILE) return;
+  const bytes = new Uint8Array(await blob.arrayBuffer());
+  remember("file", btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join("")));
+}
+
+export function recallFile() {
+  const kept = recall("file");
+  return kept && new Blob([Uint8Array.from(atob(kept), (letter) => letter.charCodeAt(0))]);
 }
 
 // Null if the request is too long for one. Browsers send no server what follows the #.

@@ -1,5 +1,5 @@
 // One run on the page: its progress, what went wrong, its figures, its table and its downloads.
-// A run stays until the server accepts another, and it outlives a reload.
+// A run stays until the server accepts another, and a reload fetches it again from its job.
 
 import { call, curlCall, json, patiently, submitJob } from "./api.js";
 import { byId, download, element } from "./dom.js";
@@ -17,11 +17,13 @@ const PHASES = {
   storing: "Storing the result",
   waiting_for_disk_space: "Waiting for disk space on the server",
 };
-const OLD = "The last request was not run. These results are from an earlier one.";
+const OLD = "These results are from an earlier request than the one in the form.";
+const TOO_LARGE = "The request was too large to keep across a reload. Run it again to go on from it.";
 const items = (sentences) => sentences.filter(Boolean).map((text) => element("li", {}, text));
 
 export class Panel {
-  run = null; // {kind, text, id, old}, and once it has ended, {state, error, answer}
+  // {kind, text, id, old, restarted, brackets}, and once it has ended, {state, error, answer}
+  run = null;
   view = null;
   job = null; // while it runs
   #parts = {};
@@ -29,6 +31,7 @@ export class Panel {
   #accepted = 0;
   #cancelled = 0;
   #resting = false;
+  #own = null; // the last job that this tab started. A duplicated tab follows another's.
 
   // `prefix` begins the ids of its parts. `onChange` hears of a new run, and of a new view.
   constructor(prefix, onChange = () => {}) {
@@ -45,31 +48,44 @@ export class Panel {
     copy.onclick = () => this.#copy(copy, curlCall(this.run.kind, this.run.text));
     for (const button of this.node.querySelectorAll("[data-format]"))
       button.onclick = () => this.#save(button.dataset.format).catch(this.#fail);
-    addEventListener("pagehide", () => this.job?.leave());
   }
 
   // `prepare` resolves to {kind, text} and perhaps the text to send, as `sent`.
   // Throws if that fails or the server refuses it, and the run that is shown then goes on.
   async start(prepare) {
     const ticket = ++this.#submitted;
+    this.#showSending();
     try {
       const { sent, ...run } = await prepare();
       const { id } = await submitJob(run.kind, sent ?? run.text);
-      if (ticket < this.#accepted) return new Job(id).forget();
+      if (ticket < this.#accepted) return await call("POST", `v1/jobs/${id}/cancel`);
       this.#accepted = ticket;
       this.#show({ ...run, id });
-      if (ticket <= this.#cancelled) this.job.cancel();
+      this.#own = this.job;
+      this.job.isCancelled = ticket <= this.#cancelled;
     } catch (error) {
       if (ticket < this.#accepted) return;
-      if (this.run) this.#update({ old: true });
+      this.#parts.progress.hidden = !this.job;
+      this.node.hidden = !this.run;
+      this.markOld();
       throw error;
     }
+  }
+
+  #showSending() {
+    this.node.hidden = this.#parts.progress.hidden = false;
+    this.#parts.phase.textContent = "Sending the request";
+    this.#parts.bar.removeAttribute("value");
+  }
+
+  markOld() {
+    this.#update({ old: true });
   }
 
   // A request that is still on its way is cancelled as soon as it has a job.
   cancel() {
     this.#cancelled = this.#submitted;
-    this.job?.cancel();
+    if (this.job) this.job.isCancelled = true;
   }
 
   resume() {
@@ -83,8 +99,8 @@ export class Panel {
   }
 
   #show(run) {
-    this.job?.forget();
-    Object.assign(this, { run, view: null, job: run && !run.state ? new Job(run.id) : null });
+    if (this.job && this.job === this.#own) this.job.isCancelled = true;
+    Object.assign(this, { run, view: null, job: run && new Job(run.id) });
     const { title, downloads, progress, copied } = this.#parts;
     for (const name of ["summary", "result-error", "headlines", "remarks", "figures", "table"])
       this.#parts[name].replaceChildren();
@@ -96,37 +112,40 @@ export class Panel {
       button.hidden = !run?.text;
     this.#update();
     this.onChange();
-    if (this.job) this.#follow(run, this.job);
-    else if (run) this.#showAnswer(run, true);
+    if (run) this.#follow(run, this.job);
   }
 
   #update(changes) {
     const { run, view } = this;
     if (run) Object.assign(run, changes);
     const name = `${this.prefix}run`;
-    // What does not fit gives way: the arrays, and then the request.
-    const light = () => ({ ...run, answer: run.answer && withoutArrays(run.answer) });
-    remember(name, run) || remember(name, light()) || remember(name, { ...light(), text: null });
-    const cancelled = run?.answer ? "Cancelled. These are the results so far." : "Cancelled.";
+    const kept = run && { ...run, state: undefined, answer: undefined };
+    remember(name, kept) || remember(name, { ...kept, text: null });
+    const hasNumbers = run?.answer || run?.brackets;
+    const cancelled = hasNumbers ? "Cancelled. These are the results so far." : "Cancelled.";
     const ending = run?.state === "cancelled" ? cancelled : run?.error;
     this.#parts.alerts.replaceChildren(
-      ...items([run?.old && OLD, ending, ...(view?.alerts ?? [])]),
+      ...items([run?.old && OLD, run && !run.text && TOO_LARGE, ending, ...(view?.alerts ?? [])]),
     );
     this.node.classList.toggle("old", Boolean(run?.old && run.state));
   }
 
   async #follow(run, job) {
     const { phase, progress } = this.#parts;
-    const onProgress = (now) => this.run === run && this.#showProgress(run, now);
-    const onLost = ({ message }) =>
-      (phase.textContent = `${message} The page will pick the job up again.`);
+    const onAway = ({ message }) => {
+      const next = job.isCancelled ? "cancel the job when it is back" : "pick the job up again";
+      phase.textContent = `${message} The page will ${next}.`;
+    };
     this.#showProgress(run, { state: "queued" });
     const ended = await job
-      .follow(onProgress, onLost)
+      .follow(() => this.run === run, (now) => this.#showProgress(run, now), onAway)
       .catch(({ message }) => ({ state: "failed", error: `The job is lost. ${message}` }));
     if (this.run !== run) return;
+    // A restarted server begins again, so it may know less than the page was shown.
+    run.restarted ||= job.wasAway;
+    if (ended.state !== "succeeded" && run.restarted && !isAsNarrow(ended.answer, run.brackets))
+      ended.answer = undefined;
     this.#update(ended);
-    job.forget();
     this.job = null;
     progress.hidden = true;
     phase.textContent = "";
@@ -149,6 +168,7 @@ export class Panel {
     // The brackets so far, at most once a second.
     if (run.kind !== "analyze" || phase !== "solving" || this.#resting) return;
     this.#resting = true;
+    if (!this.job.isCancelled) this.#update({ brackets: progress });
     this.#fetchView(JSON.stringify(progress))
       .then(
         (view) => this.run === run && !run.state && this.#showNumbers(view),
@@ -162,15 +182,15 @@ export class Panel {
   #fail = (error) => (this.#parts["result-error"].textContent = error.message);
 
   #showNumbers(view) {
-    this.#parts.headlines.replaceChildren(...cards(view.cards ?? []));
+    this.#parts.headlines.replaceChildren(...cards(view.cards ?? [], this.#parts.table));
     this.#parts.table.replaceChildren(
       view.about ? quantityTable(view.table, view.about) : plainTable(view.table),
     );
   }
 
   async #showAnswer(run, isNew) {
-    if (!run.answer) return;
-    const light = withoutArrays(run.answer);
+    if (!run.answer && !run.brackets) return;
+    const light = run.answer ? withoutArrays(run.answer) : JSON.stringify(run.brackets);
     const goOn = (error) => this.run === run && this.#fail(error);
     const digits = this.#parts.digits.value;
     const view = await patiently(() => this.#fetchView(light), goOn).catch((error) => {
@@ -179,14 +199,15 @@ export class Panel {
     if (this.run !== run) return;
     if (digits !== this.#parts.digits.value) return this.#showAnswer(run, isNew);
     this.#parts.downloads.hidden = false;
+    for (const button of this.node.querySelectorAll("[data-of-answer]")) button.hidden = !run.answer;
     if (!view) return;
     this.view = view;
     this.#parts["result-error"].textContent = "";
-    this.#parts.summary.textContent = view.heading;
-    this.#parts.remarks.replaceChildren(...items(view.caveats));
+    this.#parts.summary.textContent = view.heading ?? "";
+    this.#parts.remarks.replaceChildren(...items(view.caveats ?? []));
     this.#showNumbers(view);
     this.#update();
-    if (!isNew) return;
+    if (!isNew || !run.answer) return;
     this.#parts.figures.replaceChildren(...figuresOf(run, light, this.fileName));
     this.onChange();
   }
@@ -198,7 +219,7 @@ export class Panel {
   async #save(format) {
     const { run, fileName } = this;
     this.#parts["result-error"].textContent = "";
-    const own = { json: run.answer, request: run.text }[format];
+    const own = { json: run.answer ?? JSON.stringify(run.brackets.quantities), request: run.text }[format];
     const query = `format=${format}&digits=${this.#parts.digits.value}`;
     const blob = own
       ? new Blob([own], { type: "application/json" })
@@ -220,6 +241,16 @@ export class Panel {
       getSelection().selectAllChildren(copied);
     }
   }
+}
+
+// Whether the answer's brackets lie within those that were reported before.
+function isAsNarrow(answer, before) {
+  const now = JSON.parse(answer ?? "{}").quantities ?? {};
+  return Object.entries(before?.quantities ?? {}).every(
+    ([name, { lower, upper }]) =>
+      (now[name]?.lower ?? -Infinity) >= (lower ?? -Infinity) &&
+      (now[name]?.upper ?? Infinity) <= (upper ?? Infinity),
+  );
 }
 
 // The arrays that an analysis has by default would only make a call slow.

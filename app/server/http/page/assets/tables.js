@@ -97,12 +97,21 @@ export function quantityTable(table, about) {
   return frame(table, "quantities", ["Quantity", "Formula", "Value"], row, [], again);
 }
 
-export const cards = (list) =>
-  list.map(({ label, symbol, text, unit }) =>
-    element(
+// Each card leads to its quantity's row in `table`, which has the definition and the reasons.
+export const cards = (list, table) =>
+  list.map(({ name, label, symbol, value, words, detail }) => {
+    const onclick = () => {
+      const row = table.querySelector(`[data-quantity=${name}]`);
+      for (const details of [row.closest("details"), row.querySelector("details")])
+        details?.setAttribute("open", "");
+      row.querySelector("summary").focus();
+      row.scrollIntoView({ block: "center" });
+    };
+    const why = element("button", { className: "quiet", ariaLabel: `Why: ${label}`, onclick }, "Why?");
+    return element(
       "div",
       { className: "card" },
-      element("dt", {}, label, ", ", formula(symbol)),
-      element("dd", {}, number(text), hint(unit)),
-    ),
-  );
+      element("dt", {}, label, symbol && [", ", formula(symbol)], " ", why),
+      element("dd", {}, number(value), hint(words), hint(detail)),
+    );
+  });
