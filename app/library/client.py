@@ -14,22 +14,24 @@ import httpx
 import numpy as np
 import orjson
 
+from phistar.app.core.analysis_inputs import plain_options
 from phistar.app.errors import ServerError
-from phistar.app.library.sweep_arguments import are_several, read_sweep
+from phistar.app.library.sweep_arguments import are_several, read_sweep, with_learners
 from phistar.app.render.progress import progress_bar
 from phistar.app.render.report import open_bracket
-from phistar.app.render.results import Analysis, Simulation, Sweep
+from phistar.app.render.results import Analysis, Assessment, Simulation, Sweep
 from phistar.app.render.verification_report import Verification
 from phistar.app.schema import jobs
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.answer import Answer, Validation
+from phistar.app.schema.assess import AssessRequest
 from phistar.app.schema.mdp import MDPSpec
 from phistar.app.schema.parsing import load_json, validated
 from phistar.app.schema.verify import TIME_LIMIT, VerifyRequest
 from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.inputs.constructors import MDP
+from phistar.solvers.inputs.logs.columns import read_columns
 from phistar.solvers.inputs.sparse_form import sparse_fields
-from phistar.solvers.inputs.values import read_array, require
 
 _Answer = TypeVar("_Answer", bound=Answer)
 
@@ -39,11 +41,10 @@ _POLL_SECONDS = 1
 _PACK_FROM = 64_000  # bytes
 _PASSING = (429, 502, 503, 504)
 _FIRST_CONTACT = 2.0  # seconds of trying a server that has never answered: it may be a typo
-_ARRAY_OPTIONS = ("target", "behavior_policy", "policy", "collected")
 
 
 class Job(jobs.Job):
-    result: Analysis | Simulation | Sweep | None
+    result: Analysis | Assessment | Simulation | Sweep | None
 
 
 class Client:
@@ -87,14 +88,15 @@ class Client:
     def analyze(self, mdp: Any, **options: Any) -> Analysis:
         """As `phistar.analyze`."""
         request, local = _request(mdp, options)
-        if validated(AnalyzeRequest, request).time_limit > _LONGEST_CALL:
-            result = self._run(Analysis, {"analyze": request})
-        else:
-            with progress_bar("Solving on the server", local=False, shown=self._progress):
-                result = self._fetch(Analysis, "POST", "/v1/analyze", request)
+        result = self._solve(Analysis, "analyze", validated(AnalyzeRequest, request), request)
         if local and result.visits is not None:
             result = result.model_copy(update={"map": local.table.map})
         return result
+
+    def assess(self, log: Any, **options: Any) -> Assessment:
+        """As `phistar.assess`. The log is read here, and sent as columns."""
+        request = _assessment(log, options)
+        return self._solve(Assessment, "assess", validated(AssessRequest, request), request)
 
     def validate(self, mdp: Any, **options: Any) -> Validation:
         """Raises what `analyze` would, without solving."""
@@ -146,7 +148,7 @@ class Client:
         """Its state, progress and result now."""
         return self._fetch(Job, "GET", _path(job))
 
-    def wait(self, job: Job | str) -> Analysis | Simulation | Sweep:
+    def wait(self, job: Job | str) -> Analysis | Assessment | Simulation | Sweep:
         """Its result. If it failed or was cancelled, this raises; `job` has what it reached."""
         path = f"{_path(job)}?wait={_POLL_SECONDS}"
         with progress_bar("Queued", local=False, shown=self._progress) as update:
@@ -174,6 +176,14 @@ class Client:
 
     def _submit(self, job: dict[str, Any], key: str | None = None) -> Job:
         return self._fetch(Job, "POST", "/v1/jobs", job, key or uuid.uuid4().hex)
+
+    def _solve(
+        self, kind: type[_Answer], route: str, read: AnalyzeRequest | AssessRequest, request: Any
+    ) -> _Answer:
+        if read.time_limit > _LONGEST_CALL:
+            return self._run(kind, {route: request})
+        with progress_bar("Solving on the server", local=False, shown=self._progress):
+            return self._fetch(kind, "POST", f"/v1/{route}", request)
 
     def _run(self, kind: type[_Answer], request: dict[str, Any]) -> _Answer:
         job = self._submit(request)
@@ -246,12 +256,8 @@ def _request(source: Any, options: Mapping[str, Any]) -> tuple[dict[str, Any], M
     """The request, and its MDP if that was read here."""
     fields = {name: value for name, value in options.items() if name in MDPSpec.model_fields}
     request = {name: value for name, value in options.items() if name not in fields}
-    for name in _ARRAY_OPTIONS:
-        if not isinstance(request.get(name), str | None):
-            array = request[name] = read_array(request[name], name)
-            require(np.isfinite(array), array, name, "must be finite.")
     if isinstance(source, Mapping) and all(str(name).isidentifier() for name in source):
-        return request | {"mdp": {**source, **fields}}, None
+        return plain_options(request, None) | {"mdp": {**source, **fields}}, None
     if isinstance(source, MDP):
         if fields:
             raise InputError(f"{', '.join(fields)} must be given when the MDP is made.")
@@ -262,7 +268,16 @@ def _request(source: Any, options: Mapping[str, Any]) -> tuple[dict[str, Any], M
         mdp = MDP.from_gymnasium(source, **fields)
     else:
         mdp = MDP.from_arrays(source, **fields)
-    return request | {"mdp": _fields_of(mdp)}, mdp
+    return plain_options(request, mdp) | {"mdp": _fields_of(mdp)}, mdp
+
+
+def _assessment(log: Any, options: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(options.get("known_support"), MDP):
+        options |= {"mdp": options["known_support"], "known_support": True}
+    if options.get("mdp") is not None:
+        options |= _request(options["mdp"], {})[0]
+    columns = read_columns(log, options.pop("names", None))
+    return options | {"log": {role: column.to_pylist() for role, column in columns.items()}}
 
 
 def _fields_of(mdp: MDP) -> dict[str, Any]:
@@ -278,7 +293,8 @@ def _fields_of(mdp: MDP) -> dict[str, Any]:
 
 
 def _sweep(source: Any, grid: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-    several = are_several(source)
+    options = dict(options)
+    grid, several = with_learners(grid, options), are_several(source)
     if several and (fields := [name for name in options if name in MDPSpec.model_fields]):
         raise InputError(f"{', '.join(fields)} must be given with each MDP.")
     request, _ = _request({} if several else source, options)

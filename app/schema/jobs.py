@@ -7,12 +7,13 @@ from pydantic import ConfigDict, Field, model_validator
 
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.answer import Analysis, Answer, QuantityAnswer
+from phistar.app.schema.assess import Assessment, AssessRequest
 from phistar.app.schema.base import Model
 from phistar.app.schema.problem_details import ProblemDetails
 from phistar.app.schema.simulate import SimulateRequest, Simulation
 from phistar.app.schema.sweep import Sweep, SweepRequest
 
-Kind = Literal["analyze", "simulate", "sweep"]
+Kind = Literal["analyze", "assess", "simulate", "sweep"]
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 _CHAIN = {"catalog": "double_chain", "horizon": 6}
@@ -29,24 +30,30 @@ _EXAMPLES: list[Any] = [
 
 
 class JobRequest(Model):
-    """Exactly one of `analyze`, `simulate` and `sweep`."""
+    """Exactly one of `analyze`, `assess`, `simulate` and `sweep`."""
 
     model_config = ConfigDict(json_schema_extra={"examples": _EXAMPLES, "minProperties": 1})
 
     analyze: AnalyzeRequest | None = None
+    assess: AssessRequest | None = None
     simulate: SimulateRequest | None = None
     sweep: SweepRequest | None = None
 
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:
         if sum(request is not None for _, request in self) != 1:
-            raise ValueError("A job has exactly one of analyze, simulate and sweep.")
+            raise ValueError("A job has exactly one of analyze, assess, simulate and sweep.")
         return self
 
     @classmethod
     def misplaced(cls, name: str) -> str | None:
-        if name in AnalyzeRequest.model_fields | SimulateRequest.model_fields:
-            return 'Wrap the request, as {"analyze": request} or {"simulate": request}.'
+        if (
+            name
+            in AnalyzeRequest.model_fields
+            | AssessRequest.model_fields
+            | SimulateRequest.model_fields
+        ):
+            return 'Wrap the request, as in {"analyze": request}, or with assess or simulate.'
         return None
 
 
@@ -71,7 +78,7 @@ class Job(Answer):
     finished_at: datetime | None
     expires_at: datetime | None = Field(description="When a finished job is removed.")
     progress: JobProgress | None = Field(description="While it is running.")
-    result: Analysis | Simulation | Sweep | None = Field(
+    result: Analysis | Assessment | Simulation | Sweep | None = Field(
         description="Once it has finished. If it failed or was cancelled, what it had by then."
     )
     error: ProblemDetails | None

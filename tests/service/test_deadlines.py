@@ -15,12 +15,12 @@ from phistar.app.server.jobs.pieces import plan_job, solve_pieces
 from phistar.app.server.workers import tasks
 from phistar.app.server.workers.messages import Assignment, Deadline, Paused, Piece, Progress
 from phistar.app.server.workers.supervisor import Allowance, Supervisor
-from phistar.app.server.workers.tasks import GRACE_SECONDS, ServerLimits
+from phistar.app.server.workers.tasks import GRACE_SECONDS, Caps
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS
 from tests.service.work import ENDLESS, bandit
 
 ANALYZE = AnalyzeRequest, tasks.Solve.analyze
-TERMS = ServerLimits(DEFAULT_LIMITS, max_time_limit=0.1)
+CAPS = Caps(DEFAULT_LIMITS, max_time_limit=0.1)
 
 
 def is_strict(message):
@@ -40,13 +40,13 @@ def is_strict(message):
 def test_reading_the_mdp_is_under_the_time_limit(monkeypatch, task, document, more):
     events, build = [], MDPSpec.build
     monkeypatch.setattr(MDPSpec, "build", lambda *a, **k: events.append("read") or build(*a, **k))
-    task(events.append, json.dumps(document).encode(), TERMS, *more)
+    task(events.append, json.dumps(document).encode(), CAPS, *more)
     assert is_strict(events[events.index("read") - 1])
 
 
 def test_a_job_is_killed_at_its_limit_only_once_it_has_an_answer_to_give():
-    events, terms = [], ServerLimits(DEFAULT_LIMITS, max_time_limit=1)
-    solve_pieces(events.append, json.dumps({"simulate": ENDLESS}).encode(), [0], 1, terms, 0)
+    events, caps = [], Caps(DEFAULT_LIMITS, max_time_limit=1)
+    solve_pieces(events.append, json.dumps({"simulate": ENDLESS}).encode(), [0], 1, caps, 0)
     answered = False
     for event in events:
         answered |= isinstance(event, Progress) and bool(event.answer)
@@ -58,8 +58,8 @@ def test_a_job_is_killed_at_its_limit_only_once_it_has_an_answer_to_give():
 def test_threads_is_a_cap_on_every_solve(monkeypatch):
     asked, run = [], tasks.run_analysis
     monkeypatch.setattr(tasks, "run_analysis", lambda *a, **k: asked.append(k) or run(*a, **k))
-    terms = ServerLimits(DEFAULT_LIMITS, max_time_limit=60, threads=1)
-    tasks.answer_body(lambda message: None, json.dumps(bandit(2)).encode(), terms, *ANALYZE)
+    caps = Caps(DEFAULT_LIMITS, max_time_limit=60, threads=1)
+    tasks.answer_body(lambda message: None, json.dumps(bandit(2)).encode(), caps, *ANALYZE)
     assert asked[0]["threads"] == 1
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Path, Query, Request, Response
 
 from phistar.app.schema.answer import Analysis
+from phistar.app.schema.assess import Assessment
 from phistar.app.schema.jobs import Job, JobRequest
 from phistar.app.schema.problem import Cause, Problem
 from phistar.app.schema.simulate import Simulation
@@ -18,12 +19,11 @@ from phistar.app.server.jobs.pieces import plan_job, render_sweep
 from phistar.app.server.jobs.store import Submission
 from phistar.app.server.workers.messages import Assignment
 from phistar.app.server.workers.tasks import call
-from phistar.solvers.numerics.digits import DIGITS
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], default_response_class=Response)
 
 _TABLES = {"csv": "text/csv", "latex": "text/x-tex"}
-_RESULT = {"anyOf": [schema_of(Analysis), schema_of(Simulation), schema_of(Sweep)]}
+_RESULT = {"anyOf": [*map(schema_of, (Analysis, Assessment, Simulation, Sweep))]}
 _FINDING = (Cause.NOT_FOUND, Cause.INVALID_INPUT)
 _STOPPING = (*_FINDING, Cause.STORAGE)
 
@@ -50,7 +50,7 @@ async def submit_job(request: Request, key: _Key = None) -> Response:
         submission = Submission(owner, key or None, digest.hexdigest())
         job = await service.jobs.earlier(submission)
         if job is None:
-            planning = Assignment(plan_job, (body, service.terms, service.jobs.spread))
+            planning = Assignment(plan_job, (body, service.caps, service.jobs.spread))
             plan = bytes(await service.run(request, planning))
             job = await service.jobs.add(submission, body, plan)
     answer = respond(*await service.jobs.describe(await service.jobs.find(job, owner)), status=202)
@@ -73,8 +73,8 @@ async def get_job_result(
     request: Request,
     job: _Id,
     form: Annotated[Format, Query(alias="format")] = "json",
-    digits: Annotated[int, Query(ge=1, le=17, description="Significant, in LaTeX.")] = DIGITS,
-    full: Annotated[bool, Query(description="In LaTeX, both ends of every bracket.")] = False,
+    digits: Annotated[int | None, Query(ge=1, le=17, description="Significant, in LaTeX.")] = None,
+    full: Annotated[bool, Query(description="In LaTeX, all that was computed.")] = False,
 ) -> Response:
     """The result alone. A sweep's also comes as CSV, or as a LaTeX table."""
     service = service_of(request)

@@ -9,6 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.answer import Analysis, Validation
+from phistar.app.schema.assess import Assessment, AssessRequest
 from phistar.app.schema.catalog import CatalogEntry, describe_entry
 from phistar.app.schema.jobs import State
 from phistar.app.schema.problem import Cause, Problem
@@ -50,6 +51,12 @@ async def verify(request: Request) -> Response:
 async def simulate(request: Request) -> Response:
     """Seeded runs of a learning algorithm, beside the bounds that apply to it."""
     return await solve_in_worker(request, SimulateRequest, Solve.simulate)
+
+
+@solving.post("/assess", **operation(schema_of(Assessment), body=AssessRequest))
+async def assess(request: Request) -> Response:
+    """What a log of episodes proves with probability 1−δ, and what to collect next."""
+    return await solve_in_worker(request, AssessRequest, Solve.assess)
 
 
 @solving.get("/quantities", **operation(list_of(QuantityEntry)))

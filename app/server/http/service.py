@@ -20,14 +20,14 @@ from phistar.app.server.workers.pool import Pool
 from phistar.app.server.workers.processes import start_template
 from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.supervisor import Allowance
-from phistar.app.server.workers.tasks import ServerLimits, answer_body, call, cut_short
+from phistar.app.server.workers.tasks import Caps, answer_body, call, cut_short
 
 
 class Service:
     """Requests have workers of their own, so that no number of jobs can hold them up."""
 
     def __init__(self, store: Store, settings: ServerSettings) -> None:
-        self.terms = ServerLimits(settings.limits, settings.max_time_limit, settings.threads)
+        self.caps = Caps(settings.limits, settings.max_time_limit, settings.threads)
         self.bodies = BodyReader(settings.max_body_mb, settings.transfer_seconds)
         self.jobs = JobQueue(store, settings)
         allowance = Allowance(settings.memory_limit_mb, settings.fork_workers)
@@ -114,7 +114,7 @@ def service_of(request: Request) -> Service:
 async def solve_in_worker(request: Request, model: type, method: Callable[..., Any]) -> Response:
     service = service_of(request)
     async with service.bodies.read(request) as body:
-        task = Assignment(answer_body, (body, service.terms, model, method))
+        task = Assignment(answer_body, (body, service.caps, model, method))
         return respond(await service.run(request, task))
 
 

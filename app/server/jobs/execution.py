@@ -13,7 +13,7 @@ from phistar.app.server.settings import MEGABYTE
 from phistar.app.server.workers.messages import Assignment, Piece, Progress
 from phistar.app.server.workers.pool import Backend
 from phistar.app.server.workers.spool import Payload
-from phistar.app.server.workers.tasks import ServerLimits, cut_short
+from phistar.app.server.workers.tasks import Caps, cut_short
 
 _LARGEST_RESULT = 500 * MEGABYTE  # SQLite stores no value over 1 GB
 _PAUSE = 0.5  # seconds before trying a cluster again
@@ -33,7 +33,7 @@ class Execution:
         self._reports: dict[int, Progress] = {}  # of the pieces under way, the latest last
         self._began = self._heard = time.monotonic()
 
-    async def run(self, backend: Backend, terms: ServerLimits, max_attempts: int) -> None:
+    async def run(self, backend: Backend, caps: Caps, max_attempts: int) -> None:
         """Raises the Problem that fails the job, if one does."""
         groups = deque(self.plan.groups)
 
@@ -41,7 +41,7 @@ class Execution:
             spent = 0.0  # a simulation's shares draw on one time limit, but not while they wait
             while groups:
                 seconds = await self._run_group(
-                    groups.popleft(), backend, terms, max_attempts, spent
+                    groups.popleft(), backend, caps, max_attempts, spent
                 )
                 spent += seconds if self.plan.kind == "simulate" else 0
 
@@ -56,7 +56,7 @@ class Execution:
         self,
         group: list[int],
         backend: Backend,
-        terms: ServerLimits,
+        caps: Caps,
         max_attempts: int,
         spent: float,
     ) -> float:
@@ -80,7 +80,7 @@ class Execution:
 
         while todo:
             began = 0.0
-            arguments = (self.request, list(todo), self.plan.pieces, terms, spent)
+            arguments = (self.request, list(todo), self.plan.pieces, caps, spent)
             try:
                 await backend.run(Assignment(solve_pieces, arguments), report)
             except Problem as problem:

@@ -1,14 +1,16 @@
 """The workers' side of a job: dividing it into pieces, solving some, and joining them.
 
-An analysis is one piece. A simulation's pieces are shares of its runs; a sweep's are its points.
+A simulation's pieces are shares of its runs, and a sweep's are its points. Other jobs have one.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import orjson
 
+from phistar.app.core.assessment_inputs import read_study
 from phistar.app.core.grid import Grid
+from phistar.app.core.monotone import raised_points
 from phistar.app.core.simulation import merge
 from phistar.app.core.sweeps import check_grid, check_request, solve_group
 from phistar.app.render.results import Sweep
@@ -17,10 +19,10 @@ from phistar.app.schema.jobs import JobRequest, Kind
 from phistar.app.schema.parsing import parse
 from phistar.app.schema.problem import Problem
 from phistar.app.schema.simulate import Simulation
-from phistar.app.schema.sweep import Format
+from phistar.app.schema.sweep import Format, SweepPoint
 from phistar.app.server.workers.messages import CLERICAL_SECONDS, Piece, Progress, Send
 from phistar.app.server.workers.spool import Payload
-from phistar.app.server.workers.tasks import ServerLimits, Solve
+from phistar.app.server.workers.tasks import Caps, Solve
 from phistar.solvers.measures.evaluate import DEFAULT_QUANTITIES
 
 _SHARES_A_WORKER = 4  # runs differ in length, and small shares even that out
@@ -43,23 +45,25 @@ class Plan:
         return sum(map(len, self.groups))
 
 
-def plan_job(send: Send, body: bytes, terms: ServerLimits, spread: int) -> bytes:
+def plan_job(send: Send, body: bytes, caps: Caps, spread: int) -> bytes:
     """Refuses a bad job, and one whose MDP cannot be read within its time limit.
 
     `spread` is 1 on one machine, where a solve's threads use the cores.
     """
-    reading = Solve(
-        send, replace(terms, max_time_limit=min(terms.max_time_limit, CLERICAL_SECONDS))
-    )
+    reading = Solve(send, replace(caps, max_time_limit=min(caps.max_time_limit, CLERICAL_SECONDS)))
     job = parse(JobRequest, body)
     if job.sweep:
         grid = Grid(job.sweep)
-        check_grid(grid, terms.limits)
+        check_grid(grid, caps.limits)
         return plan_sweep(grid, spread)
+    if logged := job.assess:
+        mdp = logged.mdp and logged.mdp.build(caps.limits, logged.time_limit)
+        read_study(logged.log, mdp, logged, caps.limits)
+        return orjson.dumps(Plan("assess", 1, [[0]]))
     request = job.analyze or job.simulate
     assert request
     reading.be_strict(request)
-    check_request(terms.cut(request), terms.limits)
+    check_request(caps.cut(request), caps.limits)
     if isinstance(request, AnalyzeRequest):
         names = request.quantities or DEFAULT_QUANTITIES
         return orjson.dumps(Plan("analyze", len(names), [[0]]))
@@ -76,20 +80,22 @@ def plan_sweep(grid: Grid, spread: int) -> bytes:
 
 
 def solve_pieces(
-    send: Send, body: bytes, pieces: list[int], of: int, terms: ServerLimits, spent: float
+    send: Send, body: bytes, pieces: list[int], of: int, caps: Caps, spent: float
 ) -> bytes:
     send(Progress("reading"))
-    solve = Solve(send, terms, spent)
+    solve = Solve(send, caps, spent)
     job = parse(JobRequest, body)
     if job.analyze:
         send(Piece(0, solve.analyze(job.analyze).to_json()))
+    elif job.assess:
+        send(Piece(0, solve.assess(job.assess).to_json()))
     elif job.simulate:
         (share,), runs = pieces, job.simulate.runs
         played = solve.simulate(job.simulate, range(share * runs // of, (share + 1) * runs // of))
         send(Piece(share, played.to_json()))
     elif job.sweep:
         grid = Grid(job.sweep)
-        for point, solved in solve_group(grid, pieces, terms.limits, lambda: Solve(send, terms)):
+        for point, solved in solve_group(grid, pieces, caps.limits, lambda: Solve(send, caps)):
             send(Piece(point, solved.to_json()))
     return b""
 
@@ -110,12 +116,14 @@ def join_pieces(body: bytes, lines: Payload) -> bytes:
         return merge([Simulation.model_validate_json(pieces[n]) for n in sorted(pieces)]).to_json()
     grid = Grid(job.sweep)
 
-    def entry(point: int) -> orjson.Fragment:
-        fields = {"values": grid.values(point), **orjson.loads(pieces.get(point, outcome(None)))}
-        return orjson.Fragment(orjson.dumps(fields))
+    def fields(point: int) -> dict[str, Any]:
+        return {"values": grid.values(point), **orjson.loads(pieces.get(point, outcome(None)))}
 
-    return orjson.dumps({"grid": grid.axes, "points": list(map(entry, range(len(grid))))})
+    raised = raised_points(grid, lambda point: SweepPoint.model_validate(fields(point)))
+    changed = {number: point.to_json() for number, point in raised}
+    points = [orjson.Fragment(changed.get(n) or orjson.dumps(fields(n))) for n in range(len(grid))]
+    return orjson.dumps({"grid": grid.axes, "points": points})
 
 
-def render_sweep(result: Payload, form: Format, digits: int, full: bool) -> bytes:
+def render_sweep(result: Payload, form: Format, digits: int | None, full: bool) -> bytes:
     return Sweep.model_validate(orjson.loads(bytes(result))).render(form, digits, full)

@@ -21,7 +21,7 @@ from phistar.app.server.workers.messages import Assignment
 from phistar.app.server.workers.pool import Backend, Pool
 from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.supervisor import Allowance
-from phistar.app.server.workers.tasks import ServerLimits, call
+from phistar.app.server.workers.tasks import Caps, call
 
 _log = logging.getLogger("phistar.jobs")
 _Result = TypeVar("_Result")
@@ -46,7 +46,7 @@ class JobQueue:
         self._settings = settings
         self._store_thread = ThreadPoolExecutor(1, thread_name_prefix="store")
         allowance = Allowance(settings.memory_limit_mb, settings.fork_workers, _NICENESS)
-        self._terms = ServerLimits(settings.limits, settings.max_time_limit, settings.threads)
+        self._caps = Caps(settings.limits, settings.max_time_limit, settings.threads)
         # They join pieces, however busy the backend is.
         self._joiners = Pool(_JOINERS, allowance, store.folder)
         self._backend: Backend
@@ -54,7 +54,7 @@ class JobQueue:
             from phistar.app.server.workers.cluster import Cluster
 
             self._backend = Cluster(settings.dask_scheduler, allowance)
-            self._terms = replace(self._terms, threads=settings.threads or 1)
+            self._caps = replace(self._caps, threads=settings.threads or 1)
         else:
             self._backend = Pool(settings.job_workers, allowance, store.folder)
         self._attempts: dict[str, _Attempt] = {}
@@ -251,7 +251,7 @@ class JobQueue:
     ) -> Problem | None:
         """Returns what failed the job, if anything did."""
         saving = asyncio.create_task(self._save_pieces(record.id, attempt, execution))
-        run = execution.run(self._backend, self._terms, self._settings.max_attempts)
+        run = execution.run(self._backend, self._caps, self._settings.max_attempts)
         attempt.solving = asyncio.create_task(run)
         try:
             await attempt.solving

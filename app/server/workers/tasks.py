@@ -7,10 +7,12 @@ from typing import Any, TypeVar, cast
 import orjson
 
 from phistar.app.core.analysis import run_analysis, validate
+from phistar.app.core.assessment import run_assessment
 from phistar.app.core.simulation import run_simulation
 from phistar.app.core.verification import run_verification
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.answer import Analysis, Answer, Validation
+from phistar.app.schema.assess import Assessment, AssessRequest
 from phistar.app.schema.parsing import parse
 from phistar.app.schema.problem import Problem
 from phistar.app.schema.simulate import SimulateRequest, Simulation
@@ -23,13 +25,13 @@ from phistar.solvers.numerics import clock
 
 GRACE_SECONDS = 1.5  # between a request's time limit and the kill
 
-_Timed = AnalyzeRequest | SimulateRequest | VerifyRequest
+_Timed = AnalyzeRequest | AssessRequest | SimulateRequest | VerifyRequest
 _Request = TypeVar("_Request", bound=_Timed)
 _Answer = TypeVar("_Answer", Analysis, Simulation)
 
 
 @dataclass(frozen=True)
-class ServerLimits:
+class Caps:
     """What the server allows a request."""
 
     limits: Limits
@@ -49,9 +51,9 @@ class Solve:
     called: a job would rather be late than fail.
     """
 
-    def __init__(self, send: Send, terms: ServerLimits, spent: float = 0) -> None:
+    def __init__(self, send: Send, caps: Caps, spent: float = 0) -> None:
         self._send = send
-        self._terms = terms
+        self._caps = caps
         self._spent = spent
         self._started = clock.now() - spent
         self._strict = False
@@ -69,35 +71,41 @@ class Solve:
     ) -> Simulation:
         return self._timed(run_simulation, request, share=share, mdp=mdp)
 
+    def assess(self, request: AssessRequest) -> Assessment:
+        """It has no answer so far, and stops its one search by itself."""
+        self._send(Deadline(self._seconds_left(request) + CLERICAL_SECONDS))
+        caps = self._caps
+        return run_assessment(caps.cut(request), limits=caps.limits, started=self._started)
+
     def validate(self, request: AnalyzeRequest) -> Validation:
-        return validate(self._terms.cut(request), self._terms.limits)
+        return validate(self._caps.cut(request), self._caps.limits)
 
     def verify(self, request: VerifyRequest) -> Verification:
         rest = request.model_copy(update={"time_limit": self._seconds_left(request)})
-        return run_verification(rest, limits=self._terms.limits, threads=self._terms.threads)
+        return run_verification(rest, limits=self._caps.limits, threads=self._caps.threads)
 
     def _seconds_left(self, request: _Timed) -> float:
-        return max(0.0, self._started + self._terms.cut(request).time_limit - clock.now())
+        return max(0.0, self._started + self._caps.cut(request).time_limit - clock.now())
 
     def _timed(self, run: Callable[..., _Answer], request: _Timed, **options: Any) -> _Answer:
         def report(so_far: _Answer) -> None:
             self._send(_progress(so_far))
             self.be_strict(request)
 
-        terms = self._terms
+        caps = self._caps
         if not self._strict:
             self._send(Deadline(self._seconds_left(request) + CLERICAL_SECONDS))
         answer = run(
-            terms.cut(request),
-            limits=terms.limits,
-            threads=terms.threads,
+            caps.cut(request),
+            limits=caps.limits,
+            threads=caps.threads,
             progress=report,
             started=self._started,
             **options,
         )
         self._send(Deadline(CLERICAL_SECONDS))
-        if terms.max_time_limit < request.time_limit and not self._seconds_left(request):
-            answer.warnings.append(f"This server cuts time_limit to {terms.max_time_limit:g} s.")
+        if caps.max_time_limit < request.time_limit and not self._seconds_left(request):
+            answer.warnings.append(f"This server cuts time_limit to {caps.max_time_limit:g} s.")
         return answer.model_copy(update={"seconds": round(answer.seconds - self._spent, 6)})
 
 
@@ -111,10 +119,10 @@ def _progress(so_far: Analysis | Simulation) -> Progress:
 
 
 def answer_body(
-    send: Send, body: bytes, terms: ServerLimits, model: type[_Timed], method: Callable[..., Answer]
+    send: Send, body: bytes, caps: Caps, model: type[_Timed], method: Callable[..., Answer]
 ) -> bytes:
     """`method` is one of `Solve`'s, and takes a `model`."""
-    solve = Solve(send, terms)
+    solve = Solve(send, caps)
     request = parse(model, body)
     solve.be_strict(request)
     return method(solve, request).to_json()

@@ -2,81 +2,89 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from phistar.app.render import policy, report, sweep_report
+from phistar.app.render import policy, report, short_answer, sweep_report
 from phistar.app.render.export import footnotes
 from phistar.app.render.heading import facts, file_name
-from phistar.app.render.quantities import declared, in_order, short_unit, written
-from phistar.app.render.results import Analysis, Simulation, Sweep
-from phistar.app.render.table import Cell, Table, mark
-from phistar.app.schema.answer import QuantityAnswer
+from phistar.app.render.quantities import bottlenecks_in_words, declared, short_unit
+from phistar.app.render.results import SHORT_DIGITS, Analysis, Simulation, Sweep, Tabular
+from phistar.app.render.table import Cell, Report, mark
+from phistar.app.schema.answer import QuantityAnswer, Settings
+from phistar.solvers.errors import InputError
+from phistar.solvers.inputs.words import quote
 from phistar.solvers.measures.registry import QUANTITIES
-from phistar.solvers.numerics.digits import show_bracket
+from phistar.solvers.numerics.digits import DIGITS, show_bracket
 
 _MOST_ROWS = 200
-_CARD_DIGITS, _BRACKET_DIGITS = 5, 9
+_BRACKET_DIGITS = 9
 
 View = dict[str, Any]
 
 
-def of_answer(answer: Analysis | Simulation | Sweep, digits: int) -> View:
-    table = answer.table(digits)
-    view = {"heading": table.heading, "alerts": table.alerts, "caveats": table.caveats}
+def of_answer(answer: Tabular, digits: int | None, full: bool) -> View:
+    table = answer.table(digits, full)
+    view: View = {"heading": table.heading, "alerts": table.alerts, "caveats": table.caveats}
+    view["table"] = of_table(table)
     if isinstance(answer, Sweep):
-        name = file_name(sweep_report.shared_facts(answer))
         swept = file_name({"over": "+".join(map(sweep_report.field_name, answer.grid))})
-        return view | {"file_name": f"{name}_{swept}", "table": of_table(table)}
-    view["file_name"] = file_name(facts(answer))
+        view["file_name"] = f"{file_name(sweep_report.shared_facts(answer))}_{swept}"
     if isinstance(answer, Simulation):
-        runs = of_table(Table.of(answer.rows(), digits, heading="Each run"))
-        return view | {"table": of_table(table) | {"folded": runs}}
-    rivals = [name for name, quantity in QUANTITIES.items() if quantity.rival]
-    ruled_out = [name for name, q in answer.quantities.items() if q.status == "not_applicable"]
-    return {
-        **view,
-        **of_quantities(answer.quantities, digits),
-        "rivals": [name for name in rivals if name not in ruled_out],
-    }
+        runs = Report.of(answer.rows(), digits or DIGITS, heading="Each run")
+        view["table"]["folded"] = of_table(runs)
+        view["file_name"] = file_name(facts(answer))
+    if isinstance(answer, Analysis):
+        whole, held = answer.table(digits, full=True), answer.quantities
+        out = [name for name in held if held[name].status == "not_applicable"]
+        view |= of_quantities(held, digits, answer.settings)
+        view |= {"heading": whole.heading, "alerts": whole.alerts, "caveats": whole.caveats}
+        view["rivals"] = [name for name, q in QUANTITIES.items() if q.rival and name not in out]
+        view["file_name"] = file_name(facts(answer))
+    return view
 
 
-def of_quantities(quantities: Mapping[str, QuantityAnswer], digits: int) -> View:
+def of_quantities(
+    quantities: Mapping[str, QuantityAnswer], digits: int | None, settings: Settings | None = None
+) -> View:
     """For the brackets of a running job too."""
-    cards = [
-        {
-            "label": declared(name).label,
-            "symbol": _plain(declared(name).symbol),
-            "text": written(quantities[name], min(digits, _CARD_DIGITS)),
-            "unit": short_unit(quantities[name].unit),
-        }
-        for name in in_order(quantities).headline
-        # Rivals are to be read side by side, with their caveats.
-        if declared(name).headline
-        and not declared(name).rival
-        and quantities[name].status != "not_applicable"
-    ]
+    cards = []
+    for line in short_answer.headlines(quantities, digits or SHORT_DIGITS, settings):
+        # A pair of bounds goes by the lower one's name, though only the upper may be there.
+        name = line.name if line.name in quantities else line.name.replace("lower", "upper")
+        unit = short_unit(quantities[name].unit)
+        cards.append(line._asdict() | {"name": name, "unit": unit, "task": declared(name).meaning})
     return {
         "cards": cards,
-        "table": of_table(report.quantity_table(quantities, digits, full=False)),
+        "table": of_table(report.quantity_table(quantities, digits or DIGITS, full=False)),
         "about": {name: _about(name, quantity) for name, quantity in quantities.items()},
     }
 
 
 def of_policy(answer: Analysis, stage: int, state: str) -> View:
-    """Of the states whose names hold `state`, or of the one state that has this name or number."""
-    rows = policy.rows(answer, policy.EXPLORATION, stage)
-    exact = [row for row in rows if str(row["state"]) == state]
-    return of_table(policy.table(exact or [row for row in rows if state in str(row["state"])], 4))
+    """Of all states, or of the one that has this name, or else this number."""
+    rows, mdp = policy.rows(answer, policy.EXPLORATION, stage), answer.mdp
+    numbers = range(mdp.index_base, mdp.index_base + mdp.states)
+    labels: Sequence[int | str] = mdp.state_names or numbers
+    label_of = dict(zip(map(str, numbers), labels, strict=False)) | {str(s): s for s in labels}
+    if state and state not in label_of:
+        raise InputError(
+            f"No state has the name or number {quote(state)}. The numbers go from {numbers[0]} to "
+            f"{numbers[-1]}."
+        )
+    if not (rows := [row for row in rows if not state or row["state"] == label_of[state]]):
+        raise InputError("No policy acts in such a state at that stage.")
+    return of_table(policy.table(rows, SHORT_DIGITS))
 
 
-def of_table(table: Table) -> View:
+def of_table(table: Report) -> View:
     marks = table.marks()
 
     def cell(shown: Cell) -> View:
         return {
             "text": shown.text,
             "number": shown.is_number,
+            "bold": shown.is_bold,
             "label": shown.label,
             "symbol": _plain(shown.symbol),
             "notes": shown.notes,
@@ -100,7 +108,7 @@ def _about(name: str, quantity: QuantityAnswer) -> View:
     closed = quantity.status == "optimal"
     details = {
         "Bracket": closed and show_bracket(quantity.lower, quantity.upper, _BRACKET_DIGITS),
-        "Bottlenecks": report.bottlenecks_in_words(quantity),
+        "Bottlenecks": bottlenecks_in_words(quantity),
         "Assumes": declared(name).assumptions,
         "Source": declared(name).source,
     }

@@ -90,7 +90,7 @@ export async function requestText() {
   // A whole request goes to the server as it was written.
   if (origin === "own" && fields === '{"mdp":{}}' && text.includes('"mdp"')) return text;
   if (!file && (origin === "log" || !text.trim())) throw new Error("Open a file first.");
-  const query = new URLSearchParams({ origin, name: file ? fileName : ".json", fields });
+  const query = new URLSearchParams({ origin, name: file ? fileName : "text.json", fields });
   return (await call("POST", `v1/view/request?${query}`, file ?? text)).text();
 }
 

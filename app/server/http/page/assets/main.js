@@ -10,6 +10,7 @@ import { Panel } from "./panel.js";
 import { formula } from "./typeset.js";
 
 const MOST_DRAWN_CELLS = 2_000_000; // of visits, which travel to the page and back
+const KINDS = { grid: "sweep", algorithm: "simulate", log: "assess" }; // by a field of the request
 const form = byId("request-form");
 const showError = (error) => showFault(form, byId("error"), error);
 const clearError = () => clearFault(form, byId("error"));
@@ -39,14 +40,11 @@ async function openLink() {
 function classify(text) {
   try {
     const request = JSON.parse(text);
-    const wrapped = ["analyze", "simulate", "sweep"].find((kind) => kind in request);
+    const wrapped = ["analyze", "assess", "simulate", "sweep"].find((kind) => kind in request);
     if (wrapped && Object.keys(request).length === 1)
       return [wrapped, request[wrapped], text.slice(text.indexOf(":") + 1, text.lastIndexOf("}"))];
-    return [
-      "grid" in request ? "sweep" : "algorithm" in request ? "simulate" : "analyze",
-      request,
-      text,
-    ];
+    const telling = Object.keys(KINDS).find((name) => name in request);
+    return [KINDS[telling] ?? "analyze", request, text];
   } catch {
     return ["analyze", null, text];
   }
@@ -122,6 +120,7 @@ document.addEventListener("drop", (event) => {
   document.body.classList.remove("dropping");
   if (!event.dataTransfer.files.length) return;
   event.preventDefault();
+  event.target.closest(".switch label")?.click(); // a file may be dropped on “A log”
   open(event.dataTransfer.files[0]);
 });
 

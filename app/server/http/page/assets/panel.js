@@ -8,7 +8,8 @@ import { Job } from "./job.js";
 import { linkTo, recall, remember } from "./memory.js";
 import { cards, plainTable, quantityTable } from "./tables.js";
 
-const TITLES = { analyze: "Analysis", simulate: "Simulation", sweep: "Sweep" };
+const TITLES = { analyze: "Analysis", assess: "Assessment", simulate: "Simulation", sweep: "Sweep" };
+const FIGURES = { assess: "What the log proves", simulate: "The runs", sweep: "Across the grid" };
 const ENDINGS = { json: ".json", csv: ".csv", latex: ".tex", request: "_request.json" };
 const PHASES = {
   waiting: "Waiting for a worker",
@@ -41,9 +42,9 @@ export class Panel {
       part.id = prefix + part.dataset.part;
       this.#parts[part.dataset.part] = part;
     }
-    const { cancel, digits, link, copy } = this.#parts;
+    const { cancel, digits, full, link, copy } = this.#parts;
     cancel.onclick = () => this.cancel();
-    digits.onchange = () => this.#showAnswer(this.run, false);
+    digits.onchange = full.onchange = () => this.#showAnswer(this.run, false);
     link.onclick = () => this.#copy(link, linkTo(this.run.text));
     copy.onclick = () => this.#copy(copy, curlCall(this.run.kind, this.run.text));
     for (const button of this.node.querySelectorAll("[data-format]"))
@@ -177,7 +178,12 @@ export class Panel {
       .then(() => setTimeout(() => (this.#resting = false), 1000));
   }
 
-  #fetchView = (body) => json("POST", `v1/view?digits=${this.#parts.digits.value}`, body);
+  get #style() {
+    const { digits, full } = this.#parts;
+    return `full=${full.checked}${digits.value && `&digits=${digits.value}`}`;
+  }
+
+  #fetchView = (body) => json("POST", `v1/view?${this.#style}`, body);
 
   #fail = (error) => (this.#parts["result-error"].textContent = error.message);
 
@@ -192,12 +198,12 @@ export class Panel {
     if (!run.answer && !run.brackets) return;
     const light = run.answer ? withoutArrays(run.answer) : JSON.stringify(run.brackets);
     const goOn = (error) => this.run === run && this.#fail(error);
-    const digits = this.#parts.digits.value;
+    const style = this.#style;
     const view = await patiently(() => this.#fetchView(light), goOn).catch((error) => {
       goOn(error);
     });
     if (this.run !== run) return;
-    if (digits !== this.#parts.digits.value) return this.#showAnswer(run, isNew);
+    if (style !== this.#style) return this.#showAnswer(run, isNew);
     this.#parts.downloads.hidden = false;
     for (const button of this.node.querySelectorAll("[data-of-answer]")) button.hidden = !run.answer;
     if (!view) return;
@@ -220,7 +226,7 @@ export class Panel {
     const { run, fileName } = this;
     this.#parts["result-error"].textContent = "";
     const own = { json: run.answer ?? JSON.stringify(run.brackets.quantities), request: run.text }[format];
-    const query = `format=${format}&digits=${this.#parts.digits.value}`;
+    const query = `format=${format}&${this.#style}`;
     const blob = own
       ? new Blob([own], { type: "application/json" })
       : await call("POST", `v1/table?${query}`, withoutArrays(run.answer));
@@ -263,8 +269,7 @@ function withoutArrays(text, kept = null) {
 }
 
 function figuresOf({ kind, answer }, light, fileName) {
-  if (kind !== "analyze")
-    return [figureCard(kind === "sweep" ? "Across the grid" : "The runs", answer, fileName)];
+  if (kind !== "analyze") return [figureCard(FIGURES[kind], answer, fileName)];
   const visits = withoutArrays(answer, "visits");
   return [
     figureCard("Chain of bounds", light, fileName, "bounds"),

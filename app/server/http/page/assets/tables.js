@@ -39,11 +39,14 @@ function frame(table, className, head, row, below, again) {
 }
 
 export function plainTable(table) {
-  const head = table.head.map(({ text, label, symbol }) =>
-    symbol ? [formula(symbol), hint(text)] : label || text,
+  const mark = (shown) => shown.mark && element("sup", {}, " ", shown.mark);
+  const head = table.head.map((shown) =>
+    shown.symbol
+      ? [formula(shown.symbol), mark(shown), hint(shown.text)]
+      : [shown.label || shown.text, mark(shown)],
   );
   const cell = (shown) =>
-    element("td", {}, content(shown), shown.mark && element("sup", {}, " ", shown.mark));
+    element("td", { className: shown.bold ? "bold" : "" }, content(shown), mark(shown));
   const row = (cells) => element("tr", {}, cells.map(cell));
   return frame(table, "rows", head, row, table.below, plainTable);
 }
@@ -99,7 +102,8 @@ export function quantityTable(table, about) {
 
 // Each card leads to its quantity's row in `table`, which has the definition and the reasons.
 export const cards = (list, table) =>
-  list.map(({ name, label, symbol, value, words, detail }) => {
+  list.map(({ name, label, symbol, value, unit, words, detail, task }) => {
+    const [notes, isBound] = [[unit, words].filter(Boolean), name.endsWith("_bound")];
     const onclick = () => {
       const row = table.querySelector(`[data-quantity=${name}]`);
       for (const details of [row.closest("details"), row.querySelector("details")])
@@ -112,6 +116,6 @@ export const cards = (list, table) =>
       "div",
       { className: "card" },
       element("dt", {}, label, symbol && [", ", formula(symbol)], " ", why),
-      element("dd", {}, number(value), hint(words), hint(detail)),
+      element("dd", {}, number(value), hint(notes.join("; ")), isBound && hint(prose(task)), hint(detail)),
     );
   });
