@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from decimal import Context
-from typing import Any, NamedTuple
+from typing import Any
 
 from phistar.app.render.table import Cell
 from phistar.app.schema.answer import Analysis, Bottleneck, Place, QuantityAnswer, Term
@@ -149,11 +149,3 @@ def bottlenecks_in_words(quantity: QuantityAnswer, most: int | None = None) -> s
     examples = "; ".join(map(words, (quantity.tied_examples or [])[:most]))
     tie = f"{'then ' * bool(ranked)}{tied:,} triples that tie{examples and ', such as '}{examples}"
     return "; ".join([*map(words, ranked), *[tie] * bool(tied)])
-
-
-class Order(NamedTuple):
-    headline: list[str]
-
-
-def in_order(names: Collection[str]) -> Order:
-    return Order(shown_names(names))

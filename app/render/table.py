@@ -135,6 +135,3 @@ def mark(notes: Iterable[str], marks: Mapping[str, str]) -> str:
 
 def sentence_case(words: str) -> str:
     return words[:1].upper() + words[1:]
-
-
-Table = Report

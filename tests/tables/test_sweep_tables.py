@@ -4,7 +4,6 @@ import json
 import random
 import re
 import statistics
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,10 +12,13 @@ import pytest
 import phistar
 from phistar import MDP, InputError
 from phistar.app.cli import main
+from phistar.app.core.analysis import run_analysis
 from phistar.app.core.grid import Grid
 from phistar.app.core.monotone import raised_points
+from phistar.app.library import sweeps
 from phistar.app.render.results import read_answer
 from phistar.app.schema.sweep import SweepRequest
+from phistar.app.server.jobs.pieces import join_pieces
 
 FORK = {
     "horizon": 2,
@@ -27,7 +29,6 @@ FORK = {
 FORKS = {"fork": FORK, "longer": FORK | {"horizon": 3}}
 BOUND = "bpi_lower_bound"
 GARNET = {"catalog": "garnet", "parameters": {"states": 4}, "horizon": 4}
-CLOSE = {"epsilon": [0.1 + step * 1e-5 for step in (2, 0, 4, 1, 3)], "delta": [0.05, 0.0501]}
 
 
 class Hasty:
@@ -134,21 +135,37 @@ def test_any_bounds_become_monotone_and_come_from_a_looser_point():
 
 
 @pytest.mark.parametrize("include", [[], ["certificates"]])
-def test_a_sweep_is_monotone_and_its_points_still_verify(include):
-    found = phistar.sweep(GARNET, CLOSE, quantities=BOUND, include=include)
-    assert_monotone(found)
-    borrowers = [point.result for point in found.points if point.result[BOUND].proved_for]
-    assert phistar.verify(MDP.from_fields(**GARNET), borrowers[0].to_dict()).passed
+def test_a_point_that_took_another_bound_still_verifies(include, monkeypatch):
+    def unlucky_at_the_tightest(*args, **options):
+        found = run_analysis(*args, **options)
+        if (found.settings.epsilon, found.settings.delta) != (0.1, 0.05):
+            return found
+        weak = found[BOUND].model_copy(update={"value": 0.0, "lower": 0.0})
+        return found.model_copy(update={"quantities": {BOUND: weak}})
+
+    monkeypatch.setattr(sweeps, "run_analysis", unlucky_at_the_tightest)
+    grid = {"epsilon": [0.1, 0.11], "delta": [0.05, 0.06]}
+    found = phistar.sweep(GARNET, grid, quantities=BOUND, include=include)
+    first, *others = (point.result for point in found.points)
+    assert first[BOUND].value == max(other[BOUND].value for other in others) > 0
+    assert bool(first[BOUND].confusions or first[BOUND].prices is not None) == bool(include)
+    assert phistar.verify(MDP.from_fields(**GARNET), first.to_dict()).passed
 
 
-def test_so_is_a_sweep_that_runs_as_a_job(tmp_path, monkeypatch):
+def test_a_job_joins_its_points_to_a_monotone_sweep():
+    grid = {"epsilon": [0.1, 0.2]}
+    points = phistar.sweep(FORK, grid, quantities=BOUND).to_dict()["points"]
+    tight, loose = (point["result"]["quantities"][BOUND] for point in points)
+    tight |= {"value": 0.0, "lower": 0.0}
+    pieces = {number: json.dumps(point).encode() for number, point in enumerate(points)}
+    body = json.dumps({"sweep": {"request": {"mdp": FORK}, "grid": grid}}).encode()
+    joined = read_answer(json.loads(bytes(join_pieces(body, pieces))))
+    assert [row[BOUND] for row in joined.rows()] == [loose["value"]] * 2 != [0, 0]
+
+
+def test_the_command_compares_learners(tmp_path, monkeypatch):
     monkeypatch.setenv("PHISTAR_DATA_DIR", str(tmp_path))
-    file, saved = tmp_path / "sweep.json", tmp_path / "saved.json"
-    file.write_text(json.dumps({"request": {"mdp": GARNET, "quantities": BOUND}, "grid": CLOSE}))
-    assert main(["sweep", str(file), "-o", str(saved)]) == 0
-    assert_monotone(read_answer(json.loads(saved.read_text())))
-
-
-def assert_monotone(found):
-    at = {tuple(point.values.values()): point.result[BOUND].value for point in found.points}
-    assert all(at[a] >= at[b] > 0 for a, b in product(at, at) if a[0] <= b[0] and a[1] <= b[1])
+    words = "sweep --mdp bandit --mdp tree --horizon 2 --algorithm covgame,policy --runs 2 -o"
+    assert main([*words.split(), str(tmp_path / "table.txt")]) == 0
+    text = (tmp_path / "table.txt").read_text("utf-8")
+    assert re.search(r"^tree .*( ± .*×\).*){2}$", text, re.MULTILINE)
