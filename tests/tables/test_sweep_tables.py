@@ -157,9 +157,9 @@ def test_a_job_joins_its_points_to_a_monotone_sweep():
     points = phistar.sweep(FORK, grid, quantities=BOUND).to_dict()["points"]
     tight, loose = (point["result"]["quantities"][BOUND] for point in points)
     tight |= {"value": 0.0, "lower": 0.0}
-    pieces = {number: json.dumps(point).encode() for number, point in enumerate(points)}
+    lines = "\n".join(f"{number} {json.dumps(point)}" for number, point in enumerate(points))
     body = json.dumps({"sweep": {"request": {"mdp": FORK}, "grid": grid}}).encode()
-    joined = read_answer(json.loads(bytes(join_pieces(body, pieces))))
+    joined = read_answer(json.loads(join_pieces(body, lines.encode())))
     assert [row[BOUND] for row in joined.rows()] == [loose["value"]] * 2 != [0, 0]
 
 
