@@ -1,5 +1,6 @@
 """The triples that most force φ* up, read off its prices. A tie is counted, and never ranked."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,16 +23,16 @@ def bottleneck_fields(mdp: MDP, measure: Measure) -> dict[str, Any]:
     if not measure.certificate:
         return {}
     listed, tied = _ranked(mdp, measure.certificate, measure.lower)
-    # One action of each state, from the first stage to the last.
-    apart = tied[np.unique(mdp.network.first_triple.searchsorted(tied, "right"), True)[1]]
-    examples = apart[np.linspace(0, apart.size - 1, min(apart.size, _MOST), dtype=int)].tolist()
+    # Spread from the first stage to the last, with one action of each state.
+    spread = (Triple.live(mdp, x) for x in tied[:: math.ceil(tied.size / _MOST) or 1].tolist())
+    examples = {(triple.stage, triple.state): triple for triple in spread}.values()
     return {
         "bottlenecks": [
             Bottleneck(**place_of(mdp, Triple.live(mdp, triple)), share=share)
             for triple, share in listed.items()
         ],
         "tied_bottlenecks": tied.size or None,
-        "tied_examples": [Place(**place_of(mdp, Triple.live(mdp, x))) for x in examples] or None,
+        "tied_examples": [Place(**place_of(mdp, triple)) for triple in examples] or None,
     }
 
 
@@ -56,15 +57,15 @@ def _ranked(mdp: MDP, proof: Certificate, lower: float) -> tuple[dict[int, float
     # Prices may rest on any one of several stages that each need all the episodes by themselves.
     needs = run_totals(mdp.first_triple_of_stage, proof.target.visits(mdp))
     full = needs >= lower * (1 - _NEGLIGIBLE) / proof.factor.upper
-    if full.sum() > 1:
+    if np.count_nonzero(full) > 1:
         return {}, np.flatnonzero(full[mdp.triple_stage] & (proof.target.weights > 0))
     share = shares(mdp, proof.target, proof.prices)
     large, tied = np.flatnonzero(share > _NEGLIGIBLE * share.max()), none
     if large.size > _MOST:
-        first_left_out = np.sort(share[large])[-1 - _MOST]
-        low, high = first_left_out * (1 - _TIED), first_left_out * (1 + _TIED)
-        tied = large[(low <= share[large]) & (share[large] <= high)]
-        large = large[share[large] > high]
+        kept = share[large]
+        first_left_out = np.sort(kept)[-1 - _MOST]
+        above = kept > first_left_out * (1 + _TIED)
+        large, tied = large[above], large[~above & (kept >= first_left_out * (1 - _TIED))]
     # Rounded, so that equal shares keep the order of their triples on any machine.
     large = large[(-share[large].astype(np.float32)).argsort(kind="stable")]
     listed = dict(zip(large.tolist(), share[large].tolist(), strict=True))
