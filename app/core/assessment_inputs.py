@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from phistar.app.schema.assess import AssessOptions
 from phistar.solvers.errors import InputError, LimitError
@@ -62,6 +63,7 @@ def read_study(log: Any, mdp: MDP | None, options: AssessOptions, limits: Limits
     )
     observed = None if options.rewards is not None else setting.knowledge.reward_range
     episodes = read_episodes(read_columns(log, options.names), states, actions, shape[0], observed)
+    pa.default_memory_pool().release_unused()  # a file's table is larger than all that follows
     # To reach a state that has no action is to end.
     acts = np.pad(setting.knowledge.possible, ((0, 0), (0, 1)), constant_values=True)
     episodes.next_state[~acts[episodes.stage + 1, episodes.next_state]] = states.count

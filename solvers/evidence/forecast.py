@@ -36,7 +36,7 @@ class Forecast(NamedTuple):
 
     def shares_of_gap(self, found: Recommendation) -> Floats:
         """By row, about how much of the gap is due to it."""
-        blame = self._by_row(self._blame(found, self.model.mean))
+        blame = self._by_row(self._blame(found, self.model.mean, self.model.seen))
         return np.asarray(blame / (blame.sum() or 1.0))
 
     def search(self, epsilon: float) -> Iterator[Next | None]:
@@ -53,7 +53,7 @@ class Forecast(NamedTuple):
         policy, cost, tried = uniform, np.zeros(known.rows), [4 * model.seen[-1]]
         for done in range(rounds):
             found, drawn, counts = self._trial(policy, tried[-1], done)
-            own = self._by_row(self._blame(found, drawn)) * np.sqrt(counts + 1)
+            own = self._by_row(self._blame(found, drawn, counts)) * np.sqrt(counts + 1)
             cost += (own / (own.sum() or 1.0) - cost) / (1 + done / 3)
             change = np.clip(found.gap / epsilon, 0.5, 1e3 ** (1 / rounds + 0.05)) ** 2
             tried.append(np.clip(tried[-1] * change, 1, MOST_EPISODES))
@@ -92,7 +92,7 @@ class Forecast(NamedTuple):
         policy = policy * (gain + 1e-30) ** (2 / 3)
         return np.asarray(policy / np.maximum(policy.sum(axis=2, keepdims=True), 1e-300))
 
-    def _blame(self, found: Recommendation, model: Outcomes) -> Floats:
+    def _blame(self, found: Recommendation, model: Outcomes, counts: Floats) -> Floats:
         """By cell, the visits of the optimistic and the recommended policy, times the bonuses."""
         known, policies = self.setting.knowledge, [found.policy]
         policies.append(greedy(known, found.upper.q))
@@ -104,8 +104,11 @@ class Forecast(NamedTuple):
             later = np.pad(values.node, ((0, 1), (0, 2)))  # the start's cell is before stage 0
             stage = np.append(stage[:-1], -1)[met.row]
             earned = known.weight[stage] * (stage >= 0) * met.reward + later[stage + 1, met.state]
-            bonus = np.append(values.q - known.reward, values.start)[cell]
-            blame[cell] += visits[cell] * np.abs(bonus - np.bincount(met.row, met.weight * earned))
+            bound = np.append(values.q - known.reward, values.start)[cell]
+            bonus = np.abs(bound - np.bincount(met.row, met.weight * earned))
+            # A guess that happens to be at the bound must not hide that a row was never tried.
+            bonus += (counts[known.cell_row[cell]] < 1) * (found.gap / len(known.row))
+            blame[cell] += visits[cell] * bonus
         return blame
 
     def _by_row(self, by_cell: Floats) -> Floats:

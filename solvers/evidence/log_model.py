@@ -11,7 +11,7 @@ from phistar.solvers.evidence.row_sets import RowSets
 from phistar.solvers.numerics.arrays import Floats, Ints, lengths
 from phistar.solvers.numerics.compiled import kernel
 
-_REWARD_LEVELS = 60  # rewards are rounded to this many steps, which keeps the model small
+_REWARD_LEVELS = 30
 _GUESSES = 4  # outcomes that are made up for each row
 _GUESSED, _FADING = 2.0, 5.0  # they count as 2 samples, and as half that once the pair has 5
 
@@ -22,17 +22,13 @@ class LogModel:
 
     def __init__(self, setting: LogSetting, counts: Outcomes, seed: int) -> None:
         known = setting.knowledge
-        self._setting, self.seen = setting, counts.totals
+        self._setting, self.seen = setting, counts.totals.round()
         self._recorded = counts.reweighted(counts.weight * (counts.state <= known.row.shape[1]))
-        low, high = known.reward_range
-        level = (high - low) / _REWARD_LEVELS or 1.0
-        rounded = (low + ((counts.reward - low) / level).round() * level).clip(low, high)
-        own = counts._replace(reward=rounded).plus(Outcomes.none(known.rows))
-        self._borrowed, pair_counts = _from_all_stages(known, own)
+        self._borrowed, pair_counts = _from_all_stages(known, self._recorded)
         guesses = _guesses(setting, pair_counts, np.random.default_rng(seed))
         prior = self._borrowed.plus(guesses)
-        self.logged = own.plus(prior._replace(weight=0 * prior.weight))  # with entries for all
-        self._weight = own.plus(prior).weight * (self.logged.state <= known.row.shape[1])
+        self.logged = counts.plus(prior._replace(weight=0 * prior.weight))  # with entries for all
+        self._weight = counts.plus(prior).weight * (self.logged.state <= known.row.shape[1])
         self.mean = self.logged._replace(weight=self._weight).normalized()
 
     def drawn(self, random: np.random.Generator) -> Outcomes:
@@ -63,8 +59,10 @@ def _from_all_stages(known: Knowledge, counts: Outcomes) -> tuple[Outcomes, Floa
     (_, states, actions), row = known.row.shape, np.arange(known.rows)
     last, pairs = np.isin(row, known.row[-1]), states * actions
     pair = np.append((row % pairs + pairs * last)[:-1], 2 * pairs)
-    counts = counts.reweighted(counts.weight * (counts.state <= states))
-    by_pair = Outcomes.tally(2 * pairs + 1, pair[counts.row], *counts[1:])
+    low, high = known.reward_range  # a few levels keep the rewards of all stages from adding up
+    level = (high - low) / _REWARD_LEVELS or 1.0
+    reward = (low + ((counts.reward - low) / level).round() * level).clip(low, high)
+    by_pair = Outcomes.tally(2 * pairs + 1, pair[counts.row], counts.state, reward, counts.weight)
     found, support = by_pair.normalized().taken(pair), _support_by_row(known)
     if support.state.size:
         allowed = np.isin(*(one.row * (states + 1) + one.state for one in (found, support)))

@@ -92,15 +92,27 @@ class LogSetting(NamedTuple):
             )
 
     def counts(self, log: Log) -> Outcomes:
-        """By row, with the start's."""
+        """By row, with the start's. Each next state's rewards are shared between the least and the
+        most that were seen, so that their mean stays. That keeps counts short, and bounds valid."""
         known, starts = self.knowledge, log.state[log.first[:-1]]
-        row = known.row[log.stage, log.state, log.action]
-        found = Outcomes.tally(known.rows, row, log.next_state, log.reward)
-        begun = np.full(starts.size, known.rows - 1)
-        twin, end = self._twin()[found.row], np.full(found.state.size, known.row.shape[1])
-        copies = (x[twin >= 0] for x in (twin, end, found.reward, found.weight))
-        found = found.plus(Outcomes.tally(known.rows, *copies))
-        return found.plus(Outcomes.tally(known.rows, begun, starts, np.zeros(starts.size)))
+        end, row = known.row.shape[1], known.row[log.stage, log.state, log.action]
+        key = row * (end + 2) + log.next_state
+        distinct = np.unique(key)
+        key = np.searchsorted(distinct, key)
+        least, most = np.full(distinct.size, np.inf), np.full(distinct.size, -np.inf)
+        np.minimum.at(least, key, log.reward)
+        np.maximum.at(most, key, log.reward)
+        share = (log.reward - least[key]) / np.where(most > least, most - least, 1.0)[key]
+        weight = np.append(np.bincount(key, 1 - share), np.bincount(key, share))
+        row, state = np.divmod(np.tile(distinct, 2), end + 2)
+        reward, twin = np.append(least, most), self._twin()[row]
+        parts = (
+            (row, state, reward, weight),
+            [x[twin >= 0] for x in (twin, np.full(row.size, end), reward, weight)],
+            (np.full(starts.size, known.rows - 1), starts, 0.0 * starts, np.ones(starts.size)),
+        )
+        found = Outcomes.tally(known.rows, *map(np.concatenate, zip(*parts, strict=True)))
+        return found.reweighted(found.weight)
 
     def with_twins(self, visits: Floats) -> Floats:
         """By row, the samples that these visits give."""

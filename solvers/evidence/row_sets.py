@@ -78,13 +78,13 @@ class RowSets(NamedTuple):
     def optimal_value(self, found: Recommendation, samples: Outcomes, delta: float) -> float:
         """A tighter bound on V*, which costs its own δ: it needs one mean of each row, not all.
 
-        `samples` has each reward as observed. `value_range` must be finite, and hold 0 and
+        `samples` has rewards that were observed, and not their means. `value_range` must be finite, and hold 0 and
         every observed reward plus the optimal value after it.
         """
         width = found.upper.start - found.lower.start
         if not width > 0:
             return found.upper.start
-        slack = width / 60  # any is valid; the best is about the bonus over twice its nats
+        slack = width / 50  # any is valid; the best is about the bonus over twice its nats
         price = slack * delta / (self.knowledge.possible[:-1, :-1].sum() + 1)
         tighter = self._replace(counts=samples)._values(1.0, None, found.upper.q, price=price)
         return min(found.upper.start, tighter.start + slack)

@@ -73,6 +73,7 @@ def read_log_file(source: str | Path | bytes, names: Names | None, name: str = "
     """By the file's own names."""
     named = {*_USUAL, *(names or {}).values()}
     table = read_table(source, name, named=named, most_rows=MOST_STEPS)
+    pa.default_memory_pool().release_unused()  # parsing takes twice the table's memory
     if len(set(headings := [*filter(None, table.column_names)])) < len(headings):
         raise InputError(f"Two of the log's columns have the same name: {listing(headings)}.")
     return dict(zip(table.column_names, table.columns, strict=True))

@@ -1,6 +1,7 @@
 """From a log's columns to its episodes, each checked, or refused with its step and the cause."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,13 +98,9 @@ def read_episodes(
         arrival[cut] = MISSING  # an automatic reset may have put the next episode's start there
     arrival[arrival < 0] = states.count + 1
     arrival[ended | (last & ~early)] = states.count
-    kept = np.flatnonzero(~closing) if closing.any() else None
-    return Log(
-        steps.first - np.append(0, closing[steps.last].cumsum()),
-        steps.batches(),
-        *(x if kept is None else x[kept] for x in (steps.stage, state, action, reward, arrival)),
-        steps.place if kept is None else lambda i: steps.place(kept[i]),
-    )
+    first = steps.first - np.append(0, closing[steps.last].cumsum())
+    kept = (column[~closing] for column in (steps.stage, state, action, reward, arrival))
+    return Log(first, steps.batches(), *kept, partial(_place, steps.names, first, steps.base))
 
 
 class _Steps:
@@ -118,14 +115,17 @@ class _Steps:
             self.require("step", step == np.floor(step), "but must be a whole number")
         episode = self._episodes(step, horizon)
         keys = [key for key in (step, episode) if key is not None]
-        rises = np.diff(episode)
-        if (rises < 0).any() or (step is not None and (np.diff(step)[rises == 0] < 0).any()):
-            self._order = np.lexsort(keys)
+        falls = np.zeros(size - 1, np.bool_) if step is None else step[1:] < step[:-1]
+        if np.any((episode[1:] < episode[:-1]) | (falls & (episode[1:] == episode[:-1]))):
+            self._order = np.lexsort(keys).astype(np.int32)
         self.first = run_starts(episode[self._order])
         self.stage = (np.arange(size) - self.first[:-1].repeat(lengths(self.first))).astype("i4")
         self.last = np.append(self.stage[1:] == 0, True)
         base = int(step is not None and step.min() == 1)
-        self.place = lambda i: f"Episode {self._episode_at(i)}, step {self.stage[i] + base}"
+        first, names = self.first, self._columns.get("episode")
+        rows = first[:-1] if isinstance(self._order, slice) else self._order[first[:-1]]
+        self.names = pa.array(np.arange(rows.size)) if names is None else names.take(rows)
+        self.base, self.place = base, partial(_place, self.names, first, base)
         if step is not None:
             self.require(
                 "step",
@@ -146,8 +146,8 @@ class _Steps:
                 raise InputError("The log needs a column `episode`, or flags that end episodes.")
             return np.append(0, np.cumsum(ends[:-1] | (horizon == 1 and not ends.any())))
         self.require("episode", ~np.asarray(pc.is_null(column, nan_is_null=True)), "but is needed")
-        if pa.types.is_primitive(column.type):
-            return np.asarray(pc.rank(column, tiebreaker="dense")).astype(np.int64)
+        if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type):
+            return np.asarray(column)
         distinct = pc.unique(column)
         order = np.arange(len(distinct))  # of first appearance, unless like ep1, ep2, ..., ep10
         parts = pc.extract_regex(distinct.cast(pa.string()), r"^(?P<a>\D*)(?P<n>\d{1,18})$")
@@ -158,11 +158,6 @@ class _Steps:
     def _entry(self, role: str, i: int) -> str:
         row = i if isinstance(self._order, slice) else self._order[i]
         return quote(self._columns[role][row].as_py())
-
-    def _episode_at(self, i: int) -> str:
-        if "episode" in self._columns:
-            return self._entry("episode", i)
-        return str(np.searchsorted(self.first, i, "right") - 1)
 
     def refuse(self, wrong: Bools, cause: Callable[[int], str]) -> None:
         _refuse(self.place, wrong, cause)
@@ -195,6 +190,11 @@ class _Steps:
         rising = batch >= np.append(batch[0], batch[:-1])
         self.require("batch", rising, "but must be a number that never falls from one episode on")
         return np.asarray(batch[self.first[:-1]])
+
+
+def _place(names: Any, first: Ints, base: int, step: int) -> str:
+    episode = int(np.searchsorted(first, step, "right")) - 1
+    return f"Episode {quote(names[episode].as_py())}, step {step - first[episode] + base}"
 
 
 def _refuse(place: Callable[[int], str], wrong: Bools, cause: Callable[[int], str]) -> None:
