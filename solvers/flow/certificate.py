@@ -22,8 +22,7 @@ from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.numerics.arrays import Floats, frozen
 from phistar.solvers.numerics.bracket import is_closed
 from phistar.solvers.numerics.columns import times, transposed_times
-from phistar.solvers.numerics.compiled import lean_kernel
-from phistar.solvers.numerics.lanes import quick_max
+from phistar.solvers.numerics.compiled import kernel, lean_kernel
 from phistar.solvers.numerics.machine import ROUNDOFF
 
 _UNDERFLOW = 1e-310  # more than all the products of one pass can lose or gain by underflow
@@ -106,21 +105,23 @@ def certify_policy(problem: FlowProblem, weights: Floats) -> tuple[float, Floats
     visits = occupancy(problem.network, policy)
     if problem.rows is not None:
         visits = transposed_times(problem.rows, visits)
-    worst = _largest_ratio(problem.demand, visits)
+    worst = float(_episodes_needed(problem.demand, visits).max())
     upper = _times_power_of_two(worst * (1 + problem.rounding), problem.exponent)
     return math.nextafter(upper, math.inf), policy
 
 
 def certify_prices(problem: FlowProblem, proposed: Floats) -> tuple[float, Floats]:
-    prices = np.empty(problem.demand.size)
-    paid, priced, last = _payable(problem.demand, frozen(proposed, np.float64), prices)
+    prices, priced, last = _usable(problem.demand, frozen(proposed, np.float64))
+    paid = _standardise(problem.demand, prices[: last + 1], float(prices.max()) or 1.0)
     if problem.rows is None:
         network = up_to_triple(problem.network, last)
         reward = prices[: network.first_triple[-1]]
     else:
         network = problem.network
         reward = times(problem.rows, prices, int(network.first_triple[-1]))
-    most = start_value(network, optimal_values(network, reward)[0]) + _UNDERFLOW
+    values, _ = optimal_values(network, reward)
+    # A probability near underflow has an absolute error, which any value may multiply.
+    most = start_value(network, values) + _UNDERFLOW * (1 + float(values.max()))
     slack = problem.rounding + ROUNDOFF * (priced + 4)
     lower = _times_power_of_two(min(paid / most, sys.float_info.max), problem.exponent)
     lower = math.nextafter(min(lower, sys.float_info.max) * (1 - slack), 0.0)
@@ -135,32 +136,34 @@ def _times_power_of_two(number: float, exponent: int) -> float:
         return math.inf
 
 
-@lean_kernel
-def _largest_ratio(demand: Floats, visits: Floats) -> float:
-    """A NaN among the visits counts as none, before it can reach `quick_max`."""
-    worst = 0.0
+@kernel
+def _episodes_needed(demand: Floats, visits: Floats) -> Floats:
+    """Written over `visits`, among which a NaN counts as none."""
     for triple in range(demand.size):
         ratio = (demand[triple] + _UNDERFLOW) / (visits[triple] - _UNDERFLOW)
         ratio = ratio if visits[triple] > 2 * _UNDERFLOW else np.inf
-        worst = quick_max(worst, ratio if demand[triple] > 0 else 0.0)
-    return worst
+        visits[triple] = ratio if demand[triple] > 0 else 0.0
+    return visits
 
 
-@lean_kernel
-def _payable(demand: Floats, proposed: Floats, prices: Floats) -> tuple[float, int, int]:
-    """Write the finite positive prices on triples with a demand, at a standard size.
-
-    Returns Σ λ·c, their number, and the last of those triples.
-    """
-    largest, paid, priced, last = 0.0, 0.0, 0, 0
+@kernel
+def _usable(demand: Floats, proposed: Floats) -> tuple[Floats, int, int]:
+    """The finite positive prices on triples with a demand, their number, and the last of them."""
+    prices, priced, last = np.empty(demand.size), 0, 0
     for triple in range(demand.size):
         usable = (demand[triple] > 0) & (proposed[triple] > 0) & (proposed[triple] < np.inf)
         prices[triple] = proposed[triple] if usable else 0.0
-        largest, priced = quick_max(largest, prices[triple]), priced + usable
-        last = max(last, triple if usable else 0)
-    for triple in range(last + 1 if largest else 0):
-        prices[triple] /= largest
-    for triple in range(last + 1):
+        priced, last = priced + usable, max(last, triple if usable else 0)
+    return prices, priced, last
+
+
+@lean_kernel
+def _standardise(demand: Floats, prices: Floats, largest: float) -> float:
+    """Scale the prices up to `_LARGEST_PRICE`, and return Σ λ·c."""
+    paid = 0.0
+    for triple in range(prices.size):
+        prices[triple] /= largest  # on its own, as the product of the two factors may overflow
+    for triple in range(prices.size):
         prices[triple] *= _LARGEST_PRICE
         paid += prices[triple] * max(demand[triple] - _UNDERFLOW, 0.0)
-    return paid, priced, last
+    return paid

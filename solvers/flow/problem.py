@@ -8,10 +8,16 @@ import numpy as np
 
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.mdp.network import Network, frozen_network, on_triples, up_to_triple
+from phistar.solvers.mdp.network import (
+    Network,
+    frozen_network,
+    on_triples,
+    outcomes_by_site,
+    up_to_triple,
+)
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen, lengths, offsets
 from phistar.solvers.numerics.columns import Columns
-from phistar.solvers.numerics.compiled import lean_kernel
+from phistar.solvers.numerics.compiled import kernel
 from phistar.solvers.numerics.lanes import quick_max
 
 SMALLEST = 1e-300
@@ -57,10 +63,6 @@ class Part(NamedTuple):
     site: Indices  # of its nodes, in the whole
     whole_size: int  # in triples
 
-    def alone(self) -> "Part":
-        """As all of its own problem."""
-        return self._replace(triples=np.arange(self.triples.size), whole_size=self.triples.size)
-
     def lift(self, proposal: Proposal) -> Proposal:
         """The same proposal for the whole, with no preference and no price elsewhere."""
         return proposal if self.triples.size == self.whole_size else proposal.mapped(self._spread)
@@ -104,7 +106,7 @@ def part_of(problem: FlowProblem, nodes: Bools) -> Part | None:
     """None if it is too large to write out stage by stage."""
     whole, kept = problem.network, nodes.nonzero()[0]
     site = whole.site.take(kept)
-    if (outcomes := int(_outcomes_by_site(whole).take(site).sum())) > MOST_OUTCOMES:
+    if (outcomes := int(outcomes_by_site(whole).take(site).sum())) > MOST_OUTCOMES:
         return None
     network, triples = _restricted_network(whole, kept, outcomes)
     demand = frozen(problem.demand.take(triples), np.float64)
@@ -112,40 +114,28 @@ def part_of(problem: FlowProblem, nodes: Bools) -> Part | None:
     return Part(own, kept, triples, site, problem.demand.size)
 
 
-def outcomes_by_node(network: Network) -> Indices:
-    return _outcomes_by_site(network).take(network.site)
-
-
-def _outcomes_by_site(network: Network) -> Indices:
-    return lengths(network.first_outcome.take(network.first_row))
-
-
+@kernel
 def heaviest_ahead(network: Network, weight: Floats) -> Floats:
     """By node, the largest weight that it has or can reach. Any threshold on it gives a part."""
-    heaviest = weight.copy()
-    _carry_back(network, heaviest, np.zeros(network.first_row.size))
-    return heaviest
-
-
-@lean_kernel
-def _carry_back(network: Network, heaviest: Floats, later: Floats) -> None:
+    heaviest, later = np.empty(weight.size), np.zeros(network.first_row.size)
     first_node, site, _, first_row, first_outcome, successor, _, _ = network
     for h in range(first_node.size - 2, -1, -1):
         for node in range(first_node[h], first_node[h + 1]):
-            most = heaviest[node]
+            most = weight[node]
             first, last = first_row[site[node]], first_row[site[node] + 1]
             for k in range(first_outcome[first], first_outcome[last]):
                 most = quick_max(most, later[successor[k]])
             heaviest[node] = most
         for node in range(first_node[h], first_node[h + 1]):
             later[site[node]] = heaviest[node]
+    return heaviest
 
 
 def _in_units_of(network: Network, exponent: Ints) -> Network:
     """The same flows, measured at each node in units of 2^exponent."""
-    outcomes = int(outcomes_by_node(network).sum())
+    outcomes = int(outcomes_by_site(network).take(network.site).sum())
     whole, _ = _restricted_network(network, np.arange(exponent.size), outcomes)
-    leaving = np.repeat(exponent, outcomes_by_node(whole))
+    leaving = np.repeat(exponent, outcomes_by_site(whole))
     gains = np.ldexp(whole.probability, leaving - exponent[whole.successor])
     start = np.ldexp(whole.start, -exponent[: whole.start.size])
     return frozen_network(whole._replace(probability=gains, start=start))
@@ -155,40 +145,21 @@ def _restricted_network(network: Network, kept: Ints, most: int) -> tuple[Networ
     """Of these nodes, which have `most` outcomes; and the numbers of its triples in the whole."""
     first_node = kept.searchsorted(network.first_node).astype(np.uint32)
     first_triple = offsets(lengths(network.first_triple).take(kept))
-    triples, latest = (
-        np.empty(first_triple[-1], np.int64),
-        np.zeros(network.first_row.size, np.uint32),
-    )
-    first_outcome = np.zeros(triples.size + 1, np.uint32)
-    successor, probability = np.empty(most, np.uint32), np.empty(most)
-    count = _copy_kept(
-        network, first_node, kept, latest, triples, first_outcome, successor, probability
-    )
-    restricted = Network(
-        first_node=first_node[: first_node.searchsorted(kept.size) + 1],  # no empty stages
-        site=np.arange(kept.size, dtype=np.uint32),
-        first_triple=first_triple,
-        first_row=first_triple,
-        first_outcome=first_outcome,
-        successor=successor[:count],
-        probability=probability[:count],
-        start=network.start.take(kept[: first_node[1]]),
-    )
-    return frozen_network(restricted), triples
+    triples, *outcomes = _copy_kept(network, first_node, kept, int(first_triple[-1]), most)
+    stages = first_node[: first_node.searchsorted(kept.size) + 1]  # none empty
+    nodes = stages, np.arange(kept.size), first_triple, first_triple
+    start = network.start.take(kept[: first_node[1]])
+    return frozen_network(Network._make((*nodes, *outcomes, start))), triples
 
 
-@lean_kernel
+@kernel
 def _copy_kept(
-    whole: Network,
-    first_node: Indices,
-    kept: Ints,
-    latest: Indices,  # each site's latest kept node so far
-    number: Ints,  # by triple, in the whole
-    first_outcome: Indices,
-    successor: Indices,
-    probability: Floats,
-) -> int:
-    """Write the outcomes among the kept nodes, and return their number."""
+    whole: Network, first_node: Indices, kept: Ints, size: int, most: int
+) -> tuple[Ints, Indices, Indices, Floats]:
+    """The numbers in the whole of the `size` kept triples, and their outcomes among kept nodes."""
+    number, first_outcome = np.empty(size, np.int64), np.zeros(size + 1, np.uint32)
+    successor, probability = np.empty(most, np.uint32), np.empty(most)
+    latest = np.zeros(whole.first_row.size, np.uint32)  # each site's latest kept node so far
     horizon = first_node.size - 1
     triples = outcomes = 0
     for h in range(horizon):
@@ -205,4 +176,4 @@ def _copy_kept(
                         outcomes += 1
                 triples += 1
                 first_outcome[triples] = outcomes
-    return outcomes
+    return number, first_outcome, successor[:outcomes], probability[:outcomes]

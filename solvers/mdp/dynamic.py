@@ -13,12 +13,12 @@ _NO_POLICY = frozen(np.empty(0), np.float64)
 
 def optimal_values(network: Network, reward: Floats) -> tuple[Floats, Floats]:
     """V* by node and Q* by triple."""
-    return _values(network, frozen(reward, np.float64), _NO_POLICY)
+    return backward_pass(network, frozen(reward, np.float64), _NO_POLICY)
 
 
 def policy_values(network: Network, reward: Floats, policy: Floats) -> tuple[Floats, Floats]:
     """V by node and Q by triple, for a policy given as the probability of each triple's action."""
-    return _values(network, frozen(reward, np.float64), frozen(policy, np.float64))
+    return backward_pass(network, frozen(reward, np.float64), frozen(policy, np.float64))
 
 
 def start_value(network: Network, values: Floats) -> float:
@@ -28,24 +28,22 @@ def start_value(network: Network, values: Floats) -> float:
 
 def occupancy(network: Network, policy: Floats) -> Floats:
     """The probability that an episode of `policy` passes through each triple."""
-    return _visits(network, frozen(policy, np.float64))
+    return forward_pass(network, frozen(policy, np.float64))
 
 
-def _values(network: Network, reward: Floats, policy: Floats) -> tuple[Floats, Floats]:
-    """Of `policy`, or optimal values if it is empty."""
+@kernel
+def backward_pass(network: Network, reward: Floats, policy: Floats) -> tuple[Floats, Floats]:
+    """V and Q of `policy`, or the optimal ones if it is empty."""
     value, q = np.empty(network.site.size), np.empty(reward.size)
     _write_values(network, reward, policy, value, q, np.zeros(network.first_row.size))
     return value, q
 
 
-def _visits(network: Network, policy: Floats) -> Floats:
+@kernel
+def forward_pass(network: Network, policy: Floats) -> Floats:
     visits = np.empty(policy.size)
     _write_visits(network, policy, visits, np.zeros(network.first_row.size))
     return visits
-
-
-# For other kernels. Python allocates for itself, which spares a first call compiling that.
-backward_pass, forward_pass = kernel(_values), kernel(_visits)
 
 
 @lean_kernel

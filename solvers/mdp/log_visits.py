@@ -22,8 +22,8 @@ def log_reachability(mdp: MDP) -> LogRange:
 
 def reachability_error(mdp: MDP) -> float:
     """The relative error of W, which goes through logarithms where it is below 2^-600."""
-    faintest = int(mdp.reachability.exponent.min())
-    return mdp.rounding * (600 - faintest if faintest else 1)
+    reach = mdp.reachability
+    return mdp.rounding * (600 - int(reach.exponent.min()) if reach.underflows else 1)
 
 
 def log_occupancy(mdp: MDP, policy: Floats) -> LogRange:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.numerics.arrays import Floats, Indices, frozen
-from phistar.solvers.numerics.columns import over_runs, run_totals
+from phistar.solvers.numerics.arrays import Floats, Indices, frozen, lengths
+from phistar.solvers.numerics.columns import run_totals
 
 
 class Network(NamedTuple):
@@ -54,6 +54,10 @@ def up_to_triple(network: Network, triple: int) -> Network:
     return up_to_stage(network, bisect_right(network.first_node.data, node_of(network, triple)) - 1)
 
 
+def outcomes_by_site(network: Network) -> Indices:
+    return lengths(network.first_outcome.take(network.first_row))
+
+
 def node_totals(network: Network, by_triple: Floats) -> Floats:
     assert by_triple.shape == (network.first_triple[-1],)
     return run_totals(network.first_triple, by_triple)
@@ -62,4 +66,4 @@ def node_totals(network: Network, by_triple: Floats) -> Floats:
 def on_triples(network: Network, by_node: Floats) -> Floats:
     """Each node's number, for each of its triples."""
     assert by_node.shape == network.site.shape
-    return over_runs(network.first_triple, by_node)
+    return by_node.astype(np.float64, copy=False).repeat(lengths(network.first_triple))

@@ -38,6 +38,6 @@ def _normalize(first_triple: Indices, weights: Floats, policy: Floats) -> None:
         for triple in range(first, last):
             policy[triple] = weights[triple] if weights[triple] > 0 else 0.0
             total += policy[triple]
-        usable = 0 < total <= 1e308  # a test against infinity compiles to ten times the code
+        usable = 0 < total <= 1e308
         for triple in range(first, last):
             policy[triple] = policy[triple] / total if usable else 1 / (last - first)

@@ -4,52 +4,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.mdp.network import Network
-from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints
-from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
+from phistar.solvers.mdp.network import Network, outcomes_by_site
+from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, lengths
+from phistar.solvers.numerics.columns import grouped
+from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 
 class Sites(NamedTuple):
     first_source: Indices
-    source: Indices  # the sites with an outcome into each site
+    source: Indices  # the sites with an outcome into each site, once for each outcome
     earliest: Ints  # the first and last stage at which each site is live
     latest: Ints
     start: Floats
 
 
 def describe_sites(network: Network) -> Sites:
-    return Sites(*_describe_sites(network))
-
-
-@kernel
-def _describe_sites(network: Network) -> tuple[Indices, Indices, Ints, Ints, Floats]:
-    sites = network.first_row.size - 1
-    first_source = np.zeros(sites + 2, np.uint32)
-    source = np.empty(network.successor.size, np.uint32)
-    for filling in (False, True):
-        last_source = np.full(sites, -1, np.int64)
-        for site in range(sites):
-            first = network.first_outcome[network.first_row[site]]
-            for to in network.successor[first : network.first_outcome[network.first_row[site + 1]]]:
-                if last_source[to] != site:
-                    last_source[to] = site
-                    if filling:
-                        source[first_source[to + 1]] = site
-                        first_source[to + 1] += 1
-                    else:
-                        first_source[to + 2] += 1
-        for site in range(0 if filling else sites):
-            first_source[site + 2] += first_source[site + 1]
-    earliest = np.full(sites, network.first_node.size, np.int64)
-    latest = np.zeros(sites, np.int64)
-    for h in range(network.first_node.size - 1):
-        for node in range(network.first_node[h], network.first_node[h + 1]):
-            earliest[network.site[node]] = min(earliest[network.site[node]], h)
-            latest[network.site[node]] = h
-    start = np.zeros(sites)
-    for node in range(network.start.size):
-        start[network.site[node]] = network.start[node]
-    return first_source, source, earliest, latest, start
+    count, widths = network.first_row.size - 1, lengths(network.first_node)
+    first_source, outcome = grouped(network.successor.copy(), count)
+    source = np.arange(count, dtype=np.uint32).repeat(outcomes_by_site(network)).take(outcome)
+    stage, site = np.arange(widths.size).repeat(widths), network.site.astype(np.int64)
+    earliest, latest = np.full(count, widths.size), np.zeros(count, np.int64)
+    np.minimum.at(earliest, site, stage)
+    np.maximum.at(latest, site, stage)
+    start = np.bincount(site[: network.start.size], network.start, count)
+    return Sites(first_source, source, earliest, latest, np.asarray(start, np.float64))
 
 
 @lean_kernel
@@ -77,19 +55,12 @@ def list_sources(sites: Sites, active: Indices, before: int, listed: Bools, foun
 
 @lean_kernel
 def write_to_nodes(network: Network, stage: int, goals: Ints, values: Floats, out: Floats) -> None:
-    """To the nodes that `goals` have at this stage, found by bisection. Most goals increase."""
+    """To the nodes that `goals` have at this stage. Most goals follow each other."""
     first, end = np.int64(network.first_node[stage]), np.int64(network.first_node[stage + 1])
     node = first
     for lane, goal in enumerate(goals):
-        if node > first and network.site[node - 1] >= goal:
-            node = first
-        beyond = end
-        while node < beyond and network.site[node] < goal:
-            middle = (node + beyond + 1) // 2
-            if middle < beyond and network.site[middle] <= goal:
-                node = middle
-            else:
-                node, beyond = node + 1, middle
+        if not (node < end and network.site[node] == goal):
+            node = first + np.searchsorted(network.site[first:end], goal)
         if node < end and network.site[node] == goal:
             out[node] = values[lane]
             node += 1

@@ -199,7 +199,8 @@ def run_starts(*keys: Ints) -> Ints:
 
 def rounding_advice(probabilities: Floats) -> str:
     """Names the cause, if rounding to four digits explains why they do not sum to 1."""
-    four = (probabilities.round(4) == probabilities) & (probabilities.round(3) != probabilities)
-    if not four.any() or abs(probabilities.sum() - 1) > 0.51e-4 * probabilities.size:
+    given = probabilities.clip(-2, 2)  # or rounding them could overflow
+    four = (given.round(4) == given) & (given.round(3) != given)
+    if not four.any() or abs(given.sum() - 1) > 0.51e-4 * given.size:
         return ""
     return " They are rounded to four digits, as R's jsonlite does unless it is given digits = NA."

@@ -8,11 +8,10 @@ from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.network import Network, frozen_network
 from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table, rounding_advice, run_starts
-from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
-from phistar.solvers.numerics.compiled import lean_kernel
+from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen, lengths, offsets
+from phistar.solvers.numerics.compiled import kernel, lean_kernel
 
 _NO_DEAD_END = -1
-_SPARSE = 32  # groups for each live one, from which sorting these beats looking at all
 
 
 class Most(NamedTuple):
@@ -45,20 +44,17 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
     next_state = frozen(table.next_state, np.int64)
     first_node = np.zeros(table.horizon + 1, np.uint32)
     node_group = np.empty(min(most_nodes, limits.live_triples) + groups, np.uint32)
-    next_group, seen_at = np.zeros(next_state.size, np.uint32), np.zeros(groups, np.uint32)
-    stages, dead_end = _walk(
+    stages, dead_end, next_group = _walk(
         first_group,
         table.state.take(heads),
         first_row,
         first_outcome,
         next_state,
         frozen(table.start_state, np.int64),
+        table.states,
         limits.live_triples,
         first_node,
         node_group,
-        next_group,
-        np.zeros(table.states, np.int64),
-        seen_at,
     )
     if dead_end != _NO_DEAD_END:
         raise InputError(
@@ -71,37 +67,25 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
             f"which is the limit; it is passed at {table.name_stage(stages)}. Lower the horizon."
         )
 
-    site = node_group[: first_node[-1]].copy()
-    first_triple, first_kept = np.zeros(site.size + 1, np.uint32), np.zeros(groups + 1, np.uint32)
-    table_row, site_of_group = np.empty(table.state.size, np.int64), seen_at
-    sites, rows, actions = _number_sites(
-        first_row, site_of_group, site, first_triple, first_kept, table_row
-    )
-    table_row, kept_outcome = table_row[:rows], np.zeros(rows + 1, np.uint32)
-    probability, ending, total = np.empty(next_state.size), np.zeros(rows), np.zeros(rows)
-    successor = np.empty(next_state.size, np.uint32)
-    kept, listed, most_outcomes, sources = _gather_rows(
-        table_row,
-        first_outcome,
-        next_state,
-        frozen(table.probability, np.float64),
-        next_group,
-        site_of_group,
-        kept_outcome,
-        successor,
-        probability,
-        ending,
-        total,
-        np.zeros(sites),
-        np.zeros(sites, np.int64),
+    node_group, actions = node_group[: first_node[-1]], lengths(first_row)
+    live = np.zeros(groups, np.bool_)
+    live[node_group] = True
+    site_of_group, table_row = live.cumsum(dtype=np.uint32) - 1, live.repeat(actions).nonzero()[0]
+    given = first_outcome, next_state, frozen(table.probability, np.float64)
+    kept_outcome, successor, probability, ending, total = _gather_rows(
+        table_row, *given, next_group, site_of_group
     )
     _check_row_sums(table, table_row, total)
-    outcomes = kept_outcome, successor[:kept], probability[:kept]
-    network = Network(
-        first_node, site, first_triple, first_kept[: sites + 1], *outcomes, table.start_mass
+    nodes = first_node, site_of_group.take(node_group), offsets(actions.take(node_group))
+    rows = offsets(actions[live]), kept_outcome, successor, probability
+    most = Most(
+        listed=int(lengths(first_outcome).take(table_row).max()),
+        outcomes=int((lengths(kept_outcome) + (ending > 0)).max()),
+        sources=int(np.bincount(successor, minlength=1).max()),
+        actions=int(actions[live].max()),
     )
-    most = Most(listed, most_outcomes, sources, actions)
-    return Unrolled(frozen_network(network), table_row, ending, most)
+    network = frozen_network(Network(*nodes, *rows, table.start_mass))
+    return Unrolled(network, table_row, ending, most)
 
 
 def _check_row_sums(table: Table, table_row: Ints, total: Floats) -> None:
@@ -124,7 +108,7 @@ def _check_row_sums(table: Table, table_row: Ints, total: Floats) -> None:
     )
 
 
-@lean_kernel
+@kernel
 def _walk(
     first_group: Ints,
     group_state: Ints,
@@ -132,18 +116,18 @@ def _walk(
     first_outcome: Indices,
     next_state: Ints,
     start_state: Ints,
+    states: int,
     max_triples: int,
     first_node: Indices,
     node_group: Indices,
-    next_group: Indices,
-    group_of: Ints,  # 1 + each state's group in the latest layer that has it
-    seen_at: Indices,  # 1 + the latest stage at which each group was seen
-) -> tuple[int, int]:
-    """Write the live groups of each stage, and 1 + the group that each followed outcome enters.
+) -> tuple[int, int, Indices]:
+    """Write the live groups of each stage, until a state has no action or `max_triples` is passed.
 
-    Returns the stages done. They stop at a state with no action, which comes second, or past
-    `max_triples`.
+    Returns the stages done, that state, and 1 + the group that each followed outcome enters.
     """
+    next_group = np.zeros(next_state.size, np.uint32)
+    group_of = np.zeros(states, np.int64)  # 1 + each state's group in the latest layer that has it
+    seen_at = np.zeros(group_state.size, np.uint32)  # 1 + the latest stage that has each group
     stationary, settled = first_group.size == 2, False
     previous = begin = end = triples = 0  # the nodes of the stage before, and of this one
     for h in range(first_node.size - 1):
@@ -153,7 +137,7 @@ def _walk(
             group_of[group_state[group]] = group + 1
         for i in range(0 if h else start_state.size):
             if group_of[start_state[i]] == 0:
-                return h, start_state[i]
+                return h, start_state[i], next_group
             node_group[end] = group_of[start_state[i]] - 1
             seen_at[node_group[end]] = 1
             end += 1
@@ -167,62 +151,24 @@ def _walk(
                 if next_state[k] != ENDS:
                     next_group[k], group = group_of[next_state[k]], group_of[next_state[k]] - 1
                     if group < low:
-                        return h, next_state[k]
+                        return h, next_state[k], next_group
                     if seen_at[group] <= h:
                         seen_at[group], node_group[end] = h + 1, group
                         end += 1
         if h and not settled:
-            _put_in_order(node_group, begin, end, seen_at, h, low, high)
+            _sort(node_group, begin, end)
             settled = end - begin == begin - previous
             for i in range(end - begin):
                 settled = settled and node_group[begin + i] == node_group[previous + i]
         for node in range(begin, end):
             triples += first_row[node_group[node] + 1] - first_row[node_group[node]]
         if triples > max_triples:
-            return h, _NO_DEAD_END
+            return h, _NO_DEAD_END, next_group
         first_node[h + 1], previous, begin = end, begin, end
-    return first_node.size - 1, _NO_DEAD_END
+    return first_node.size - 1, _NO_DEAD_END, next_group
 
 
-@lean_kernel
-def _put_in_order(
-    groups: Indices, begin: int, end: int, seen_at: Indices, h: int, low: int, high: int
-) -> None:
-    if high - low > _SPARSE * (end - begin):
-        _sort(groups, begin, end)
-        return
-    for group in range(low, high):
-        if seen_at[group] > h:
-            groups[begin] = group
-            begin += 1
-
-
-@lean_kernel
-def _number_sites(
-    first_row: Indices,
-    site_of_group: Indices,  # comes as 0 for a group that is not live
-    site: Indices,  # comes as each node's group
-    first_triple: Indices,
-    first_kept: Indices,
-    table_row: Ints,
-) -> tuple[int, int, int]:
-    """Returns the numbers of sites and of their rows, and the most rows of one."""
-    sites = rows = most = 0
-    for group in range(site_of_group.size):
-        if site_of_group[group]:
-            for row in range(first_row[group], first_row[group + 1]):
-                table_row[rows] = row
-                rows += 1
-            site_of_group[group], first_kept[sites + 1] = sites, rows
-            sites, most = sites + 1, max(most, first_row[group + 1] - first_row[group])
-    for node in range(site.size):
-        group = site[node]
-        first_triple[node + 1] = first_triple[node] + first_row[group + 1] - first_row[group]
-        site[node] = site_of_group[group]
-    return sites, rows, most
-
-
-@lean_kernel
+@kernel
 def _gather_rows(
     table_row: Ints,
     first_outcome: Indices,
@@ -230,19 +176,15 @@ def _gather_rows(
     probability: Floats,
     next_group: Indices,
     site_of_group: Indices,
-    kept_first: Indices,
-    successor: Indices,
-    kept: Floats,
-    ending: Floats,
-    total: Floats,
-    mass: Floats,
-    entering: Ints,
-) -> tuple[int, int, int, int]:
-    """Write the live rows, rescaled to sum to 1, with repeated successors added up.
+) -> tuple[Indices, Indices, Floats, Floats, Floats]:
+    """The live rows, rescaled to sum to 1, with repeated successors added up.
 
-    Returns the number of their outcomes, and the first three of `Most`.
+    Returns their offsets, successors and probabilities, and each one's ending and given total.
     """
-    count = listed = outcomes = sources = 0
+    kept_first, count = np.zeros(table_row.size + 1, np.uint32), 0
+    successor, kept = np.empty(next_state.size, np.uint32), np.empty(next_state.size)
+    ending, total = np.zeros(table_row.size), np.zeros(table_row.size)
+    mass = np.zeros(site_of_group.size)
     for i in range(table_row.size):
         row, first = table_row[i], count
         in_order = True
@@ -262,19 +204,14 @@ def _gather_rows(
         for k in range(first, count):
             kept[k] = mass[successor[k]] / total[i]
             mass[successor[k]] = 0
-            entering[successor[k]] += 1
         ending[i] /= total[i]
         kept_first[i + 1] = count
-        listed = max(listed, first_outcome[row + 1] - first_outcome[row])
-        outcomes = max(outcomes, count - first + (ending[i] > 0))
-    for site in range(entering.size):
-        sources = max(sources, entering[site])
-    return count, listed, outcomes, sources
+    return kept_first, successor[:count], kept[:count], ending, total
 
 
 @lean_kernel
 def _sort(values: Indices, first: int, last: int) -> None:
-    """Shell's sort. numba's own takes a second to compile."""
+    """Shell's sort. numba's own allocates for each row, and takes a second to compile."""
     gap = last - first
     while gap > 1:
         gap = 1 if gap < 12 else gap * 3 // 7 | 1

@@ -23,7 +23,7 @@ class Bracket:
     @classmethod
     def of(cls, number: Decimal | int) -> Self:
         """The floats around a non-negative number. Decimals neither overflow nor underflow."""
-        nearest = float(number)
+        nearest = float(Decimal(number))
         return cls(nearest, nearest) if nearest == number else cls(_down(nearest), _up(nearest))
 
     @classmethod
@@ -38,9 +38,11 @@ class Bracket:
         )
 
     def widened(self, error: float) -> Self:
+        """Each end moves outwards by at least this share of itself."""
         if error == 0 or self.upper == 0:
             return self
-        return type(self)(_down(self.lower * max(0.0, 1 - error)), _up(self.upper * (1 + error)))
+        less, more = _down(max(0.0, 1 - error)), _up(1 + error)
+        return type(self)(_down(self.lower * less), _up(self.upper * more))
 
     def __add__(self, other: "Bracket") -> "Bracket":
         if self.upper == 0 or other.upper == 0:

@@ -112,17 +112,6 @@ def _quick_max(_: Any, left: Any, right: Any) -> Any:
     return types.float64(types.float64, types.float64), emit
 
 
-def _usually(_: Any, condition: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bit = ir.IntType(1)
-        hint = builder.module.declare_intrinsic(
-            "llvm.expect", [bit], ir.FunctionType(bit, [bit] * 2)
-        )
-        return builder.call(hint, [arguments[0], bit(1)])
-
-    return types.boolean(types.boolean), emit
-
-
 def _exceeds(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = builder.fcmp_ordered(">", *arguments)
@@ -150,10 +139,8 @@ add_scaled: Callable[..., Any] = intrinsic(_add_scaled)  # (total, factor, lanes
 larger: Callable[..., Any] = intrinsic(_larger)
 add_product: Callable[..., Any] = intrinsic(_add_product)  # (total, lanes, lanes)
 added_up: Callable[..., float] = intrinsic(_added_up)
-# Of two floats. Unlike with `max`, a loop of them vectorises; but a NaN gives any result.
+# Of two floats. Unlike with `max`, a loop of them vectorises. But a NaN gives any result, so it
+# is for engines alone.
 quick_max: Callable[[float, float], float] = intrinsic(_quick_max)
-usually: Callable[[Any], bool] = intrinsic(
-    _usually
-)  # the condition, whose branch gets the registers
 exceeds: Callable[..., Any] = intrinsic(_exceeds)  # (left, right): a mask, with a bit for each lane
 either: Callable[..., Any] = intrinsic(_either)  # (mask, where it is set, elsewhere)

@@ -32,7 +32,8 @@ class LogRange(NamedTuple):
     def sums(self, starts: Ints | Indices) -> "LogRange":
         """Over the runs that begin at `starts`, none of them empty."""
         low, high = log_sums(self.low, starts), log_sums(self.high, starts)
-        slack = ROUNDOFF * (self.low.size + 4 * max(largest_finite(low), largest_finite(high)))
+        largest = max(largest_finite(low), largest_finite(high))
+        slack = ROUNDOFF * (2 * self.low.size + 16 + 4 * largest)
         return LogRange(low - slack, high + slack)
 
     def total(self) -> Bracket:

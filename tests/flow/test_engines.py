@@ -11,11 +11,11 @@ from phistar import MDP
 from phistar.solvers.errors import LimitError
 from phistar.solvers.flow import problem
 from phistar.solvers.flow.certificate import certified, lower_bound, upper_bound
-from phistar.solvers.flow.engines import lp_libraries, pieces
+from phistar.solvers.flow.engines import lp_libraries
 from phistar.solvers.flow.engines import order as engines
 from phistar.solvers.flow.engines.balancing import Balancer
 from phistar.solvers.flow.engines.bottleneck import solve_bottleneck
-from phistar.solvers.flow.engines.factoring import solve_by_factoring
+from phistar.solvers.flow.engines.interior_point import interior_point
 from phistar.solvers.flow.engines.network_flow import network_flow
 from phistar.solvers.flow.problem import Proposal, part_of, pose
 from phistar.solvers.flow.solve import minimum_flow
@@ -52,7 +52,7 @@ def test_network_flow_is_exact_and_agrees_with_the_interior_point_method(seed):
     posed = pose(mdp, Target(weights * (weights >= [0, 0.3, 0.9][seed % 3] * weights.max())))
     whole = all_of(posed)
     combinatorial = last(posed, network_flow(posed), 1e-11)
-    numerical = last(posed, solve_by_factoring(whole, Balancer(posed, 1e-6), 1e-6))
+    numerical = last(posed, interior_point(whole, Balancer(posed, 1e-6), 1e-6))
     assert combinatorial.closed(1e-11) and numerical.closed(1e-6)
     assert combinatorial.upper == pytest.approx(numerical.upper, rel=1e-6)
 
@@ -82,25 +82,9 @@ def test_the_bottleneck_alone_gives_the_value_of_the_whole(name, parameters, hor
     mdp = MDP.from_catalog(name, parameters, horizon=horizon)
     posed = pose(mdp, ones(mdp))
     reduced = last(posed, solve_bottleneck(posed, Balancer(posed, 1e-6), 1e-6))
-    whole = last(posed, solve_by_factoring(all_of(posed), Balancer(posed, 1e-6), 1e-6))
+    whole = last(posed, interior_point(all_of(posed), Balancer(posed, 1e-6), 1e-6))
     assert reduced.closed(1e-6) and whole.closed(1e-6)
     assert reduced.upper == pytest.approx(whole.upper, rel=1e-6)
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_separate_pieces_alone_give_the_value_of_the_whole(monkeypatch, seed):
-    monkeypatch.setattr(pieces, "_LEAST_NODES", 10)
-    rng, count, size = np.random.default_rng(seed), 2 + seed, 5
-    transitions = np.zeros((count * size, 2, count * size))
-    for states in rng.permutation(count * size).reshape(count, size):
-        transitions[np.ix_(states, [0, 1], states)] = rng.dirichlet(np.full(size, 0.7), (size, 2))
-    mdp = MDP.from_arrays(transitions, horizon=6, initial=rng.dirichlet(np.ones(count * size)))
-    weights = rng.random(mdp.live_triples) * (rng.random(mdp.live_triples) < 0.8)
-    target = Target(weights, proportional=bool(seed % 2))
-    posed = pose(mdp, target)
-    apart = last(posed, pieces.solve_in_pieces(posed, engines._leading_to_demand(posed), 1e-6))
-    assert apart.closed(1e-6)
-    assert apart.upper == pytest.approx(minimum_flow(mdp, target, solver="highs").upper, rel=2e-6)
 
 
 @pytest.mark.parametrize(
@@ -168,7 +152,7 @@ def test_another_engine_takes_over_from_one_that_proposes_nonsense(monkeypatch):
 
     mdp = MDP.from_catalog("river_swim", horizon=8)
     exact = minimum_flow(mdp, ones(mdp))
-    monkeypatch.setattr(engines, "solve_by_factoring", broken)
+    monkeypatch.setattr(engines, "interior_point", broken)
     rescued = minimum_flow(mdp, ones(mdp))
     assert rescued.closed(1e-6) and rescued.upper == pytest.approx(exact.upper, rel=1e-6)
 

@@ -3,7 +3,6 @@ import pytest
 from scipy.sparse import csc_array
 
 from phistar import MDP
-from phistar.solvers.flow.engines import central_path
 from phistar.solvers.flow.engines.program import scaled_program
 from phistar.solvers.flow.problem import part_of, pose
 from phistar.solvers.flow.solve import minimum_flow
@@ -11,12 +10,7 @@ from phistar.solvers.flow.target import Target
 from phistar.solvers.numerics.blas import one_blas_thread
 from phistar.solvers.numerics.cholesky import halves
 from phistar.solvers.numerics.cholesky.analysis import plan_fronts
-from phistar.solvers.numerics.cholesky.numeric import (
-    factor_front,
-    new_factor,
-    solve_backward,
-    solve_forward,
-)
+from phistar.solvers.numerics.cholesky.numeric import factorise, new_factor, solve
 from phistar.solvers.numerics.cholesky.ordering import best_elimination
 from phistar.solvers.numerics.cholesky.tree import eliminate_in, rows_of
 from phistar.solvers.numerics.spare_core import lending
@@ -32,8 +26,12 @@ def columns_of(name, horizon, **parameters):
 
 def factored(columns, plan, weight):
     factor, weight = new_factor(plan, columns), weight[plan.pattern.column]
-    fronts = range(factor.fronts.size - 1)
-    return factor if all(factor_front(factor, own, 0, weight, 0.0) for own in fronts) else None
+    batches = factorise(plan, factor, weight, 0.0)
+    try:
+        while True:
+            next(batches)
+    except StopIteration as end:
+        return factor if end.value else None
 
 
 def assert_solves(columns, plan):
@@ -42,8 +40,7 @@ def assert_solves(columns, plan):
     weight, rhs = 10 ** rng.uniform(-2, 2, matrix.shape[1]), rng.normal(size=matrix.shape[0])
     factor = factored(columns, plan, weight)
     factor.store[plan.pattern.pivot_slot] = rhs
-    for solve in solve_forward, solve_backward:
-        solve(factor.fronts, 0, factor.fronts.size - 1, factor.in_parent, factor.store)
+    solve(factor)
     solution = factor.store[plan.pattern.pivot_slot]
     assert matrix @ (weight * (matrix.T @ solution)) == pytest.approx(rhs, abs=1e-7)
 
@@ -116,7 +113,7 @@ def always_halved(monkeypatch):
 def test_halves_solve_the_normal_equations(always_halved, name, horizon, parameters):
     columns, first_node, site = columns_of(name, horizon, **parameters)
     plan = best_elimination(columns, first_node, site)
-    assert np.diff(plan.layout.first_front).min() > 0
+    assert [len(batch) for batch in plan.batches] == [2, 1]
     assert_solves(columns, plan)
     shuffled = np.random.default_rng(1).permutation(first_node[-1]).astype(np.uint32)
     assert_solves(
@@ -126,13 +123,13 @@ def test_halves_solve_the_normal_equations(always_halved, name, horizon, paramet
 
 
 @pytest.mark.parametrize(("name", "horizon", "parameters"), HALVED[1:])
-@pytest.mark.parametrize("stretch", [1, 1e9])
+@pytest.mark.parametrize("batch", [1e5, 1e9])
 def test_one_core_or_two_give_the_same_digits(
-    always_halved, monkeypatch, stretch, name, horizon, parameters
+    always_halved, monkeypatch, batch, name, horizon, parameters
 ):
     mdp = MDP.from_catalog(name, parameters, horizon=horizon)
     target = Target(np.ones(mdp.live_triples), proportional=True)
-    monkeypatch.setattr(central_path, "_STRETCH", stretch)
+    monkeypatch.setattr(halves, "_BATCH", batch)
     with one_blas_thread():
         alone = minimum_flow(mdp, target)
         with lending(True):

@@ -8,7 +8,7 @@ from phistar.solvers.flow.problem import SMALLEST
 from phistar.solvers.mdp.dynamic import send_on
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices
-from phistar.solvers.numerics.columns import row_mean, two_row_means
+from phistar.solvers.numerics.columns import row_mean
 from phistar.solvers.numerics.compiled import lean_kernel
 from phistar.solvers.numerics.lanes import quick_max
 
@@ -177,11 +177,10 @@ def _look_back(
             row, own, mean, best = first_row[site[node]], reward[node], 0.0, 0.0
             for triple in range(first_triple[node], first_triple[node + 1]):
                 first, last = first_outcome[row], first_outcome[row + 1]
+                q = row_mean(successor, chance, first, last, later)
                 if pricing:
-                    q, onward = two_row_means(successor, chance, first, last, later, raised_later)
+                    onward = row_mean(successor, chance, first, last, raised_later)
                     prices[triple], best = onward, quick_max(best, onward)
-                else:
-                    q = row_mean(successor, chance, first, last, later)
                 gain[triple] = own + q
                 mean += split[triple] * (own + q)
                 row += 1

@@ -10,9 +10,9 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
-from phistar.solvers.flow.certificate import FlowBracket
+from phistar.solvers.flow.certificate import FlowBracket, certified
 from phistar.solvers.flow.engines.balancing import Balancer
-from phistar.solvers.flow.engines.factoring import solve_alone
+from phistar.solvers.flow.engines.interior_point import interior_point
 from phistar.solvers.flow.problem import FlowProblem, Part, Proposal, heaviest_ahead, part_of
 from phistar.solvers.numerics.arrays import Bools, lengths
 
@@ -80,7 +80,9 @@ def _grown_core(problem: FlowProblem, guide: Balancer, core: Bools) -> tuple[Boo
 
 
 def _solve_core(part: Part, tolerance: float) -> Generator[Proposal, None, FlowBracket | None]:
-    bracket = None
-    for bracket in solve_alone(part, tolerance, tolerance):  # noqa: B007
+    own, bracket = part.problem, None
+    alone = part._replace(triples=np.arange(own.demand.size), whole_size=own.demand.size)
+    proposals = interior_point(alone, Balancer(own, tolerance), tolerance)
+    for bracket in certified(own, proposals, tolerance):  # noqa: B007
         yield Proposal()
     return bracket

@@ -16,7 +16,7 @@ from phistar.solvers.flow.problem import FlowProblem, Proposal
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices
 from phistar.solvers.numerics.columns import run_totals
-from phistar.solvers.numerics.compiled import lean_kernel
+from phistar.solvers.numerics.compiled import kernel, lean_kernel
 
 _MARGIN = 1 + 2.0**-44  # keeps a tight cut from falling short by rounding
 _FAR = 2**32 - 1  # the label of a node that can reach no surplus
@@ -36,13 +36,9 @@ def network_flow(problem: FlowProblem) -> Iterator[Proposal]:
     """For a deterministic problem."""
     network, demand = problem.network, problem.demand
     nodes, triples, starts = network.site.size, demand.size, network.start.size
-    head, deficit = np.empty(triples, np.uint32), np.zeros(nodes + 1)
-    first, first_in = np.zeros(nodes + 1, np.uint32), np.zeros(nodes, np.uint32)
-    arcs = np.empty(2 * triples, np.uint32), np.empty(2 * triples, np.uint32)
-    graph = _Graph(first, first_in, *arcs)
+    head, deficit, arcs = _link(network, demand)
+    graph, episodes, extra, prices = _Graph(*arcs), 0.0, np.zeros(triples), None
     label, queue = np.zeros(nodes, np.uint32), np.zeros(nodes + 1, np.uint32)
-    _link(network, demand, head, deficit, graph, np.empty(network.first_row.size, np.uint32), queue)
-    deficit, episodes, extra, prices = deficit[:-1], 0.0, np.zeros(triples), None
     unsettled = [np.arange(nodes, dtype=np.uint32)]  # each is a cut of the one before
     # The first cut is the best run of whole stages.
     crossing = run_totals(network.first_node, deficit).cumsum()
@@ -67,20 +63,17 @@ def network_flow(problem: FlowProblem) -> Iterator[Proposal]:
     yield Proposal(extra, prices)
 
 
-@lean_kernel
-def _link(
-    network: Network,
-    demand: Floats,
-    head: Indices,
-    deficit: Floats,
-    graph: _Graph,
-    node_of: Indices,  # by site, in the next stage
-    latest: Indices,  # by node: 1 + the last that was linked to it
-) -> None:
-    """Write the graph, and the node that each triple leads to. One more node stands for the end."""
+@kernel
+def _link(network: Network, demand: Floats) -> tuple[Indices, Floats, tuple[Indices, ...]]:
+    """The node that each triple leads to, where one more stands for the end; each node's deficit
+    when every triple carries its demand; and the fields of the graph."""
     first_node, site, first_triple, first_row, first_outcome, successor, _, _ = network
-    first, first_in, other_end, arc_triple = graph
-    nodes, horizon = site.size, first_node.size - 1
+    nodes, triples, horizon = site.size, demand.size, first_node.size - 1
+    head, deficit = np.empty(triples, np.uint32), np.zeros(nodes + 1)
+    first, first_in = np.zeros(nodes + 1, np.uint32), np.zeros(nodes, np.uint32)
+    other_end, arc_triple = np.empty(2 * triples, np.uint32), np.empty(2 * triples, np.uint32)
+    node_of = np.empty(first_row.size, np.uint32)  # by site, in the next stage
+    latest = np.zeros(nodes, np.uint32)  # by node: 1 + the last that was linked to it
     for h in range(horizon):
         for node in range(first_node[h + 1], first_node[min(h + 2, horizon)]):
             node_of[site[node]] = node
@@ -106,6 +99,7 @@ def _link(
             to = other_end[arc]
             other_end[latest[to]], arc_triple[latest[to]] = node, arc_triple[arc]
             latest[to] += 1
+    return head, deficit[:-1], (first, first_in, other_end, arc_triple)
 
 
 @lean_kernel

@@ -1,46 +1,23 @@
-"""The work of an interior-point iteration, as jobs on one share of the fronts and their columns."""
+"""One iteration of Mehrotra's predictor-corrector, for min c·x with A·x = b and x ≥ 0.
 
-from typing import Annotated, Any, NamedTuple
+The dual slacks are z = c − Aᵀ·y. Each Newton direction solves
 
-import numpy as np
-from numpy.typing import NDArray
+    A·(x + dx) = b,    Aᵀ·dy + dz = c − Aᵀ·y − z,    z·dx + x·dz = the change wanted of x·z
+
+by the normal equations A·(x/z)·Aᵀ. Gondzio's correctors then lengthen the step.
+"""
+
+from typing import NamedTuple
 
 from phistar.solvers.numerics.arrays import Floats
-from phistar.solvers.numerics.cholesky.halves import TOP
-from phistar.solvers.numerics.cholesky.numeric import (
-    Factor,
-    factor_front,
-    solve_backward,
-    solve_forward,
-)
+from phistar.solvers.numerics.cholesky.numeric import Factor, solve
 from phistar.solvers.numerics.columns import add_product, write_transposed_product
 from phistar.solvers.numerics.compiled import lean_kernel
-from phistar.solvers.numerics.lanes import quick_max
 
-# Each of PREDICT, CENTRE and CORRECT begins a solve, and FINISH ends it.
-FACTOR, PREDICT, CENTRE, CORRECT, FINISH, FORESEE, MOVE = range(1, 8)
-
-_SLICE = 5e9  # flops
-_u = np.uint64  # indices of this type need no check for being negative
-
-SHARE = np.dtype(
-    [(name, np.int64) for name in ("begin", "end", "unfactored")]  # fronts
-    + [(name, np.float64) for name in ("primal", "dual", "products")]  # what its last job found
-)
-Shares = Annotated[NDArray[np.void], SHARE]
-STATE = np.dtype(
-    [
-        ("shift", np.float64),  # the share by which the diagonal is raised
-        ("failed", np.int64),  # at a pivot that is not positive
-        ("swapped", np.int64),  # whether the second direction is the one kept
-        ("centre", np.float64),  # what each x·z should become
-        ("primal", np.float64),  # the steps along the kept direction
-        ("dual", np.float64),
-        ("products", np.float64),  # Σ x·z
-        ("iterations", np.int64),
-    ]
-)
-State = Annotated[Any, STATE]
+_CENTRING_POWER = 5  # Mehrotra has 3; this takes fewer iterations on flows
+_LONG_STEP = 0.9  # needs no corrector
+_USEFUL_GAIN = 0.03  # in the sum of both step lengths, for which another corrector is tried
+_LOW, _HIGH = 0.3, 3.0  # a corrector keeps each x·z within these multiples of their target
 
 
 class Point(NamedTuple):
@@ -50,74 +27,85 @@ class Point(NamedTuple):
     z: Floats
 
 
-class System(NamedTuple):
-    """dx + weight·dz = aim, A·(x + dx) = b and Aᵀ·dy + dz = residual."""
-
-    b: Floats  # by slot
+class Iterate(NamedTuple):
     point: Point
-    residual: Floats  # costs − Aᵀ·y − z, which is all that matters of the multipliers y
+    b: Floats  # by slot of the factor
+    residual: Floats  # c − Aᵀ·y − z, which is all that matters of y
     weight: Floats  # x/z
-    aim: Floats  # the change wanted of x·z, over z
-    first: Point  # one direction is kept, while a solve writes the other
-    second: Point
+    change: Floats  # wanted of x·z, over z
+    direction: Point  # this and the next are working space
+    trial: Point
 
 
 @lean_kernel
-def do_job(
-    job: int, own: int, shares: Shares, state: State, system: System, factor: Factor
-) -> None:
-    """On the share `own`. The jobs are one kernel, as each more would add to the first call."""
-    b, (x, z), residual, weight, aim, (dx, dz), (new_dx, new_dz) = system
-    if state.swapped:
-        dx, dz, new_dx, new_dz = new_dx, new_dz, dx, dz
-    share, store = shares[own], factor.store
-    first, last = factor.fronts[share.begin], factor.fronts[share.end]
-    own_columns = first.first_column, last.first_column
-    begin, end = _u(own_columns[0]), _u(own_columns[1])
-    primal, dual, centre, products = state.primal, state.dual, state.centre, 0.0
-    if job == FACTOR:
-        ready = own < TOP or shares[0].unfactored + shares[1].unfactored == 0
-        flops = 0.0
-        while ready and share.unfactored and flops < _SLICE and not state.failed:
-            at = share.end - share.unfactored
-            if not factor_front(factor, at, own & 1, weight, state.shift):
-                state.failed = True
-            share.unfactored -= 1
-            front = factor.fronts[at]
-            flops += front.pivots * front.rows * front.rows
-    elif job == FINISH:
-        solve_backward(factor.fronts, share.begin, share.end, factor.in_parent, store)
-        write_transposed_product(factor.columns, *own_columns, store, new_dz)
-        primal = dual = 0.5
-        for j in range(begin, end):
-            along_z, inverse = residual[j] + new_dz[j], -1 / (x[j] * z[j])
-            along_x = aim[j] - weight[j] * along_z
-            primal = quick_max(primal, along_x * z[j] * inverse)
-            dual = quick_max(dual, along_z * x[j] * inverse)
-            new_dx[j], new_dz[j] = along_x, along_z
-        share.primal, share.dual = 1 / primal, 1 / dual
-    elif job == FORESEE:
-        for j in range(begin, end):
-            products += (x[j] + primal * dx[j]) * (z[j] + dual * dz[j])
-    elif job == MOVE:
-        for j in range(begin, end):
-            moved_x, moved_z = x[j] + primal * dx[j], z[j] + dual * dz[j]
-            x[j], z[j], products = moved_x, moved_z, products + moved_x * moved_z
-        for j in range(begin, end):
-            weight[j], aim[j], residual[j] = x[j] / z[j], -x[j], residual[j] * (1 - dual)
-    else:
-        for j in range(begin, end if job == CENTRE else begin):
-            aim[j] += (centre - dx[j] * dz[j]) / z[j]
-        # Pull the products that would stray back towards the centre.
-        for j in range(begin, end if job == CORRECT else begin):
-            product = (x[j] + primal * dx[j]) * (z[j] + dual * dz[j])
-            wanted = min(max(product, 0.3 * centre), 3 * centre)
-            aim[j] += max(wanted - product, -3 * centre) / z[j]
-        for j in range(begin, end):
-            new_dx[j] = x[j] + aim[j] - weight[j] * residual[j]
-        # With the signs changed, so that the slots will hold −dy.
-        for i in range(_u(first.first_slot), _u(last.first_slot)):
-            store[i] = -b[i]
-        add_product(factor.columns, *own_columns, new_dx, store)
-        solve_forward(factor.fronts, share.begin, share.end, factor.in_parent, store)
-    share.products = products
+def mehrotra_step(factor: Factor, iterate: Iterate, gap: float, correctors: int) -> float:
+    """Move the iterate, whose normal equations are factored. Takes and returns its gap Σ x·z."""
+    (x, z), _, residual, weight, change, direction, trial = iterate
+
+    # The predictor aims at x·z = 0.
+    for j in range(x.size):
+        change[j] = -x[j]
+    primal, dual = _newton_direction(factor, iterate, direction)
+    (dx, dz), affine_gap = direction, 0.0
+    for j in range(x.size):
+        affine_gap += (x[j] + min(primal, 1.0) * dx[j]) * (z[j] + min(dual, 1.0) * dz[j])
+
+    # The corrector aims at the central path, and allows for the predictor's second-order term.
+    target = (affine_gap / gap) ** _CENTRING_POWER * gap / x.size
+    for j in range(x.size):
+        change[j] += (target - dx[j] * dz[j]) / z[j]
+    primal, dual = _newton_direction(factor, iterate, direction)
+
+    # Each of Gondzio's correctors pulls back the products that would stray on a longer step.
+    for _ in range(correctors):
+        if min(primal, dual) > _LONG_STEP:
+            break
+        (dx, dz), far_x, far_z = direction, min(1.0, 2 * primal + 0.25), min(1.0, 2 * dual + 0.25)
+        for j in range(x.size):
+            product = (x[j] + far_x * dx[j]) * (z[j] + far_z * dz[j])
+            wanted = min(max(product, _LOW * target), _HIGH * target)
+            change[j] += max(wanted - product, -_HIGH * target) / z[j]
+        new_primal, new_dual = _newton_direction(factor, iterate, trial)
+        gain = min(new_primal, 1.0) + min(new_dual, 1.0) - min(primal, 1.0) - min(dual, 1.0)
+        if gain > 0:
+            direction, trial, primal, dual = trial, direction, new_primal, new_dual
+        if not gain > _USEFUL_GAIN:
+            break
+
+    # The step stops short of the boundary, by less as the steps near 1.
+    fraction = max(0.92, 0.5 + 0.5 * min(primal, dual, 0.998))
+    primal, dual = min(1.0, fraction * primal), min(1.0, fraction * dual)
+    (dx, dz), gap = direction, 0.0
+    for j in range(x.size):
+        new_x, new_z = x[j] + primal * dx[j], z[j] + dual * dz[j]
+        x[j], z[j], gap = new_x, new_z, gap + new_x * new_z
+    for j in range(x.size):
+        weight[j], residual[j] = x[j] / z[j], residual[j] * (1 - dual)
+    return gap
+
+
+@lean_kernel
+def _newton_direction(factor: Factor, iterate: Iterate, direction: Point) -> tuple[float, float]:
+    """Write it, and return the longest steps along it, up to 2, that keep x and z positive."""
+    (x, z), b, residual, weight, change, _, _ = iterate
+    (dx, dz), minus_dy = direction, factor.store
+    for j in range(x.size):
+        dx[j] = x[j] + change[j] - weight[j] * residual[j]
+    for i in range(b.size):
+        minus_dy[i] = -b[i]
+    add_product(factor.columns, dx, minus_dy)
+    solve(factor)
+    write_transposed_product(factor.columns, minus_dy, dz)
+    for j in range(x.size):
+        dz[j] += residual[j]
+        dx[j] = change[j] - weight[j] * dz[j]
+    return _longest_step(x, dx), _longest_step(z, dz)
+
+
+@lean_kernel
+def _longest_step(values: Floats, direction: Floats) -> float:
+    step = 2.0
+    for j in range(values.size):
+        if values[j] + step * direction[j] < 0:
+            step = -values[j] / direction[j]
+    return step

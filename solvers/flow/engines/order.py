@@ -7,13 +7,13 @@ from typing import Literal
 from phistar.solvers.errors import LimitError
 from phistar.solvers.flow.engines.balancing import Balancer
 from phistar.solvers.flow.engines.bottleneck import solve_bottleneck
-from phistar.solvers.flow.engines.factoring import solve_by_factoring
+from phistar.solvers.flow.engines.interior_point import interior_point
 from phistar.solvers.flow.engines.lp_libraries import LIBRARIES, solve_by
 from phistar.solvers.flow.engines.network_flow import network_flow
-from phistar.solvers.flow.engines.pieces import solve_in_pieces
 from phistar.solvers.flow.problem import (
     MOST_OUTCOMES,
     FlowProblem,
+    Part,
     Proposal,
     by_engine,
     heaviest_ahead,
@@ -21,7 +21,6 @@ from phistar.solvers.flow.problem import (
 )
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import node_totals
-from phistar.solvers.numerics.arrays import Bools
 
 Solver = Literal["auto", "highs", "cvxpy"]
 
@@ -41,10 +40,8 @@ def proposals(
     balancer = Balancer(problem, tolerance)
     if mdp.pass_work(problem.demand.size) > _WORTH_REDUCING * (_SELDOM if problem.even else 1):
         yield from by_engine("bottleneck", solve_bottleneck(problem, balancer, tolerance))
-    nodes = _leading_to_demand(problem)
-    yield from by_engine("interior point", solve_in_pieces(problem, nodes, tolerance))
-    part = part_of(problem, nodes)
-    if part and (yield from solve_by_factoring(part, balancer, tolerance)):
+    part = _part_leading_to_demand(problem)
+    if part and (yield from interior_point(part, balancer, tolerance)):
         yield from _by_libraries(mdp, problem, "highs", deadline)
     else:
         yield from _balance_until_stalled(balancer)
@@ -53,7 +50,7 @@ def proposals(
 def _by_libraries(
     mdp: MDP, problem: FlowProblem, solver: Solver, deadline: float
 ) -> Iterator[Proposal]:
-    part = part_of(problem, _leading_to_demand(problem))
+    part = _part_leading_to_demand(problem)
     if part is None:
         raise LimitError(
             f'solver "{solver}" takes at most {MOST_OUTCOMES:,} transition probabilities, counted '
@@ -78,6 +75,6 @@ def _balance_until_stalled(balancer: Balancer) -> Iterator[Proposal]:
     yield Proposal(balancer.flow, balancer.prices, "balancing")
 
 
-def _leading_to_demand(problem: FlowProblem) -> Bools:
+def _part_leading_to_demand(problem: FlowProblem) -> Part | None:
     need = node_totals(problem.network, problem.demand)
-    return (need if need.all() else heaviest_ahead(problem.network, need)) > 0
+    return part_of(problem, (need if need.all() else heaviest_ahead(problem.network, need)) > 0)

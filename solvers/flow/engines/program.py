@@ -11,9 +11,9 @@ import numpy as np
 
 from phistar.solvers.flow.problem import FlowProblem, Proposal
 from phistar.solvers.mdp.network import Network, on_triples
-from phistar.solvers.numerics.arrays import Floats, frozen
+from phistar.solvers.numerics.arrays import Floats, Indices, frozen
 from phistar.solvers.numerics.columns import Columns
-from phistar.solvers.numerics.compiled import lean_kernel
+from phistar.solvers.numerics.compiled import kernel
 
 
 class Program(NamedTuple):
@@ -34,19 +34,17 @@ def scaled_program(problem: FlowProblem, reach: Floats) -> Program:
     demand = problem.demand / by_triple
     unit = float(demand.max())
     demand /= unit
-    network, rhs = problem.network, np.zeros(reach.size)
+    *columns, rhs = _assemble(problem.network, frozen(reach, np.float64), demand)
+    return Program(Columns._make(columns), rhs, demand, by_triple, unit)
+
+
+@kernel
+def _assemble(
+    network: Network, reach: Floats, demand: Floats
+) -> tuple[Indices, Indices, Floats, Floats]:
     entries = demand.size + network.successor.size + network.start.size
     first, row = np.empty(demand.size + 2, np.uint32), np.empty(entries, np.uint32)
-    columns = Columns(first, row, np.empty(entries))
-    _assemble(network, frozen(reach, np.float64), demand, columns, rhs)
-    return Program(columns, rhs, demand, by_triple, unit)
-
-
-@lean_kernel
-def _assemble(
-    network: Network, reach: Floats, demand: Floats, columns: Columns, rhs: Floats
-) -> None:
-    first, row, value = columns
+    value, rhs = np.empty(entries), np.zeros(reach.size)
     at = 0
     for node in range(reach.size):
         for triple in range(network.first_triple[node], network.first_triple[node + 1]):
@@ -62,3 +60,4 @@ def _assemble(
     first[demand.size], first[demand.size + 1] = at, row.size
     for node in range(network.start.size):
         row[at + node], value[at + node] = node, -network.start[node] / reach[node]
+    return first, row, value, rhs

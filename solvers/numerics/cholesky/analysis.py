@@ -11,10 +11,10 @@ import numpy as np
 
 from phistar.solvers.numerics.arrays import Indices, Ints
 from phistar.solvers.numerics.cholesky import tiles
-from phistar.solvers.numerics.cholesky.halves import TOP, in_shares
+from phistar.solvers.numerics.cholesky.halves import TOP, Batch, in_batches, in_shares
 from phistar.solvers.numerics.cholesky.tree import FLOP, Fronts, Rows, Tree, overhead
 from phistar.solvers.numerics.columns import Columns, grouped
-from phistar.solvers.numerics.compiled import lean_kernel
+from phistar.solvers.numerics.compiled import kernel, lean_kernel
 from phistar.solvers.numerics.lanes import TILE
 
 _PAIR = 0.8  # the cost of adding one product of two entries
@@ -22,7 +22,6 @@ _PAIR = 0.8  # the cost of adding one product of two entries
 
 class Layout(NamedTuple):
     fronts: Fronts
-    first_front: Ints  # of one half, of the other, and of the top; and their number
     in_parent: Indices  # by slot: that of the same row in the parent
     origin: Ints  # by slot: the entry for slots i ≥ j of a front is store[origin[j] + i]
 
@@ -43,33 +42,33 @@ class Elimination(NamedTuple):
     scratch: int  # an offset, of room for each half
     size: int
     cost: float
+    batches: list[Batch]
 
 
 def plan_fronts(columns: Columns, tree: Tree) -> Elimination:
     fronts, front_of, first_front = in_shares(tree)
     home = front_of.take(tree.leading)
     first_column, column = grouped(home, fronts.size - 1)
-    fronts["first_column"] = first_column[:-1]
+    fronts["first_column"] = first_column
     slots = int(fronts["rows"].sum()) + TILE * (1 + fronts.size)
-    layout = Layout(fronts, first_front, np.empty(slots, np.uint32), np.empty(slots, np.int64))
+    layout = Layout(fronts, np.empty(slots, np.uint32), np.empty(slots, np.int64))
     order = tree.order.take(grouped(front_of, fronts.size - 1)[1])
-    # Here and below, a copy only gives room of the right size and type.
+    # A copy only gives room of the right size and type.
     first, slot, entry = columns.first.copy(), columns.row.copy(), columns.row.copy()
     pattern = Pattern(first, slot, entry, column, order.copy())
-    scratch = place_fronts(layout, np.zeros(6, np.int64), np.zeros(6, np.int64))
-    room = list_rows(
-        layout, pattern, columns.first, tree.rows, order, home, home.copy(), home.copy()
-    )
-    return Elimination(layout, pattern, scratch, scratch + 2 * room, tree.cost)
+    scratch = _place_fronts(fronts, first_front, layout.origin)
+    room = _list_rows(layout, pattern, columns.first, tree.rows, order, home)
+    batches = in_batches(tree, fronts, first_front)
+    return Elimination(layout, pattern, scratch, scratch + 2 * room, tree.cost, batches)
 
 
-@lean_kernel
-def place_fronts(layout: Layout, height: Ints, peak: Ints) -> int:
+@kernel
+def _place_fronts(fronts: Fronts, first_front: Ints, origin: Ints) -> int:
     """Updates live on two stacks for each share, by the parity of depth, so none is ever moved.
 
     Returns where they end.
     """
-    fronts, first_front, _, origin = layout
+    height, peak = np.zeros(6, np.int64), np.zeros(6, np.int64)
     count, end = fronts.size - 1, tiles.ZEROS + TILE
     for own in range(count + 1):
         front = fronts[own]
@@ -106,22 +105,22 @@ def place_fronts(layout: Layout, height: Ints, peak: Ints) -> int:
     return end
 
 
-@lean_kernel
-def list_rows(
+@kernel
+def _list_rows(
     layout: Layout,
     pattern: Pattern,
     first_entry: Indices,
     rows: Rows,
     order: Indices,
     home: Indices,
-    begin: Indices,  # by column of A: where its first entry goes
-    free: Indices,  # and where its next other one does
 ) -> int:
     """Add each row in turn to the fronts on the paths from its columns' to its own.
 
     Returns the scratch space that a front needs.
     """
     fronts, i, room = layout.fronts, 0, 0
+    # By column of A: where its first entry goes, and where its next other one does.
+    begin, free = np.empty(home.size, np.uint32), np.empty(home.size, np.uint32)
     for j in range(home.size):
         column, at = pattern.column[j], pattern.first[j]
         begin[column], free[column] = at, at + 1

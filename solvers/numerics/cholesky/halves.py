@@ -1,20 +1,24 @@
 """Two halves of a tree of fronts that can be worked on at once, and the top that needs both."""
 
 import heapq
+from itertools import pairwise
 
 import numpy as np
 
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints
 from phistar.solvers.numerics.cholesky.tree import Fronts, Tree, front_costs, fronts_of
 
+Batch = tuple[tuple[int, int], ...]  # one range of fronts, or two that can be factored at once
+
 TOP = 2
-_WORTH_HALVING, _ENTRY = 1.5e5, 12  # in the tree's cost units; the second for each entry of A
+_WORTH_HALVING = 6e5  # in the tree's cost units: several times the start of a thread
+_BATCH = 2e8  # in the same units: the work between two pauses
 _BRANCH = 0.08  # of the cost: the least in a subtree that may become a half
 _EVEN = 0.53  # of the work below the top: a subtree with no more is not split
 
 
 def worth_halving(tree: Tree) -> bool:
-    return _WORTH_HALVING < tree.cost + _ENTRY * tree.rows.entry.size < np.inf
+    return _WORTH_HALVING < tree.cost < np.inf
 
 
 def in_shares(tree: Tree) -> tuple[Fronts, Indices, Ints]:
@@ -31,6 +35,17 @@ def in_shares(tree: Tree) -> tuple[Fronts, Indices, Ints]:
     fronts["parent"] = number.take(fronts["parent"])
     first = share.take(order).searchsorted([0, 1, TOP, TOP + 1])
     return fronts, number.take(front_of).astype(np.uint32), first
+
+
+def in_batches(tree: Tree, fronts: Fronts, first: Ints) -> list[Batch]:
+    """For shares that begin at `first`, in an order in which they can be factored."""
+    if not worth_halving(tree):
+        return [((0, fronts.size - 1),)]
+    spent = np.append(0, front_costs(fronts).cumsum())
+    count = 1 + int(spent[-1] / _BATCH)
+    marks = np.linspace(spent[first[:-1]], spent[first[1:]], count + 1, axis=1)
+    one, other, top = map(pairwise, spent.searchsorted(marks).tolist())
+    return [*(zip(one, other, strict=True) if first[TOP] else ()), *zip(top)]
 
 
 def _halved(cost: Floats, above: Ints) -> Ints:

@@ -1,8 +1,7 @@
-"""Factoring A·D·Aᵀ by a plan of fronts, and solving with the factor, a share of them at a time.
+"""Factoring A·D·Aᵀ by a plan of dense fronts, and solving with the factor."""
 
-Each half may be worked on by its own thread. The top comes after them, or on the way back, before.
-"""
-
+from collections.abc import Generator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,9 @@ from phistar.solvers.numerics.cholesky.analysis import Elimination
 from phistar.solvers.numerics.cholesky.tree import Fronts
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
+from phistar.solvers.numerics.spare_core import both
 
 _TILED = 300  # rows of a front, up to which LAPACK is slower
-_WIDE = 64  # rows of an update, from which it pays to clear only its lower half
 _u = np.uint64  # indices of this type need no check for being negative, so their loops vectorise
 _ONE = _u(1)
 
@@ -33,41 +32,56 @@ class Factor(NamedTuple):
 
 
 def new_factor(plan: Elimination, columns: Columns) -> Factor:
-    (fronts, _, in_parent, origin), pattern = plan.layout, plan.pattern
+    (fronts, in_parent, origin), pattern = plan.layout, plan.pattern
     store = aligned_zeros(plan.size, np.float64)
     arranged = Columns(pattern.first, pattern.slot, columns.value.take(pattern.entry))
     room = (plan.size - plan.scratch) // 2
     return Factor(fronts, in_parent, origin, arranged, store, plan.scratch, room)
 
 
+def factorise(
+    plan: Elimination, factor: Factor, weight: Floats, shift: float
+) -> Generator[bool, None, bool]:
+    """For D = `weight`, with the diagonal raised by the share `shift`.
+
+    Yields False between batches. Returns whether all pivots were positive.
+    """
+    for count, batch in enumerate(plan.batches):
+        if count and len(plan.batches) > 2:
+            yield False
+        calls = [
+            partial(_factor_fronts, factor, begin, end, half, weight, shift)
+            for half, (begin, end) in enumerate(batch)
+        ]
+        if not (all(both(*calls)) if len(calls) > 1 else calls[0]()):
+            return False
+    return True
+
+
 @lean_kernel
-def factor_front(factor: Factor, own: int, half: int, weight: Floats, shift: float) -> bool:
-    """With the diagonal raised by the share `shift`. False at a pivot that is not positive."""
+def _factor_fronts(
+    factor: Factor, begin: int, end: int, half: int, weight: Floats, shift: float
+) -> bool:
     fronts, in_parent, origin, columns, store, scratch, room = factor
-    front = fronts[own]
-    pivots, rest = front.pivots, front.rows - front.pivots
-    stride, size = tiles.padded(front.rows, pivots)
-    update_stride, update_size = tiles.padded(rest, rest)
-    _clear(store, front.panel, size)
-    if rest < _WIDE:
+    for own in range(begin, end):
+        front = fronts[own]
+        pivots, rest = front.pivots, front.rows - front.pivots
+        stride, size = tiles.padded(front.rows, pivots)
+        update_stride, update_size = tiles.padded(rest, rest)
+        _clear(store, front.panel, size)
         _clear(store, front.update, update_size)
-    for j in range(0 if rest < _WIDE else update_size // update_stride):
-        above = j // tiles.WIDTH * tiles.WIDTH  # no tile reaches these rows
-        _clear(store, front.update + j * update_stride + above, update_stride - above)
-    _add_columns(fronts, own, columns, weight, 1 + shift, origin, store, scratch + half * room)
-    child = front.first_child
-    while child >= 0:
-        _add_update(fronts, child, in_parent, origin, store)
-        child = fronts[child].next_sibling
-    blocks = front.panel, stride, front.update, update_stride, pivots, rest
-    if front.rows <= _TILED:
-        positive = tiles.eliminate(store, *blocks)
-    else:
-        positive = lapack.eliminate(store, *blocks)
-    for j in range(pivots):
-        diagonal = _u(front.panel + j * stride + j)
-        store[diagonal] = 1 / store[diagonal]  # so that solving needs no division
-    return positive
+        _add_columns(fronts, own, columns, weight, 1 + shift, origin, store, scratch + half * room)
+        child = front.first_child
+        while child >= 0:
+            _add_update(fronts, child, in_parent, origin, store)
+            child = fronts[child].next_sibling
+        blocks = store, front.panel, stride, front.update, update_stride, pivots, rest
+        if not (tiles.eliminate(*blocks) if front.rows <= _TILED else lapack.eliminate(*blocks)):
+            return False
+        for j in range(pivots):
+            diagonal = _u(front.panel + j * stride + j)
+            store[diagonal] = 1 / store[diagonal]  # so that solving needs no division
+    return True
 
 
 @lean_kernel
@@ -98,15 +112,9 @@ def _add_columns(
             if span:  # BLAS adds the pairs without the column's first entry
                 store[_u(block + count * span + one - low)] = root * value[a]
                 continue
-            column, b = origin[one], a + _ONE
-            store[_u(column + one)] += scaled * value[a] * raised
-            while b < last:
-                store[_u(column + slot[b])] += scaled * value[b]
-                b += _ONE
-                if b == last:  # two at a time, which keeps the compiler from unrolling it further
-                    break
-                store[_u(column + slot[b])] += scaled * value[b]
-                b += _ONE
+            store[_u(origin[one] + one)] += scaled * value[a] * raised
+            for b in range(a + _ONE, last):
+                store[_u(origin[one] + slot[b])] += scaled * value[b]
     if span:
         lapack.outer_product(store, block, scratch, span, end - begin)
         for i in range(span):
@@ -143,23 +151,15 @@ def _add_update(
 
 
 @lean_kernel
-def solve_forward(fronts: Fronts, begin: int, end: int, in_parent: Indices, store: Floats) -> None:
-    """A row's right-hand side is the sum of its slots."""
-    for own in range(begin, end):
+def solve(factor: Factor) -> None:
+    """A row's right-hand side is the sum of its slots, and each of them gets its solution."""
+    fronts, in_parent, store = factor.fronts, factor.in_parent, factor.store
+    for own in range(fronts.size - 1):
         front = fronts[own]
-        below = front.first_child
-        while below >= 0:
-            child = fronts[below]
-            for i in range(child.first_slot + child.pivots, child.first_slot + child.rows):
-                store[in_parent[_u(i)]] += store[_u(i)]
-            below = child.next_sibling
         tiles.solve_forward(store, front.panel, front.pivots, front.rows, front.first_slot)
-
-
-@lean_kernel
-def solve_backward(fronts: Fronts, begin: int, end: int, in_parent: Indices, store: Floats) -> None:
-    """Each slot gets the solution for its row."""
-    for own in range(end - 1, begin - 1, -1):
+        for i in range(front.first_slot + front.pivots, front.first_slot + front.rows):
+            store[in_parent[_u(i)]] += store[_u(i)]
+    for own in range(fronts.size - 2, -1, -1):
         front = fronts[own]
         for i in range(front.first_slot + front.pivots, front.first_slot + front.rows):
             store[_u(i)] = store[in_parent[_u(i)]]

@@ -9,41 +9,26 @@ import numpy as np
 from phistar.solvers.numerics.arrays import Indices, Ints, lengths
 from phistar.solvers.numerics.cholesky.analysis import Elimination, plan_fronts
 from phistar.solvers.numerics.cholesky.halves import worth_halving
-from phistar.solvers.numerics.cholesky.tree import Rows, Tree, eliminate_in, rows_of
+from phistar.solvers.numerics.cholesky.tree import Rows, eliminate_in, rows_of
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
-from phistar.solvers.numerics.spare_core import both
 
 _LARGEST_STORE = 150_000_000  # numbers of 8 bytes
 _WORTH_DISSECTING = 20  # cost of the sweep, per entry of A
-_WIDE = 3  # pairs of rows in one stage, per entry of A
-_WORTH_SHARING = 20_000  # entries
-_LEAF = 24
+_LEAF = 24  # rows of a part that is not cut again
 _MAY_WIN = 0.8  # a cut between sites scores about as it did in the part that this was cut from
 _TWO_ENDS = 1.15  # what a sweep from both ends may cost, over one from the last stage
 
 
-def best_elimination(
-    columns: Columns, first_node: Indices, site: Indices, room: float = 1.0
-) -> Elimination | None:
-    """`site` is each row's in the MDP's own network. None if no order fits in the share `room` of
-    the memory for a factor."""
-    largest = int(room * _LARGEST_STORE)
+def best_elimination(columns: Columns, first_node: Indices, site: Indices) -> Elimination | None:
+    """`site` is each row's in the MDP's own network. None if no order fits in memory."""
     backwards = np.arange(first_node[-1], dtype=np.uint32)[::-1].copy()
-    rows, widths = rows_of(columns, backwards.size), lengths(first_node)
-
-    def dissect() -> Indices:
-        stage = np.arange(widths.size).repeat(widths)
-        return _dissect(columns, rows, stage, site, backwards.copy())
-
-    def sweep() -> Tree:
-        return eliminate_in(rows, backwards, largest)
-
-    # Where stages are wide, the dissection will probably be wanted, and a spare core can begin it.
-    wide = backwards.size**2 / widths.size > _WIDE * columns.row.size > _WIDE * _WORTH_SHARING
-    order, tree = both(dissect, sweep) if wide else (None, sweep())
+    rows = rows_of(columns, backwards.size)
+    tree = eliminate_in(rows, backwards, _LARGEST_STORE)
     if tree.cost > _WORTH_DISSECTING * columns.row.size:
-        rival = eliminate_in(rows, dissect() if order is None else order, int(tree.below.sum()))
+        stage = np.arange(first_node.size - 1).repeat(lengths(first_node))
+        order = _dissect(columns, rows, stage, site, backwards.copy())
+        rival = eliminate_in(rows, order, int(tree.below.sum()))
         tree = min(tree, rival, key=lambda candidate: candidate.cost)
     if tree.order is backwards and worth_halving(tree):
         # From both ends, the sweep has two halves.
@@ -52,7 +37,7 @@ def best_elimination(
     if tree.cost == np.inf:
         return None
     plan = plan_fronts(columns, tree)
-    return plan if plan.size <= largest else None
+    return plan if plan.size <= _LARGEST_STORE else None
 
 
 def _inwards(first_node: Indices) -> Indices:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints, lengths
 from phistar.solvers.numerics.columns import Columns, grouped
-from phistar.solvers.numerics.compiled import inlined, lean_kernel
+from phistar.solvers.numerics.compiled import inlined, kernel
 
 # Costs are rough nanoseconds for one factorisation and its few solves.
 FLOP, _ENTRY, _FRONT, _UPDATE_ENTRY = 0.02, 2.3, 400.0, 0.8
@@ -63,10 +63,7 @@ def rows_of(columns: Columns, count: int) -> Rows:
 
 def eliminate_in(rows: Rows, order: Indices, most_entries: int) -> Tree:
     """No column may be empty."""
-    leading, tree = np.empty(rows.columns, np.uint32), np.zeros((2, order.size), np.int64)
-    parent, below = tree[0], tree[1]
-    cost = _grow_tree(rows, order, most_entries, leading, parent, below, order.copy())
-    return Tree(rows, order, leading, parent, below, cost)
+    return Tree(rows, order, *_grow_tree(rows, order, most_entries))
 
 
 def fronts_of(tree: Tree, branch: float) -> tuple[Fronts, Indices]:
@@ -74,13 +71,9 @@ def fronts_of(tree: Tree, branch: float) -> tuple[Fronts, Indices]:
 
     Two branches that each cost `branch` stay apart from their fork.
     """
-    parent, counts = tree.parent, np.zeros((2, tree.parent.size), np.int64)
-    pivots, subtree = counts[0], counts[1]
-    exact, work = np.zeros(parent.size), np.zeros(parent.size)
-    count = _merge(parent, tree.below, branch, pivots, subtree, exact, work)
-    fronts, front_of = np.zeros(count + 1, _FRONT_TYPE), np.empty(parent.size, np.uint32)
-    _number(parent, tree.below, pivots, subtree, fronts, front_of)
-    return fronts, front_of
+    pivots, subtree = _merge(tree.parent, tree.below, branch)
+    fronts = np.zeros(np.count_nonzero(pivots) + 1, _FRONT_TYPE)
+    return fronts, _number(tree.parent, tree.below, pivots, subtree, fronts)
 
 
 def front_costs(fronts: Fronts) -> Floats:
@@ -98,19 +91,11 @@ def overhead(rest: float) -> float:
     return _FRONT + (_UPDATE_ENTRY * rest / 2 + 10) * rest
 
 
-@lean_kernel
-def _grow_tree(
-    rows: Rows,
-    order: Indices,
-    most_entries: int,
-    leading: Indices,
-    parent: Ints,
-    below: Ints,
-    visited_by: Indices,
-) -> float:
-    entries, cost = 0, 0.0
-    for column in range(leading.size):
-        leading[column] = order.size
+@kernel
+def _grow_tree(rows: Rows, order: Indices, most_entries: int) -> tuple[Indices, Ints, Ints, float]:
+    leading, visited_by = np.empty(rows.columns, np.uint32), np.empty(order.size, np.uint32)
+    parent, below = np.zeros(order.size, np.int64), np.zeros(order.size, np.int64)
+    leading[:], entries, cost = order.size, 0, 0.0
     for i in range(order.size):
         # Row i of the factor is the union of the tree's paths from its columns' leading rows.
         visited_by[i], parent[i] = i, -1
@@ -127,27 +112,17 @@ def _grow_tree(
                     parent[j] = i
                 j = np.uint64(parent[j])
         if entries > most_entries:
-            return np.inf
+            return leading, parent, below, np.inf
     for i in range(order.size):
         cost += _pivot_cost(float(below[i]))
-    return cost
+    return leading, parent, below, cost
 
 
-@lean_kernel
-def _merge(
-    parent: Ints,
-    below: Ints,
-    branch: float,
-    pivots: Ints,
-    subtree: Ints,
-    exact: Floats,
-    work: Floats,
-) -> int:
-    """A front's last pivot gets their number, and that of the fronts in its subtree.
-
-    Returns the number of fronts.
-    """
-    count = 0
+@kernel
+def _merge(parent: Ints, below: Ints, branch: float) -> tuple[Ints, Ints]:
+    """At each front's last pivot: the number of its pivots, and of the fronts in its subtree."""
+    pivots, subtree = np.zeros(parent.size, np.int64), np.zeros(parent.size, np.int64)
+    exact, work = np.zeros(parent.size), np.zeros(parent.size)
     for j in range(parent.size):
         exact[j] = _pivot_cost(float(below[j]))
         work[j] += exact[j]
@@ -165,16 +140,13 @@ def _merge(
                 pivots[j], pivots[up] = 0, k - 1
                 exact[up] += exact[j]
             subtree[up] += subtree[j] - (pivots[j] == 0)
-        count += pivots[j] > 0
-    return count
+    return pivots, subtree
 
 
-@lean_kernel
-def _number(
-    parent: Ints, below: Ints, pivots: Ints, subtree: Ints, fronts: Fronts, front_of: Indices
-) -> None:
+@kernel
+def _number(parent: Ints, below: Ints, pivots: Ints, subtree: Ints, fronts: Fronts) -> Indices:
     """From the last. Meanwhile a front's `first_child` is the next number for a child."""
-    next_root = fronts.size - 2
+    front_of, next_root = np.empty(parent.size, np.uint32), fronts.size - 2
     for j in range(parent.size - 1, -1, -1):
         up = parent[j]
         if pivots[j] == 0:
@@ -190,3 +162,4 @@ def _number(
         front_of[j], front = own, fronts[own]
         front.pivots, front.rows = pivots[j], pivots[j] + below[j]
         front.parent, front.first_child = above, own - 1
+    return front_of
