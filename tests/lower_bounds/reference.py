@@ -18,17 +18,27 @@ class Plain:
     live: np.ndarray
     start: np.ndarray
     discount: float = 1.0
+    pooled: bool = False
+    known_support: bool = False
+    reached: np.ndarray | None = None  # the live triples, where `live` has more
 
     @classmethod
-    def of(cls, dense, discount=1.0):
+    def of(cls, dense, discount=1.0, pooled_counts=False, known_support=False):
         going = dense.transitions * ~dense.terminal
         ends = (dense.transitions * dense.terminal).sum(axis=-1, keepdims=True)
         p = np.concatenate((going, ends), axis=-1)
-        return cls(p, dense.rewards, dense.live(), dense.initial * ~dense.terminal, discount)
+        start = dense.initial * ~dense.terminal
+        plain = cls(p, dense.rewards, dense.live(), start, discount, pooled_counts, known_support)
+        if pooled_counts:  # a change can bring any state to any stage
+            plain.live = np.broadcast_to(dense.available & ~dense.terminal[:, None], p.shape[:3])
+        plain.reached = dense.live()
+        return plain
 
     @property
     def can_end(self):
-        return self.start.sum() < 1 - 1e-12 or bool((self.p[:-1, ..., -1] * self.live[:-1]).any())
+        return self.start.sum() < 1 - 1e-12 or bool(
+            (self.p[:-1, ..., -1] * self.reached[:-1]).any()
+        )
 
     def backwards(self, reward, p=None):
         """V* and the value gaps, where mass that ends or is missing earns nothing more."""
@@ -48,12 +58,19 @@ class Plain:
         return self.r * self.discount ** np.arange(len(self.r))[:, None, None]
 
     def changed(self, change):
-        p, r = self.p.copy(), self.r.copy()
+        p, r, reached = self.p.copy(), self.r.copy(), self.reached
+        if self.pooled:
+            change = {
+                k: [[h, *x] for x in rows for h in range(len(r))] for k, rows in change.items()
+            }
+            reached = np.broadcast_to(reached.any(axis=0), (len(r) + 1, *r.shape[1:]))
         for h, s, a, *_ in change["transitions"]:
             p[int(h), int(s), int(a)] = 0
         for h, s, a, to, mass in change["transitions"]:
-            assert self.live[int(h), int(s), int(a)] and mass >= 0
-            assert self.can_end if to == -1 else self.live[int(h) + 1, int(to)].any()
+            own = self.p[int(h), int(s), int(a), int(to)] > 0
+            assert reached[int(h), int(s), int(a)] and mass >= 0
+            assert own or (self.can_end if to == -1 else reached[int(h) + 1, int(to)].any())
+            assert own or not (self.known_support and mass)
             p[int(h), int(s), int(a), int(to)] += mass
         for h, s, a, mean in change["rewards"]:
             r[int(h), int(s), int(a)] = mean
@@ -96,6 +113,9 @@ def covering_row(plain, confusion, epsilon, delta, sigma):
     w, t = confusion["order"], confusion["mix"]
     cost = (1 - t) * first.backwards(first.counted)[1] + t * second.backwards(second.counted)[1]
     assert -base.backwards(-cost, np.minimum(first.p, second.p))[0] > epsilon
+    if w is None:
+        shared = np.minimum(base.p, np.minimum(first.p, second.p)).sum(axis=-1)
+        return np.where((first.r != base.r) | (second.r != base.r), 1, 1 - shared) / (1 - 2 * delta)
     one, two = base.divergence(first, sigma), base.divergence(second, sigma)
     if w == 1:
         assert one.max() < 1e-25
@@ -109,3 +129,12 @@ def bound(plain, confusions, epsilon, delta, sigma=1.0):
         return 0.0
     prices = sum(c["weight"] * covering_row(plain, c, epsilon, delta, sigma) for c in confusions)
     return sum(c["weight"] for c in confusions) / plain.backwards(prices)[0]
+
+
+def proved(plain, entry, epsilon, delta, sigma=1.0):
+    """What a quantity's certificate proves: its confusions, or else the prices of the floor."""
+    if "prices" not in entry:
+        return bound(plain, entry.get("confusions"), epsilon, delta, sigma)
+    prices = np.array(entry["prices"])
+    paid = prices.max(axis=0) if plain.pooled else prices
+    return (1 - 2 * delta) * paid.sum() / plain.backwards(prices)[0]

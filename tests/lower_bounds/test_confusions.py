@@ -8,7 +8,7 @@ import pytest
 
 import phistar
 from phistar import MDP
-from tests.lower_bounds.reference import NAMES, Plain, bound, covering_row
+from tests.lower_bounds.reference import NAMES, Plain, covering_row, proved
 from tests.support.random_mdps import random_mdp
 
 BPI, NOISY, FREE = NAMES
@@ -37,7 +37,7 @@ def test_plain_numpy_gets_each_bound_from_its_certificate(seed):
     }
     result, found = solved(mdp, **settings)
     for name in NAMES:
-        again = bound(Plain.of(dense, discount), found[name].get("confusions"), **settings)
+        again = proved(Plain.of(dense, discount), found[name], **settings)
         assert found[name]["value"] <= again * (1 + 1e-9)
         assert found[name]["value"] == pytest.approx(again, rel=1e-6)
         assert ("reason" in found[name]) == (again == 0) != ("explanation" in found[name])

@@ -7,7 +7,8 @@ import pytest
 
 from phistar import MDP
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted
-from phistar.solvers.measures.methods.confusions.check import Hypotheses, least_episodes
+from phistar.solvers.measures.methods.confusions.check import least_episodes
+from phistar.solvers.measures.methods.confusions.hypotheses import Hypotheses
 from phistar.solvers.measures.methods.confusions.written import from_proofs
 
 DELTA = 0.05
@@ -21,12 +22,15 @@ RAISED = [[0, 0, 1, 1, 0.8], [0, 0, 1, 2, 0.2]]
 KL = 0.4 * math.log(0.4 / 0.8) + 0.6 * math.log(0.6 / 0.2)
 
 
-def proves(unknown="transitions", epsilon=0.05, sigma=1.0, **changes):
+def proves(
+    unknown="transitions", epsilon=0.05, sigma=1.0, mdp=ARMS, knows=(False, False), **changes
+):
     arrays = {"weight": 1, "order": 1, "mix": 0.5, "first_transitions": [], "first_rewards": []}
     arrays |= {"second_transitions": RAISED, "second_rewards": []} | changes
+    arrays = {name: value for name, value in arrays.items() if value is not None}
     proof = Proof("confusion", {name: np.array(value, float) for name, value in arrays.items()})
-    hypotheses = Hypotheses(ARMS, unknown, epsilon, DELTA, sigma)
-    return least_episodes(hypotheses, from_proofs(ARMS, [proof]))
+    hypotheses = Hypotheses(mdp, unknown, epsilon, DELTA, sigma, *knows)
+    return least_episodes(hypotheses, from_proofs(hypotheses, [proof]))
 
 
 def test_honest_certificates_prove_what_working_by_hand_gives():

@@ -156,6 +156,3 @@ def _mixed(game: AllocationGame, columns: Floats, proof: Proof) -> float:
         raise Refuted("The weights of its proof are no mix.")
     design = proof.numbers("design", game.mdp.live_triples, most=2)
     return game.worth_at_least(weights / weights.sum() @ columns, design)
-
-
-Contest = AllocationGame

@@ -2,12 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Unpack
 
+import numpy as np
+
+from phistar.solvers.flow.target import Target
+from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.plan import (
     EPISODES,
     PER_LOG,
+    Demand,
     Description,
     Estimate,
     NotApplicable,
@@ -15,21 +21,20 @@ from phistar.solvers.measures.evaluation.plan import (
     Plan,
     Quantity,
     quantity,
+    solving,
 )
-from phistar.solvers.measures.evaluation.proofs import Proof
+from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
 from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
-from phistar.solvers.measures.methods.asymptotic import MOST_POLICIES, Contest, proved_bracket
+from phistar.solvers.measures.methods.asymptotic import AllocationGame, proved_bracket
 from phistar.solvers.measures.methods.asymptotic_search import narrow_asymptotic
-from phistar.solvers.measures.methods.confusions.check import (
-    Confusion,
-    Hypotheses,
-    Unknown,
-    least_episodes,
-)
+from phistar.solvers.measures.methods.confusions.check import Confusion, least_episodes
 from phistar.solvers.measures.methods.confusions.explanation import explain
+from phistar.solvers.measures.methods.confusions.hypotheses import Hypotheses, Unknown
 from phistar.solvers.measures.methods.confusions.search import best_confusions
 from phistar.solvers.measures.methods.confusions.written import as_proofs, from_proofs
+from phistar.solvers.measures.methods.deterministic import MOST_POLICIES
+from phistar.solvers.measures.quantities.pooled import coverage_pooled
 from phistar.solvers.numerics.bracket import Bracket
 
 _SOURCE = (
@@ -38,23 +43,46 @@ _SOURCE = (
 )
 
 
-def _by_confusions(name: str, unknown: Unknown, **given: Unpack[Description]) -> Quantity:
+def _by_confusions(
+    name: str, unknown: Unknown, told: str, **given: Unpack[Description]
+) -> Quantity:
+    """`told` is what the learner is given, in a few words."""
+    noisy = unknown == "rewards"
+
     def hypotheses(question: Question) -> Hypotheses:
-        inputs = question.inputs
+        inputs, table = question.inputs, question.mdp.table
         if inputs.delta >= 0.5:
             raise NotApplicable(f"It needs δ < 1/2, and δ is {inputs.delta:g}.")
-        sigma = inputs.sigma if unknown == "rewards" else 1.0
-        return Hypotheses(question.mdp, unknown, inputs.epsilon, inputs.delta, sigma)
+        by_stage = table.stage is not None or (noisy and np.ndim(table.reward) == 2)
+        if inputs.pooled_counts and by_stage:
+            raise NotApplicable("pooled_counts needs a stationary MDP, and this is given by stage.")
+        accuracy = inputs.epsilon, inputs.delta, inputs.sigma if noisy else 1.0
+        knowledge = inputs.pooled_counts, inputs.known_support and not noisy
+        return Hypotheses(question.mdp, unknown, *accuracy, *knowledge)
 
     def plan(question: Question) -> Plan:
         held, exhaustive = hypotheses(question), question.inputs.exhaustive
-        key = name, held.epsilon, held.delta, held.sigma, exhaustive
-        task = question.workspace.shared(key, lambda: Task(_narrow(held, exhaustive)))
+        floor = _estimate(held, [], 0.0)
+        if noisy:
+            yield (phase := _floor(question, held))
+            floor = phase.read()
+        # A workspace is of one MDP, so the other fields tell its searches apart.
+        fields = held.epsilon, held.delta, held.sigma, held.pooled_counts, held.known_support
+        key = name, *fields, exhaustive, floor.bracket.lower
+        task = question.workspace.shared(key, lambda: Task(_narrow(held, exhaustive, floor)))
         yield Phase((task,), lambda: task.latest)
 
     def check(question: Question, proofs: Sequence[Proof]) -> Estimate:
-        held, confusions = hypotheses(question), from_proofs(question.mdp, proofs)
-        return _estimate(held, least_episodes(held, confusions), confusions)
+        held = hypotheses(question)
+        confusions = from_proofs(held, proofs)
+        found = [_estimate(held, confusions, least_episodes(held, confusions))]
+        if noisy and of_kind(proofs, FLOW):
+            found.append(_floor(replace(question, proofs=proofs), held).read())
+        return max(found, key=lambda estimate: estimate.bracket.lower)
+
+    def assumes(inputs: Inputs) -> str:
+        support = "" if noisy else f"; {'known' if inputs.known_support else 'unknown'} support"
+        return f"{told}{support}; counts {'' if inputs.pooled_counts else 'not '}pooled"
 
     description: Description = {
         "kind": "lower_bound",
@@ -67,81 +95,115 @@ def _by_confusions(name: str, unknown: Unknown, **given: Unpack[Description]) ->
         "headline": True,
         "rests_on_guarantee": True,
         "check": check,
+        "assumes": assumes,
     }
     description.update(given)
     return Quantity(name=name, function=plan, **description)
 
 
-def _narrow(hypotheses: Hypotheses, exhaustive: bool) -> Iterator[Estimate]:
-    best = _estimate(hypotheses, 0.0, [])
+def _floor(question: Question, hypotheses: Hypotheses) -> Phase:
+    """(1 − 2δ)·φ*(1 on the triples whose visits a policy can choose), proved by φ*'s prices."""
+    wanted = hypotheses.optional_visits().astype(np.float64)
+    factor = Bracket.of(1 - 2 * Decimal(hypotheses.delta))
+
+    def scaled(flow: Estimate) -> Estimate:
+        if not flow.bracket.lower:
+            return _estimate(hypotheses, [], 0.0)
+        return Estimate(
+            Bracket((flow.bracket * factor).lower, math.inf),
+            note="It is (1 − 2δ) times the episodes that visit everything once, and rests on the "
+            "means having no range.",
+            proofs=lambda: [Proof(FLOW, {"prices": p.arrays["prices"]}) for p in flow.proofs()],
+            explanation=(
+                "A mean that was never observed could be enormous, or enormously negative. So a "
+                "learner must visit all that a policy can avoid, with probability 1 − 2δ each.",
+            ),
+        )
+
+    if not hypotheses.pooled_counts:
+        return solving(question, Demand(Target(wanted))).mapped(scaled)
+    pooled = replace(question, inputs=replace(question.inputs, pooled_target=wanted))
+    if (proofs := question.proofs) is not None and (check := coverage_pooled.check):
+        return Phase((), lambda: scaled(check(pooled, proofs)))
+    return next(coverage_pooled.function(pooled)).mapped(scaled)
+
+
+def _narrow(hypotheses: Hypotheses, exhaustive: bool, best: Estimate) -> Iterator[Estimate]:
     yield best
-    for found in () if hypotheses.obstacle else best_confusions(hypotheses, exhaustive):
-        best = _estimate(hypotheses, *found) if found else best
+    search = best_confusions(hypotheses, exhaustive, best.bracket.lower)
+    for bound, confusions in () if hypotheses.obstacle else search:
+        best = _estimate(hypotheses, confusions, bound) if bound > best.bracket.lower else best
         yield best
 
 
-def _estimate(hypotheses: Hypotheses, bound: float, confusions: Sequence[Confusion]) -> Estimate:
+def _estimate(hypotheses: Hypotheses, confusions: Sequence[Confusion], bound: float) -> Estimate:
     none_found = (
         "No two MDPs were found that differ only as allowed, and share no ε-optimal policy."
     )
     return Estimate(
         Bracket(bound, math.inf),
         why_open=None if bound else hypotheses.obstacle or none_found,
-        proofs=lambda: as_proofs(hypotheses.mdp, confusions),
+        proofs=lambda: as_proofs(hypotheses, confusions),
         explanation=explain(hypotheses, confusions),
     )
 
 
+_OPTIONS = "epsilon", "delta", "pooled_counts", "exhaustive"
+_UNLESS = "It binds a learner that pools counts over stages only with pooled_counts"
+
 bpi_lower_bound = _by_confusions(
     "bpi_lower_bound",
     "transitions",
+    "known rewards",
     label="lower bound, unknown transitions",
     symbol=r"L_{\mathrm{BPI}}",
     meaning="On this very MDP, every algorithm that finds an ε-optimal policy with probability "
-    "1−δ, for these known mean rewards and all stage-dependent transitions, needs this many "
-    "episodes on average.",
-    assumptions="δ < 1/2. The learner is told neither the support nor rewards by next state, and "
-    "does not pool counts over stages.",
-    depends_on=("rewards", "epsilon", "delta", "exhaustive"),
+    "1−δ, for these known mean rewards and all transitions that it holds possible, needs this "
+    "many episodes on average.",
+    assumptions=f"δ < 1/2. {_UNLESS}, one that is told the support only with known_support, and "
+    "none that is told rewards by next state.",
+    depends_on=("rewards", *_OPTIONS, "known_support"),
 )
 
 noisy_bpi_lower_bound = _by_confusions(
     "noisy_bpi_lower_bound",
     "rewards",
+    "Gaussian rewards of any mean",
     label="lower bound, noisy rewards",
     symbol=r"L_{\mathrm{noisy}}",
     meaning="On this very MDP, every algorithm that finds an ε-optimal policy with probability "
-    "1−δ, for all stage-dependent Gaussian rewards of deviation σ, needs this many episodes on "
-    "average, even if it knows the transitions.",
-    assumptions="δ < 1/2. The learner does not rely on the rewards' range, nor pool counts over "
-    "stages.",
-    depends_on=("rewards", "epsilon", "delta", "sigma", "exhaustive"),
+    "1−δ, for all Gaussian rewards of deviation σ, needs this many episodes on average, even if "
+    "it knows the transitions.",
+    assumptions=f"δ < 1/2. {_UNLESS}, and none that relies on the rewards' range.",
+    depends_on=("rewards", *_OPTIONS, "sigma"),
 )
 
 reward_free_lower_bound = _by_confusions(
     "reward_free_lower_bound",
     "transitions, for any rewards",
+    "any rewards in [0, 1]",
     label="lower bound, reward-free",
     symbol=r"L_{\mathrm{RFE}}",
     meaning="On this very MDP, every algorithm that with probability 1−δ can plan ε-optimally "
-    "for all rewards in [0, 1], and all stage-dependent transitions, needs this many episodes on "
-    "average.",
-    assumptions="δ < 1/2. The learner is not told the support, and does not pool counts over "
-    "stages.",
-    depends_on=("epsilon", "delta", "exhaustive"),
+    "for all rewards in [0, 1], and all transitions that it holds possible, needs this many "
+    "episodes on average.",
+    assumptions=f"δ < 1/2. {_UNLESS}, and one that is told the support only with known_support.",
+    depends_on=(*_OPTIONS, "known_support"),
 )
 
 
-def _contest(question: Question) -> Contest:
+def _allocation_game(question: Question) -> AllocationGame:
     if not 1e-150 < question.epsilon < 1e150:
         raise NotApplicable("It needs ε between 1e-150 and 1e150 times the reward scale.")
     epsilon = float(question.epsilon)
-    return question.workspace.shared(("contest", epsilon), lambda: Contest(question.gaps, epsilon))
+    return question.workspace.shared(
+        ("game", epsilon), lambda: AllocationGame(question.gaps, epsilon)
+    )
 
 
 def _asymptotic(question: Question, proofs: Sequence[Proof]) -> Estimate:
     inputs = question.inputs
-    bracket = proved_bracket(_contest(question), proofs)
+    bracket = proved_bracket(_allocation_game(question), proofs)
     return Estimate(
         bracket * Bracket.of(2 * (Decimal(inputs.sigma) / Decimal(inputs.epsilon)) ** 2),
         note="It is a limit as δ → 0: times log(1/δ), it is no bound at any finite δ.",
@@ -171,10 +233,10 @@ def _asymptotic(question: Question, proofs: Sequence[Proof]) -> Estimate:
     check=_asymptotic,
 )
 def asymptotic_lower_bound(question: Question) -> Plan:
-    contest, tolerance = _contest(question), question.tolerance
+    game, tolerance = _allocation_game(question), question.tolerance
     task = question.workspace.shared(
-        ("asymptotic", contest.epsilon, tolerance),
-        lambda: Task(narrow_asymptotic(contest, tolerance)),
+        ("asymptotic", game.epsilon, tolerance),
+        lambda: Task(narrow_asymptotic(game, tolerance)),
     )
     read: list[tuple[list[Proof], Estimate]] = []
 

@@ -42,7 +42,7 @@ class Variant(NamedTuple):
 
 class Contrast(NamedTuple):
     conflict: float  # rounded down
-    divergence: Floats  # [side][triple]: KL(p ‖ p_i), rounded up
+    divergence: Floats  # by triple, rounded up: KL(p ‖ p¹), KL(p ‖ p²) and 1 − Σ min(p, p¹, p²)
     q: Floats  # Q* by triple of each side, and then the conflict that follows
 
 
@@ -63,8 +63,9 @@ def contrast(
     # Rows 0 and 1 are of the two MDPs. Row 2 is the conflict, or in `chance` the MDP itself.
     later, chance = np.zeros((3, end + 1)), np.zeros((3, end + 1))
     value, q = np.empty((3, site.size)), np.empty((3, first.rewards.size))
-    divergence = np.zeros((2, first.rewards.size))
+    divergence = np.zeros((3, first.rewards.size))
     slots = np.empty(3 * (end + 1), np.int64)
+    in_a_row = rounding / (first_node.size - 1)  # bounds the error of one stage's probabilities
     left1, left2 = first.rows.triple.size, second.rows.triple.size
     for h in range(first_node.size - 2, -1, -1):
         for node in range(np.int64(first_node[h + 1]) - 1, np.int64(first_node[h]) - 1, -1):
@@ -94,10 +95,11 @@ def contrast(
                         mean1 += one * later[0, slot]
                         mean2 += two * later[1, slot]
                         shared += min(one, two) * later[2, slot]
+                        divergence[2, x] += own * (1 + 4 * rounding) - min(own, min(one, two))
                         if rest1 < left1:
-                            divergence[0, x] += _divergence_term(own, one, rounding)
+                            divergence[0, x] += _divergence_term(own, one, in_a_row)
                         if rest2 < left2:
-                            divergence[1, x] += _divergence_term(own, two, rounding)
+                            divergence[1, x] += _divergence_term(own, two, in_a_row)
                 left1, left2 = rest1, rest2
                 q[0, x], q[1, x], q[2, x] = (
                     first.rewards[x] + mean1,
@@ -158,4 +160,4 @@ def _divergence_term(own: float, changed: float, rounding: float) -> float:
     else:
         log = min(np.log(max(changed - _SUBNORMAL, 0.0) / own), 700.0)
         term = change - own * log + 4 * ROUNDOFF * (own + changed)
-    return float(term + 8 * rounding * (abs(change) + own * (abs(log) + rounding)))
+    return float(term + 2 * rounding * (abs(change) + own * (abs(log) + 2 * rounding)))

@@ -5,32 +5,32 @@ from collections.abc import Sequence
 import numpy as np
 
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.mdp.network import up_to_stage
+from phistar.solvers.mdp.network import up_to_triple
 from phistar.solvers.mdp.table import ENDS
 from phistar.solvers.measures.evaluation.inputs import Triple
 from phistar.solvers.measures.methods.confusions.check import (
     Change,
     Confusion,
-    Hypotheses,
     Means,
     compare,
+    solve,
 )
 from phistar.solvers.measures.methods.confusions.contrast import Rows
+from phistar.solvers.measures.methods.confusions.hypotheses import Hypotheses
 from phistar.solvers.measures.methods.confusions.shifts import greedy_flow
 from phistar.solvers.numerics.arrays import Floats
 
 _NEAR_TIE = 1 - 1e-6  # the first of near ties is named, whichever way a machine rounds
+_LARGE = 1e100  # stands for the infinite divergence of a row that drops an outcome
 
 
 def explain(hypotheses: Hypotheses, confusions: Sequence[Confusion]) -> tuple[str, ...]:
     total = sum(confusion.weight for confusion in confusions)
     if not total > 0:
         return ()
-    mdp, heaviest = hypotheses.mdp, max(confusions, key=lambda confusion: confusion.weight)
-    found = compare(hypotheses, heaviest)
-    network = up_to_stage(
-        mdp.network, int(np.searchsorted(mdp.first_triple_of_stage, found.q.shape[1])) - 1
-    )
+    mdp, heaviest = hypotheses.model, max(confusions, key=lambda confusion: confusion.weight)
+    found = compare(hypotheses, heaviest, solve(hypotheses, heaviest))
+    network = up_to_triple(mdp.network, found.q.shape[1] - 1)
     values = np.maximum.reduceat(found.q[:2], network.first_triple[:-1], axis=1)
     policies = found.q[:2].copy()
     flows = np.array([greedy_flow(network, *side) for side in zip(values, policies, strict=True)])
@@ -39,10 +39,11 @@ def explain(hypotheses: Hypotheses, confusions: Sequence[Confusion]) -> tuple[st
         f"A learner must tell apart two MDPs that share no ε-optimal policy{under}. This pair is "
         f"the heaviest of {len(confusions):,}, with {heaviest.weight / total:.1%} of the weight."
     ]
-    for name, change, divergence in zip(
-        ("first", "second"), heaviest.changes, found.divergence, strict=True
-    ):
-        sentences.append(_change(hypotheses, name, change, divergence * flows.sum(axis=0)))
+    weights = np.minimum(found.divergence, _LARGE) * flows.sum(axis=0)
+    if hypotheses.pooled_counts:
+        weights = weights.reshape(3, mdp.horizon, -1).sum(axis=1)
+    for side, name in enumerate(("first", "second")):
+        sentences.append(_change(hypotheses, name, heaviest.changes[side], weights[side]))
     # The node where it costs most to play the other MDP's best action.
     losses = values[:, mdp.triple_node[: flows.shape[1]]] - found.q[:2]
     node = mdp.triple_node[_first_largest((flows[::-1] * losses).sum(axis=0))]
@@ -64,7 +65,7 @@ def _under(mdp: MDP, rewards: Means) -> str:
 
 
 def _change(hypotheses: Hypotheses, name: str, change: Change, weight: Floats) -> str:
-    mdp, changed = hypotheses.mdp, np.unique(change.triples)
+    mdp, changed = hypotheses.model, np.unique(change.triples)
     if not changed.size:
         return f"The {name} is this MDP itself."
     x = int(changed[_first_largest(weight[changed])])
@@ -79,9 +80,12 @@ def _change(hypotheses: Hypotheses, name: str, change: Change, weight: Floats) -
         if changed.size == 1
         else f"{changed.size:,} {what}s change. Most of all, at"
     )
+    place = Triple.live(mdp, x).name(mdp)
+    if hypotheses.pooled_counts:
+        place = f"every stage, {mdp.table.name_row(mdp.table_row[x])}"
     return (
-        f"In the {name}, {count} {Triple.live(mdp, x).name(mdp)}, {how} from {before:.4g} to "
-        f"{after:.4g} ({after - before:+.2g})."
+        f"In the {name}, {count} {place}, {how} from {before:.4g} to {after:.4g} "
+        f"({after - before:+.2g})."
     )
 
 

@@ -5,118 +5,141 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.measures.methods.confusions.contrast import (
-    Rows,
-    Variant,
-    contrast,
+from phistar.solvers.measures.methods.confusions.check import (
+    Change,
+    Confusion,
+    Means,
+    divergence_factors,
 )
-from phistar.solvers.measures.methods.confusions.landscapes import Landscape
-from phistar.solvers.measures.methods.confusions.shifts import (
-    Balance,
-    Ground,
-    cheapest_order,
-    refine,
-)
+from phistar.solvers.measures.methods.confusions.contrast import Rows, Variant, contrast
+from phistar.solvers.measures.methods.confusions.hypotheses import Hypotheses
+from phistar.solvers.measures.methods.confusions.instances import Instance
+from phistar.solvers.measures.methods.confusions.shifts import Balance, BaseMDP, refine
 from phistar.solvers.measures.methods.confusions.tilting import tilted_rows
 from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.compiled import kernel
 
-_MOST_STEPS, _STEP_WORK = 8, 1e7  # of shaping: one try must stay short
+NEAR_MIX, FAR_MIX = 1.6, 3.0  # first steps in the mix's odds, after shaping and without it
+_MOST_STEPS, _STEP_WORK = 8, 1e7  # of shaping, and the entries that they may read
 _MOST_SCALINGS = 8
-_CLOSE = 0.002  # in conflict or in scale
-_LEAST_LEEWAY = 1.15
-_ALIKE = 0.04  # in log k
-_HOPELESS = 1.4  # estimated cost, over what would be covered
+_CLOSE = 0.002, 0.02  # how near the least scale is found, on small MDPs and on large ones
+_LEAST_MIX_STEP = 1.15  # a factor in the mix's odds
+_HOPELESS = 1.4  # a refined confusion that the design covers this many times is not scaled
 
 
 class Fit(NamedTuple):
-    row: tuple[Ints, Floats]  # the changed triples, and k on them
-    cost: float  # η·k
-    likeness: int  # a hash that nearly equal rows mostly share
-    visits: Floats  # the η that it was shaped for, on the changed triples
+    """A confusion in the search's units."""
+
+    instance: Instance
+    triples: Ints  # that change
+    divergence: Floats  # on them, as in a `Contrast`
+    visits: Floats  # the design that it was shaped for, on them
     shift: Floats  # [side][changed triple]
     rows: tuple[Rows, Rows]
     balance: Balance
-    landscape: Landscape
+    cost: float  # η·k for that design
+
+
+def _order_table(delta: float) -> Floats:
+    """Rows of an order w and its `divergence_factors`. The last, of no order, is for coupling."""
+    w = 1 / (1 + np.exp(np.linspace(12, -12, 65)))
+    distance = -np.log((1 - delta) ** w * delta ** (1 - w) + delta**w * (1 - delta) ** (1 - w))
+    coupling = np.nan, *divergence_factors(None, delta)
+    return np.vstack((np.column_stack((w, w / distance, (1 - w) / distance, 0 * w)), coupling))
 
 
 class Fitter:
-    def __init__(self, delta: float, rounding: float, work: float) -> None:
-        w, delta = 1 / (1 + np.exp(np.linspace(12, -12, 65))), min(delta, 0.49)
-        distance = -np.log((1 - delta) ** w * delta ** (1 - w) + delta**w * (1 - delta) ** (1 - w))
-        self._orders = np.array([w, w / distance, (1 - w) / distance])
-        self._rounding, self._steps = rounding, int(np.clip(_STEP_WORK / work, 1, _MOST_STEPS))
+    def __init__(
+        self, hypotheses: Hypotheses, unit: float, delta: float, random: np.random.Generator
+    ) -> None:
+        """Confusions are shaped for this `delta`, whatever the bound's."""
+        self._random = random
+        self._hypotheses, self._unit, self._model = hypotheses, unit, hypotheses.model
+        self.orders, self._rounding = _order_table(delta), self._model.rounding
 
     def fit(
-        self, land: Landscape, visits: Floats, shift: Floats, start: Balance, episodes: float
+        self, instance: Instance, visits: Floats, shift: Floats, start: Balance, episodes: float
     ) -> Fit | None:
         """None if there is no confusion near, or `episodes` of these visits would cover it."""
-        cost, *balance = refine(land.ground, visits, self._orders, shift, start, self._steps)
+        base = instance.window(int(self._model.triple_stage[visits.size - 1]))[0]
+        # Shaping is exact for means. For rows, it can lead away from what is truly cheap.
+        exact, random = self._hypotheses.noisy, self._random
+        steps = _MOST_STEPS if exact else int(random.integers(2, _MOST_STEPS + 1))
+        optimism = max(random.uniform(-1 if exact else 0, 1), 0.0)
+        steps = min(steps, 1 + int(_STEP_WORK / self._model.pass_work(visits.size)))
+        cost, *balance = refine(base, visits, self.orders[:-1], shift, start, steps, optimism)
         if not (cost < math.inf and cost * episodes < _HOPELESS):
             return None
-        fit = self.scale(land, visits, shift, refined := Balance(*balance), 1.0)
-        # With means that are free to move or were chosen, the mix is likely just past its best.
-        if fit is None and (land.ground.noise.size or land.high is not None):
-            return self.scale(land, visits, shift, refined, 1.5)
-        return fit
+        return self.scale(instance, visits, shift, Balance(*balance), NEAR_MIX)
 
     def scale(
-        self, land: Landscape, visits: Floats, shift: Floats, start: Balance, leeway: float
+        self, instance: Instance, visits: Floats, shift: Floats, start: Balance, mix_step: float
     ) -> Fit | None:
-        """The shifts as they are, but for their size. The mix's odds may move by `leeway`."""
-        mix, rows, cost, order, likeness, (triples, k, own_visits, own_shift) = _scaled(
-            land.ground, visits, self._orders, shift, start.mix, leeway, self._rounding
-        )
-        if not 0 < cost < math.inf:
+        """The shifts as they are, but for their size. The mix's odds move by up to `mix_step`."""
+        hypotheses, stage = self._hypotheses, self._model.triple_stage
+        shift = self._stationary(shift) if hypotheses.pooled_counts else shift
+        moved = np.flatnonzero(shift.any(axis=0))
+        if not moved.size:
             return None
-        balance = Balance(mix, order, start.lean)
-        return Fit((triples, k), cost, likeness, own_visits, own_shift, rows, balance, land)
+        base = instance.up_to(min(stage[moved[-1]] + 1, stage[visits.size - 1]))
+        shift = np.ascontiguousarray(shift[:, : base.rewards.size])
+        close = min(max(2e-5 * visits.size, _CLOSE[0]), _CLOSE[1])
+        scale, mix, rows, found = _least_scale(
+            base, shift, start.mix, mix_step, self._rounding, close
+        )
+        if not scale:
+            return None
+        shift, divergence = scale * shift.take(moved, axis=1), found.take(moved, axis=1)
+        if hypotheses.noisy:  # by coupling, `optional_visits` has it all, in other units than σ
+            divergence[:2], divergence[2] = shift * shift / (2 * base.noise[moved]), 1e100
+        costs = self.orders[:, 1:] @ (divergence @ (own := visits[moved]))
+        if not 0 < (cost := costs.min()) < math.inf:
+            return None
+        balance = Balance(mix, self.orders[costs[:-1].argmin(), 0], start.blend)
+        return Fit(instance, moved, divergence, own, shift, rows, balance, cost)
 
+    def _stationary(self, shift: Floats) -> Floats:
+        """Each live pair's mean shift at every stage, with the largest as large as it was."""
+        hypotheses, model = self._hypotheses, self._model
+        weight = model.stage_weights[:, None] if hypotheses.noisy else np.ones((model.horizon, 1))
+        weight = weight * (weight > 1e-50)
+        weight[-1] *= hypotheses.noisy  # no row of the last stage counts
+        plain = np.where(weight > 0, shift.reshape(2, model.horizon, -1) / weight, 0.0)
+        live = hypotheses.live_sites.repeat(np.diff(model.network.first_row))
+        mean = plain.mean(axis=1, keepdims=True) * live
+        return np.asarray(mean * weight * np.abs(plain).max() / (np.abs(mean).max() or 1)).reshape(
+            2, -1
+        )
 
-@kernel
-def _scaled(
-    ground: Ground,
-    visits: Floats,
-    orders: Floats,
-    shift: Floats,
-    mix: float,
-    leeway: float,
-    rounding: float,
-) -> tuple[float, tuple[Rows, Rows], float, float, int, tuple[Ints, Floats, Floats, Floats]]:
-    """The mix, rows, cost, order and likeness; and the changed triples with k, η and shifts."""
-    close = max(_CLOSE, min(0.02, 2e-5 * visits.size))
-    scale, mix, rows, divergence = _least_scale(ground, shift, mix, leeway, rounding, close)
-    triples, count, first, second = np.empty(visits.size, np.int64), 0, 0.0, 0.0
-    for x in range(visits.size if scale else 0):
-        for side in range(2 if ground.noise.size else 0):
-            moved = scale * shift[side, x]
-            divergence[side, x] = moved * moved / (2 * ground.noise[x]) if moved else 0.0
-        if divergence[0, x] or divergence[1, x]:
-            first, second = (
-                first + visits[x] * divergence[0, x],
-                second + visits[x] * divergence[1, x],
-            )
-            triples[count] = x
-            count += 1
-    cost, best = cheapest_order(orders, first, second)
-    changed, k = np.empty(count, np.int64), np.empty(count)
-    own_visits, own_shift = np.empty(count), np.empty((2, count))
-    likeness = 0
-    for i in range(count):
-        x = changed[i] = triples[i]
-        k[i] = orders[1, best] * divergence[0, x] + orders[2, best] * divergence[1, x]
-        own_visits[i] = visits[x]
-        if k[i] * visits[x] > 1e-4 * cost / count:
-            likeness = (likeness * 8191 + x) * 8191 + int(np.log(k[i]) / _ALIKE)
-        own_shift[0, i], own_shift[1, i] = scale * shift[0, x], scale * shift[1, x]
-    return mix, rows, cost, orders[0, best], likeness, (changed, k, own_visits, own_shift)
+    def confusion(self, fit: Fit, weight: float, order: float, rewards: Means | None) -> Confusion:
+        """In the user's units."""
+        mix, (first, second) = fit.balance.mix, (self._change(fit, side) for side in (0, 1))
+        if not second.triples.size:
+            first, second, mix = second, first, 1 - mix
+        own = None if math.isnan(order) else order if first.triples.size else 1.0
+        return Confusion(weight, own, mix, (first, second), rewards)
+
+    def _change(self, fit: Fit, side: int) -> Change:
+        hypotheses, model, rows = self._hypotheses, self._model, fit.rows[side]
+        named = model.ending.size if hypotheses.pooled_counts else model.live_triples
+        if not hypotheses.noisy:
+            return Change(Rows(*(column[rows.triple < named] for column in rows)))
+        moved = (fit.shift[side] != 0) & (fit.triples < named)
+        triple = fit.triples[moved]
+        shift = (
+            fit.shift[side, moved] / model.stage_weights[model.triple_stage[triple]] * self._unit
+        )
+        return Change(means=Means(triple, hypotheses.given_means[triple] + shift))
 
 
 @kernel
 def _least_scale(
-    ground: Ground, shift: Floats, mix: float, leeway: float, rounding: float, close: float
+    base: BaseMDP, shift: Floats, mix: float, mix_step: float, rounding: float, close: float
 ) -> tuple[float, float, tuple[Rows, Rows], Floats]:
-    """By secants, as the conflict is nearly linear beyond a threshold. 0 if none is enough."""
+    """The least scale whose conflict exceeds 1, or 0 if none does; its mix, rows and divergences.
+
+    It is found by secants, as the conflict is nearly linear beyond a threshold.
+    """
     rewards = np.empty(shift.shape)
     none = Rows(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
     enough = 0.0, mix, (none, none), rewards
@@ -124,22 +147,22 @@ def _least_scale(
     for _ in range(_MOST_SCALINGS):
         for side in range(2):
             for x in range(shift.shape[1]):
-                moved = scale * shift[side, x] if ground.noise.size else 0.0
-                rewards[side, x] = ground.rewards[x] + moved
+                moved = scale * shift[side, x] if base.noise.size else 0.0
+                rewards[side, x] = base.rewards[x] + moved
         rows = none, none
-        if not ground.noise.size:
-            rows = tilted_rows(ground, shift[0], scale), tilted_rows(ground, shift[1], scale)
+        if not base.noise.size:
+            rows = tilted_rows(base, shift[0], scale), tilted_rows(base, shift[1], scale)
         first, second = Variant(rewards[0], rows[0]), Variant(rewards[1], rows[1])
-        found = contrast(ground.network, ground.ending, first, second, mix, rounding, 0.0)
+        found = contrast(base.network, base.ending, first, second, mix, rounding, 0.0)
         before = mix
-        for factor in leeway, 1 / leeway:
+        for factor in mix_step, 1 / mix_step:
             other = factor * mix / (factor * mix + 1 - mix)
-            if leeway > _LEAST_LEEWAY:
-                rival = contrast(ground.network, ground.ending, first, second, other, rounding, 0.0)
+            if mix_step > _LEAST_MIX_STEP:
+                rival = contrast(base.network, base.ending, first, second, other, rounding, 0.0)
                 if rival.conflict > found.conflict:
                     found, mix = rival, other
                     break
-        leeway **= 0.4 if mix == before else 0.7
+        mix_step **= 0.4 if mix == before else 0.7
         if found.conflict > 1:
             enough = scale, mix, rows, found.divergence
         elif not enough[0] and low and not found.conflict > 1.03 * short:

@@ -1,71 +1,74 @@
 """The search for confusions: column generation against the design that they call for.
 
-Each round shapes some confusions for the present design, from seeds or from the heaviest so far,
-and keeps those that it fails to cover. Then the design moves. Values are in units of ε and the
-noise is 1, so what is found depends on σ not at all, and on ε only through the gaps. No step looks
-at a clock.
+It starts from the best stage's `partition`. Then each round shapes some confusions for the present
+design, from seeds or from the heaviest so far, and the design moves. Values are in units of ε, the
+noise is 1, so σ does not change what is found. No step looks at a clock.
 """
 
 import math
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 
-from phistar.solvers.flow.covering.game import Game
-from phistar.solvers.flow.covering.rows import stacked
-from phistar.solvers.flow.covering.solve import polish
 from phistar.solvers.measures.evaluation.proofs import Refuted
 from phistar.solvers.measures.methods.confusions.check import (
     Confusion,
-    Hypotheses,
-    covering_row,
+    divergence_factors,
     least_episodes,
 )
 from phistar.solvers.measures.methods.confusions.fitting import Fit, Fitter
-from phistar.solvers.measures.methods.confusions.landscapes import Landscape, RewardSeeds
-from phistar.solvers.measures.methods.confusions.seeds import Seeds
-from phistar.solvers.measures.methods.confusions.window import Window
-from phistar.solvers.numerics.arrays import Floats, lengths
-from phistar.solvers.numerics.columns import Columns, times
+from phistar.solvers.measures.methods.confusions.hypotheses import Hypotheses
+from phistar.solvers.measures.methods.confusions.instances import (
+    Instance,
+    RewardChooser,
+    paying_one_state,
+    search_unit,
+)
+from phistar.solvers.measures.methods.confusions.numbering import renumbered
+from phistar.solvers.measures.methods.confusions.partition import partition
+from phistar.solvers.measures.methods.confusions.pool import SETTLING, Pool
+from phistar.solvers.measures.methods.confusions.pricing import Pricing
 
-_WORK = 100_000  # entries in a pass over the first window
-_EARLY = 0.125  # of a long window, searched first
-_EARLY_TRIES, _LATE_TRIES = 1.5, 0.3  # as shares of the usual number
-_FEWEST_TRIES, _MOST_TRIES = 48, 1100
-# Past this many entries in a pass, the tries get fewer by a power of their number.
-_FULL_WORK, _THRIFT = 3000, 0.6
-_ROUNDS, _FEWEST_ROUNDS, _CLOSING_ROUNDS = 44, 7, 2
-_SETTLING = 6  # rounds of the game, for an inherited pool
-_GAIN = 0.005  # over the last half of the rounds, to go on
-_MOST_ROWS, _MOST_ENTRIES = 400, 600_000
-_CHILDREN, _SAME_REWARDS = 0.5, 0.4  # chances, for a try
-_PATIENCE = 3  # rounds that find nothing, before whole MDPs are pushed to their extremes
-_SMALL_CHANGE = 0.05  # in k
-_TOLERANCE = 0.001
-_MOST_COST = 5e7  # of an iteration of the interior-point method
-_LAST_ROUNDS = 16  # of the game, where that is too much
-_LARGE = 10_000  # work, from which the last per cent is not worth its time
+# The search is for these δ in turn, until one is at most the true δ. So a smaller δ gets all the
+# certificates of a larger, and as each then proves more, the bound is monotone in δ.
+_DELTAS = 0.05, 0.002, 1e-8
+# Work is counted in the entries that a pass over the MDP reads.
+_WORK = 100_000  # of the stages that may change, at first
+_FULL_WORK = 5000  # past it, tries get fewer in proportion, and smaller gains are left
 _BRIEF = 500  # work, up to which a whole round is one step
-_QUIET_WORK = 3e5  # that is done before a first bound is worth proving
+_PARTITION_WORK = 1.2e7  # for the tries of all partitions
+_EARLY = 0.125  # the share of the work whose stages are searched first, where it is large
+_TRIES = (90, 4), (600, 0.2)  # their usual number is the lesser of a + b·triples
+_LATER_TRIES = 0.5  # the share of it for a search that builds on another
+_ROUNDS, _FEWEST_ROUNDS = 30, 4
+_CLOSING = 0.15  # as many rounds again only shape the heaviest confusions for the last design
+_SMOOTHING = 0.42, 0.02  # of the design, in the first round and the last
+_GAIN = 0.01  # of the later half of the rounds over the earlier, to go on
+_TOLERANCE = 0.002, 0.01  # of the weights, up to the full work and past it
+
+Steps = Iterator[list[Confusion] | None]  # None after each short step, or a certificate
 
 
 def best_confusions(
-    hypotheses: Hypotheses, exhaustive: bool
-) -> Iterator[tuple[float, list[Confusion]] | None]:
-    """None after each short step, and each better bound with the confusions that prove it."""
+    hypotheses: Hypotheses, exhaustive: bool, floor: float
+) -> Iterator[tuple[float, list[Confusion]]]:
+    """After each short step, a bound and the confusions that prove it; mostly 0 and none.
+
+    It gives up where it will not reach `floor`, a bound that is known already.
+    """
+    copy, restored = renumbered(hypotheses)
     best, effort, depth = 0.0, 1, 1
     while True:
-        window, before = Window(hypotheses, depth * _WORK), best
-        for confusions in _quietly(_outwards(window, effort)):
-            proved = _proved(hypotheses, confusions) if confusions else None
-            yield proved if proved and proved[0] > best else None
-            best = max(best, proved[0] if proved else 0.0)
-        if not (best or window.is_whole):
+        with np.errstate(all="ignore"):
+            search, before = Search(copy, effort, depth * _WORK, 0.0 if exhaustive else floor), best
+        for found in _quietly(search.run()):
+            yield (proved := _proved(hypotheses, list(map(restored, found or ()))))
+            best = max(best, proved[0])
+        if not (best or floor or search.is_whole):
             depth *= 8
-        elif not best and effort == 1 and window.work <= _BRIEF:
+        elif not (best or floor) and effort == 1 and search.is_brief:
             effort = 4
         elif exhaustive and (effort == 1 or best > (1 + _GAIN) * before):
             effort, depth = 4 * effort, 2 * depth
@@ -73,22 +76,7 @@ def best_confusions(
             return
 
 
-def _outwards(window: Window, effort: int) -> Iterator[list[Confusion] | None]:
-    """Tries are cheap in the first stages, and what they find there still holds in the whole.
-
-    Not so rewards of the search's own choice, which gain most from a long horizon.
-    """
-    search, share = Search(window, effort), 1.0
-    if not window.hypotheses.reward_free and window.work > 2 * _FULL_WORK:
-        shorter = Window(window.hypotheses, _EARLY * window.work)
-        if shorter.work < 3 * _EARLY * window.work:
-            early, share = Search(shorter, effort), _LATE_TRIES
-            yield from early.run(_EARLY_TRIES)
-            search.inherit(early)
-    yield from search.run(share)
-
-
-def _quietly(steps: Iterator[list[Confusion] | None]) -> Iterator[list[Confusion] | None]:
+def _quietly(steps: Steps) -> Steps:
     """A try that overflows finds nothing. Steps change threads, so each has its own setting."""
     while True:
         with np.errstate(all="ignore"):
@@ -105,175 +93,125 @@ def _proved(hypotheses: Hypotheses, confusions: list[Confusion]) -> tuple[float,
     sound = []
     for confusion in confusions:
         with suppress(Refuted):
-            covering_row(hypotheses, confusion)
+            least_episodes(hypotheses, [confusion])
             sound.append(confusion)
     return least_episodes(hypotheses, sound), sound
 
 
 class Search:
-    def __init__(self, window: Window, effort: int) -> None:
-        """`effort` multiplies the tries."""
-        self._window, hypotheses = window, window.hypotheses
-        self._effort, self._noisy = effort, hypotheses.unknown == "rewards"
-        self._fitter = Fitter(hypotheses.delta, hypotheses.mdp.rounding, window.work)
-        self._game = Game(window.landscape.ground.network)
-        self._seeds = Seeds(hypotheses.mdp, self._game.network, self._game.visits, effort)
-        self._pool: list[Fit] = []
-        self._fertility = np.ones(0)  # by confusion of the pool
-        self._episodes = 0.0  # that the pool seems to prove
-        self._barren_rounds = 0
-        self._node_tries = 0.5 if self._noisy else 1.5  # for each of the others; it follows success
+    def __init__(self, hypotheses: Hypotheses, effort: int, most_work: float, floor: float) -> None:
+        """`effort` multiplies the tries. Only the first stages change, as far as `most_work`."""
+        self._hypotheses, self._effort, model = hypotheses, effort, hypotheses.model
+        self._work = model.first_triple_of_stage[1 : model.stage_starts.size + 1] * model.pass_work(
+            1
+        )
+        self._last = self._last_stage(math.inf if hypotheses.pooled_counts else most_work)
+        self.is_whole, self.is_brief = self._last == self._work.size - 1, self._work[-1] <= _BRIEF
+        self._unit, self._random = search_unit(hypotheses), np.random.default_rng(effort)
+        self._rewards = (
+            RewardChooser(hypotheses, self._unit, self._last, self._random)
+            if hypotheses.reward_free or model.rewards is None
+            else Instance(hypotheses, self._unit, model.rewards)
+        )
+        # The floor in the search's units, as the factor of 1 − 2δ.
+        self._floor = floor / (1 - 2 * hypotheses.delta) * np.square(self._unit / hypotheses.sigma)
 
-    @cached_property
-    def _reward_seeds(self) -> RewardSeeds:
-        return RewardSeeds(self._window.hypotheses.mdp, self._game.network, self._seeds.random)
+    def run(self) -> Steps:
+        hypotheses = self._hypotheses
+        for delta in _DELTAS:
+            self._delta, self._fitter = delta, Fitter(hypotheses, self._unit, delta, self._random)
+            if delta == _DELTAS[0]:
+                found, share = yield from self._opening()
+            pool = self._pool(self._last)
+            if (yield from self._rounds(pool, found, share, hypotheses.delta)):
+                yield from self._certificate(pool.shortened())
+            if hypotheses.delta >= delta:
+                return
+            found, share = pool.fits, _LATER_TRIES
 
-    def inherit(self, other: "Search") -> None:
-        """The confusions of a search in a shorter window."""
-        self._pool = [fit._replace(landscape=self._window.landscape) for fit in other._pool]
-        self._game.weights, self._fertility = other._game.weights, np.ones(len(self._pool))
-        for _ in range(_SETTLING):
-            self._cover([])
+    def _last_stage(self, work: float) -> int:
+        return min(max(int(self._work.searchsorted(work, "right")) - 1, 1), self._work.size - 1)
 
-    def run(self, share: float) -> Iterator[list[Confusion] | None]:
-        """None after each short step, and now and then the best confusions so far.
+    def _pool(self, last: int) -> Pool:
+        return Pool(self._hypotheses, self._fitter.orders, last, self._effort)
 
-        It makes this share of the tries that the window calls for.
+    def _opening(self) -> Generator[None, None, tuple[list[Fit], float]]:
+        """Confusions to start from, and the share of the usual tries that is left to make.
+
+        Tries are cheap in the first stages, and what they find there still holds in the whole.
         """
-        work, effort = self._window.work, self._effort
-        triples = self._game.visits.size
-        most = _MOST_TRIES * min(_FULL_WORK / work, 1.0) ** _THRIFT
-        tries = share * effort * min(max(_FEWEST_TRIES, triples**2 / 3), most)
-        each = max(math.ceil(tries / _ROUNDS), 4)
-        rounds, due, history = max(round(tries / each), 2), _QUIET_WORK, []
-        shortfalls = []
-        for round_ in range(1, rounds + 1):
-            spread = (self._spread_try() for _ in range(each))
-            shortfalls.append((yield from self._round(chain(spread, self._tries_at_nodes(each)))))
-            history.append(self._episodes)
-            enough = 1 + _GAIN / effort
-            settled = 0 < max(history[round_ // 2 :]) <= enough * history[round_ // 2 - 1]
-            if round_ >= _FEWEST_ROUNDS and settled and max(shortfalls[-4:]) < enough**10:
-                break
-            if round_ * each * work > due and 2 * round_ < rounds:
-                due = 6 * round_ * each * work
-                yield from self._weigh(100 * _TOLERANCE)
-        for _ in range(_CLOSING_ROUNDS):
-            heaviest = np.argsort(-self._game.weights, kind="stable")[: each + 5]
-            yield from self._round(
-                self._child(self._pool[j], self._pool[j].landscape) for j in heaviest
-            )
-        yield from self._weigh(_TOLERANCE * (1 if work < _LARGE else 8))
+        work, (found, last) = self._work[self._last], (yield from self._best_partition())
+        early, most = self._last_stage(_EARLY * work), self._last_stage(3 * _EARLY * work)
+        if self._hypotheses.pooled_counts or work < 2 * _FULL_WORK or most == self._last:
+            return found, 1.0
+        pool = self._pool(max(early, last) if last <= most else early)
+        yield from self._rounds(pool, found if last <= most else [], 1.0, self._delta)
+        return pool.fits + (found if last > most else []), _LATER_TRIES
 
-    def _round(self, tries: Iterator[Fit | None]) -> Generator[None, None, float]:
-        """Returns the largest factor by which the design fell short of a new confusion."""
+    def _best_partition(self) -> Generator[None, None, tuple[list[Fit], int]]:
+        """Tries ever later stages while that gains. Returns the fits, and their next stage."""
+        hypotheses, budget, stage, idle = self._hypotheses, self._effort * _PARTITION_WORK, 0, 0
+        best: tuple[float, list[Fit], int] = 0.0, [], 0
+        applies = not (hypotheses.noisy or hypotheses.pooled_counts)
+        while applies and stage < self._last and budget > 0 and idle < 2:
+            pool, fits, instance = self._pool(stage + 1), [], self._rewards
+            if not isinstance(instance, Instance):
+                instance = paying_one_state(hypotheses, self._unit, stage, pool.visits)
+            for fit in partition(hypotheses.model, instance, self._fitter, stage, pool.visits):
+                fits += [fit] if fit else []
+                yield None
+                if (budget := budget - self._work[stage + 1]) < 0:
+                    break
+            pool.add(fits, 0.0, SETTLING)
+            idle = 0 if pool.episodes >= best[0] else idle + 1
+            best = (pool.episodes, pool.fits, pool.last) if pool.episodes > best[0] else best
+            stage += 1 + stage // 2
+        return best[1:]
+
+    def _rounds(
+        self, pool: Pool, found: list[Fit], share: float, delta: float
+    ) -> Generator[None, None, bool]:
+        """Column generation from what was found, with this share of the usual tries.
+
+        Returns False if it has nothing, or gave up below what the floor would be at this δ.
+        """
+        pricing = Pricing(self._hypotheses, pool, self._fitter, self._rewards, self._random)
+        pool.add(found, _SMOOTHING[0], SETTLING)
+        excess, history = self._work[pool.last] / _FULL_WORK, [pool.episodes]
+        tries = min(a + b * pool.visits.size for a, b in _TRIES) / max(excess, 1.0)
+        each = max(math.ceil(share * self._effort * tries / _ROUNDS), 4)
+        rounds = max(round(share * self._effort * tries / each), _FEWEST_ROUNDS)
+        # A bound by KL grows as (1 − 2δ)·log((1−δ)/δ), and the floor as 1 − 2δ.
+        floor = self._floor / math.log(1 / delta - 1) / divergence_factors(1.0, self._delta)[1]
+        for done, smoothing in enumerate(np.linspace(*_SMOOTHING, rounds), 1):
+            yield from self._round(pool, pricing.tries(each), smoothing)
+            history.append(pool.episodes)
+            if done > 1 and max(history) * rounds / done < floor:
+                return False
+            early, late = np.median(history[: done // 2 + 1]), np.median(history[done // 2 + 1 :])
+            may_end = done >= (_FEWEST_ROUNDS if excess > 1 else rounds / 2)
+            if may_end and 0 < late < (1 + _GAIN * excess / self._effort) * early:
+                break
+        for _ in range(math.ceil(done * _CLOSING)):
+            yield from self._round(pool, pricing.heaviest_again(each), _SMOOTHING[1])
+        return bool(pool.fits)
+
+    def _round(self, pool: Pool, tries: Iterator[Fit | None], smoothing: float) -> Iterator[None]:
         fits = []
         for fit in tries:
             fits += [fit] if fit else []
-            if self._window.work > _BRIEF:
+            if not self.is_brief:
                 yield None
         yield None
-        shortfall = max((1 / (fit.cost * self._episodes + 1e-300) for fit in fits), default=0.0)
-        self._cover(fits)
-        self._barren_rounds += not self._pool
-        return float(shortfall)
+        pool.add(fits, smoothing)
 
-    def _cover(self, fits: list[Fit]) -> None:
-        """Add them to the pool, and move the design."""
-        game, alike = self._game, {fit.likeness: fit for fit in self._pool}
-        # Copies would share a row's weight, and crowd out light rows that have no substitute.
-        for fit in fits:
-            rival = alike.get(fit.likeness)
-            if rival is None or fit.cost < rival.row[1] @ game.visits[rival.row[0]]:
-                alike[fit.likeness] = fit
-        if pool := list(alike.values()):
-            new, rows = np.ones(len(pool) - len(self._pool)), stacked([fit.row for fit in pool])
-            game.weights = np.concatenate((game.weights, max(0.003, 0.5 / len(pool)) * new))
-            needs = game.cover(rows)[0]
-            self._episodes = float(game.weights @ needs)
-            self._seeds.attend(times(rows, game.weights * needs, game.visits.size) * game.visits)
-            self._pool, self._fertility = pool, np.sqrt(np.concatenate((self._fertility, new)))
-            self._make_room(rows)
-
-    def _make_room(self, rows: Columns) -> None:
-        """Keep as many of the heaviest rows as there is room for."""
-        game, room = self._game, math.sqrt(self._effort)
-        most = round(min(_MOST_ROWS, 24 + 2 * game.visits.size) * room)
-        if len(self._pool) <= most and rows.row.size <= _MOST_ENTRIES * room:
-            return
-        order = (-game.weights).argsort(kind="stable")[:most]
-        entries = lengths(rows.first)[order].cumsum()
-        kept = order[: 1 + entries.searchsorted(_MOST_ENTRIES * room)]
-        self._pool = [self._pool[j] for j in kept.tolist()]
-        game.weights, self._fertility = game.weights[kept], self._fertility[kept]
-
-    def _spread_try(self) -> Fit | None:
-        random, visits = self._seeds.random, self._game.visits
-        inherits = random.random() < _CHILDREN
-        parent = self._parent(uses_up=inherits)
-        land = self._landscape(parent, inherits)
-        if parent and inherits:
-            return self._child(parent, land, 0.5 * random.random())
-        if inherits and self._barren_rounds >= _PATIENCE and not self._noisy:
-            return self._fitter.scale(land, visits, *self._seeds.extreme(land), leeway=3.0)
-        shift, balance = self._seeds.spread(land, self._all_visits(land))
-        return self._fitter.fit(land, visits, shift, balance, self._episodes)
-
-    def _child(self, parent: Fit, land: Landscape, spread: float = 0.0) -> Fit | None:
-        visits = self._game.visits
-        shift = self._seeds.like(parent.row[0], parent.shift, parent.visits, visits, spread)
-        return self._fitter.fit(land, visits, shift, parent.balance, self._episodes)
-
-    def _tries_at_nodes(self, others: int) -> Iterator[Fit | None]:
-        """Where rows must change a lot, these decide the bound, and shaping would spoil them."""
-        land, visits = self._landscape(self._parent(), True), self._game.visits
-        count, hits = 1 + round(others * self._node_tries + 0.3), 0
-        for shift, balance in self._seeds.at_one_node(land, self._all_visits(land), count):
-            if self._noisy:
-                fit = self._fitter.fit(land, visits, shift, balance, self._episodes / 10)
-            else:
-                fit = self._fitter.scale(land, visits, shift, balance, leeway=3.0)
-                if fit and fit.row[1].max() < _SMALL_CHANGE and fit.cost * self._episodes < 5:
-                    fit = self._fitter.fit(land, visits, shift, fit.balance, 0.0) or fit
-            hits += bool(fit and fit.cost * self._episodes < 1)
-            yield fit
-        worthwhile = not self._pool or (3 if self._noisy else 12) * hits > count
-        self._node_tries *= 2 if worthwhile else 0.7
-        self._node_tries = min(max(self._node_tries, 0.1), 0.7 if self._noisy else 2)
-
-    def _parent(self, uses_up: bool = False) -> Fit | None:
-        """A heavy confusion, and rather one that has had few children."""
-        if not self._pool:
-            return None
-        drawn = self._seeds.draw(np.sqrt(self._game.weights) * self._fertility)
-        self._fertility[drawn] *= 0.15 if uses_up else 1
-        return self._pool[drawn]
-
-    def _landscape(self, parent: Fit | None, related: bool) -> Landscape:
-        window, random = self._window, self._seeds.random
-        if not window.hypotheses.reward_free:
-            return window.landscape
-        if parent and random.random() < _SAME_REWARDS:
-            return parent.landscape
-        high = parent.landscape.high if parent and (related or random.random() < 0.4) else None
-        return self._reward_seeds.draw(window.landscape.ground, window.unit, high)
-
-    def _all_visits(self, land: Landscape) -> Floats:
-        """The design's visits in all its episodes, which a gap suggests until there is a pool."""
-        if self._episodes:
-            return self._episodes * self._game.visits
-        gap = self._seeds.random.choice(land.ground.advantage) if self._noisy else 0.0
-        return np.asarray(4 / (2 - gap) ** 2 * self._game.visits)
-
-    def _weigh(self, tolerance: float) -> Iterator[list[Confusion] | None]:
-        if not self._pool:
-            return
-        game, rows = self._game, stacked([fit.row for fit in self._pool])
-        weights = game.weights
-        # Solved beyond the tolerance, rows that are not needed fade, and need no check.
-        for bracket in polish(game, rows, tolerance**1.6, _MOST_COST, _LAST_ROUNDS):
-            weights = bracket.prices / (bracket.prices.sum() or 1.0)
-            yield None
-        order = np.argsort(weights, kind="stable")
-        heavy = order[np.cumsum(weights[order]) > min(tolerance / 2, 0.005)][::-1]
-        yield self._window.confusions([self._pool[j] for j in heavy], weights[heavy])
+    def _certificate(self, pool: Pool) -> Steps:
+        """Its weights are scaled so that Σ μ·k at the true δ is what it was at the search's."""
+        weighed = yield from pool.weighed(_TOLERANCE[int(self._work[pool.last] > _FULL_WORK)])
+        rewards = {each: each.chosen_rewards() for each in {fit.instance for fit, _, _ in weighed}}
+        confusions, deltas = [], (self._delta, self._hypotheses.delta)
+        for fit, weight, order in weighed:
+            found = self._fitter.confusion(fit, weight, order, rewards[fit.instance])
+            then, now = (sum(divergence_factors(found.order, delta)) for delta in deltas)
+            confusions.append(found._replace(weight=weight * (then / now)))
+        yield confusions

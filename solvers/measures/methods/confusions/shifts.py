@@ -1,8 +1,12 @@
-"""Shaping a cheap confusion for given visits η, as shifts u₁ and u₂ of each triple's value.
+"""Shaping a cheap confusion for a given design η, as shifts u₁ and u₂ of each triple's Q-value.
 
-Values are in units of ε. Let π_i be best in M_i, and ρ a flow that is best in their mix. If a shift
-u costs u²/2v of divergence, the cheapest ones are in proportion to v·(p^π_i − ρ)/η. The policies,
-ρ, v, the mix and the order are improved in turn. Mass that the two kernels don't share is ignored.
+Values are in units of ε. Let π_i be optimal in M_i, and ρ an occupancy that is optimal in the mixed
+MDP, whose rewards are (1−t)·r₁ + t·r₂. To first order, the conflict is
+
+    (1−t)·(p^π₁ − ρ)·(A + u₁) + t·(p^π₂ − ρ)·(A + u₂),    where A = Q* − V* in the base MDP.
+
+If a shift u costs u²/2v of divergence, the cheapest shifts with a conflict of 1 are in proportion
+to v·(p^π_i − ρ)/η. `refine` improves the policies, ρ, v, the mix t and the order w in turn.
 """
 
 from typing import NamedTuple
@@ -11,60 +15,70 @@ import numpy as np
 
 from phistar.solvers.mdp.dynamic import backward_pass, forward_pass, row_mean
 from phistar.solvers.mdp.network import Network
-from phistar.solvers.numerics.arrays import Floats
+from phistar.solvers.numerics.arrays import Bools, Floats
 from phistar.solvers.numerics.compiled import kernel, lean_kernel
 
-MOST_OF_ROOM = 0.92
-_LEAST_SHIFT = 0.02  # from which a row that has none can gain one
-_LEAST_ORDER = 0.02
-_FLOW_STEP, _MIX_STEP = 0.4, 0.3
-_PATIENCE, _PROGRESS = 2, 0.98
-_NEGLIGIBLE = 0.003
+MOST_OF_RANGE = 0.92  # that a shift is asked to fill; KL grows without limit at its end
+FLAT = 1e-9  # a range below this share of the value is rounding
+_LEAST_SHIFT = 0.02  # at which v is taken, so that a certain row can gain a shift
+_LEAST_ORDER = 0.02  # while shaping, so that neither side's shifts are free
+_FLOW_STEP, _MIX_STEP = 0.4, 0.3  # of ρ towards its target, and at first of the mix's log-odds
+_PATIENCE, _PROGRESS = 2, 0.98  # it ends after so many steps that leave more of the cost
+_NEGLIGIBLE = 0.003  # of the typical shift's cost; smaller ones are dropped
 
 
-class Ground(NamedTuple):
-    """The MDP that both of a confusion are changed from."""
+class BaseMDP(NamedTuple):
+    """The MDP that both of a confusion are changed from, and how they may differ from it."""
 
     network: Network
     ending: Floats  # by row
-    may_end: bool  # whether a changed row may lead to the end
     rewards: Floats
     advantage: Floats  # Q* − V*
     noise: Floats  # by triple, the variance of a reward; empty if rows change instead
+    known_support: bool
+    may_end: bool  # whether a changed row may lead to the end
+    may_enter: Bools  # by site, the same
+    pooled_values: Floats  # by site, those that tilt a row alike at all stages; or empty
 
 
 class Balance(NamedTuple):
     mix: float
     order: float
-    lean: float  # how far ρ is from the first policy's flow towards the second's
+    blend: float  # the interpolation weight of ρ, from π₁'s occupancy towards π₂'s
 
 
 @kernel
-def survey(ground: Ground, values: Floats, terrain: Floats) -> None:
-    """By triple: the variance of what is observed, and how far its value can rise and fall."""
-    first_node, site, first_triple, first_row, first_outcome, successor, chance, _ = ground.network
+def write_ranges(base: BaseMDP, values: Floats, ranges: Floats) -> None:
+    """By triple: the variance of what is observed, and how far its Q-value can rise and fall."""
+    first_node, site, first_triple, first_row, first_outcome, successor, chance, _ = base.network
     later = np.zeros(first_row.size - 1)
-    for x in range(ground.rewards.size):
-        terrain[0, x] = ground.noise[x] if ground.noise.size else 0.0
-        terrain[1, x] = terrain[2, x] = np.inf if terrain[0, x] > 0 else 0.0
-    for h in range(0 if ground.noise.size else first_node.size - 2):
-        best, worst = (0.0, 0.0) if ground.may_end else (-np.inf, np.inf)
+    for x in range(base.rewards.size):
+        ranges[0, x] = base.noise[x] if base.noise.size else 0.0
+        ranges[1, x] = ranges[2, x] = np.inf if ranges[0, x] > 0 else 0.0
+    for h in range(0 if base.noise.size else first_node.size - 2):
+        best, worst = (0.0, 0.0) if base.may_end else (-np.inf, np.inf)
         for node in range(first_node[h + 1], first_node[h + 2]):
             later[site[node]] = values[node]
-            best, worst = max(best, values[node]), min(worst, values[node])
+            if base.may_enter[site[node]]:
+                best, worst = max(best, values[node]), min(worst, values[node])
         for node in range(first_node[h], first_node[h + 1]):
             row = first_row[site[node]]
             for x in range(first_triple[node], first_triple[node + 1]):
-                mean = row_mean(
-                    successor, chance, first_outcome[row], first_outcome[row + 1], later
-                )
-                variance = ground.ending[row] * mean * mean
-                for k in range(first_outcome[row], first_outcome[row + 1]):
+                low, high = first_outcome[row], first_outcome[row + 1]
+                mean = row_mean(successor, chance, low, high, later)
+                variance = base.ending[row] * mean * mean
+                for k in range(low, high):
                     variance += chance[k] * (later[successor[k]] - mean) ** 2
-                dust = 1e-9 * abs(mean)
-                terrain[0, x] = variance
-                terrain[1, x] = best - mean if best - mean > dust else 0.0
-                terrain[2, x] = mean - worst if mean - worst > dust else 0.0
+                if base.known_support:
+                    best = worst = 0.0 if base.ending[row] > 0 else mean
+                    for k in range(low, high):
+                        best, worst = (
+                            max(best, later[successor[k]]),
+                            min(worst, later[successor[k]]),
+                        )
+                ranges[0, x] = variance
+                ranges[1, x] = best - mean if best - mean > FLAT * abs(mean) else 0.0
+                ranges[2, x] = mean - worst if mean - worst > FLAT * abs(mean) else 0.0
                 row += 1
 
 
@@ -83,160 +97,175 @@ class _Side(NamedTuple):
     """One of the two MDPs, by triple."""
 
     flow: Floats  # of its best policy
-    terrain: Floats  # as `survey` has it, at its own values
-    ease: Floats  # its shift, for each unit of flow − ρ
+    ranges: Floats  # as `write_ranges` has them, at its own values
+    scaling: Floats  # its shift, for each unit of flow − ρ
     shift: Floats
     cost: Floats
 
 
 @kernel
 def refine(
-    ground: Ground, visits: Floats, orders: Floats, shift: Floats, start: Balance, steps: int
+    base: BaseMDP,
+    visits: Floats,
+    orders: Floats,
+    shift: Floats,
+    start: Balance,
+    steps: int,
+    optimism: float,
 ) -> tuple[float, float, float, float]:
     """Improve `shift`, which is [side][triple]. Returns about its cost η·k, and its balance.
 
-    A column of `orders` holds w, w/d(w) and (1−w)/d(w). Shifts that hardly cost become 0.
+    A row of `orders` holds w, w/d(w) and (1−w)/d(w). `optimism`, from 0 to 1, is the share of
+    their bonus that `_best_response` gives other actions. Shifts that hardly cost become 0.
     """
-    one, two = _begin(shift[0]), _begin(shift[1])
-    rho, held = np.zeros(visits.size), np.empty(visits.size)
-    t, w, lean = start
-    best, stride, pull, idle = (np.inf, t, w, lean), _MIX_STEP, 0.0, 0
+    own, ranges = np.zeros((8, visits.size)), np.empty((2, 3, visits.size))
+    one = _Side(own[0], ranges[0], own[1], own[2], own[3])
+    two = _Side(own[4], ranges[1], own[5], own[6], own[7])
+    for x in range(visits.size):
+        one.shift[x], two.shift[x] = shift[0, x], shift[1, x]
+    rho, target = np.zeros(visits.size), np.empty(visits.size)
+    t, w, blend = start
+    best, mix_step, imbalance, idle = (np.inf, t, w, blend), _MIX_STEP, 0.0, 0
+    scale = 0.0
     for step in range(steps):
-        _respond(ground, one, 1 - lean, rho)
-        _respond(ground, two, lean, rho)
+        _best_response(base, one, 1 - blend, rho, optimism * scale)
+        _best_response(base, two, blend, rho, optimism * scale)
         w = min(max(w, _LEAST_ORDER), 1 - _LEAST_ORDER)
-        gap1, spread1 = _set_ease(ground.advantage, one, rho, visits, (1 - t) / w)
-        gap2, spread2 = _set_ease(ground.advantage, two, rho, visits, t / (1 - w))
-        if not spread1 + spread2 > 0:
+        gap1, gain1 = _set_scaling(base.advantage, one, rho, visits, (1 - t) / w)
+        gap2, gain2 = _set_scaling(base.advantage, two, rho, visits, t / (1 - w))
+        if not gain1 + gain2 > 0:
             break
         scale, grow = (
-            max(1 + (1 - t) * gap1 + t * gap2, 0.3) / ((1 - t) * spread1 + t * spread2),
+            max(1 + (1 - t) * gap1 + t * gap2, 0.3) / ((1 - t) * gain1 + t * gain2),
             1.0,
         )
         for _ in range(5):
             scale *= grow
-            conflict, slope = _level(ground, one, two, rho, t, scale, held)
+            conflict, slope = _water_fill(base, one, two, rho, t, scale, target)
             grow = min(max(1 + (1 - conflict) / (slope + 1e-300), 0.2), 1e9)
             if abs(grow - 1) < 0.1:
                 break
 
-        cost1, loss1, lost1 = _set_shift(ground.advantage, one, held, visits, scale * min(grow, 2))
-        cost2, loss2, lost2 = _set_shift(ground.advantage, two, held, visits, scale * min(grow, 2))
-        cost, cheapest = cheapest_order(orders, cost1, cost2)
-        w = orders[0, cheapest]
-        cost *= max(grow, 1 / grow) * (1 + (1 - t) * lost1 + t * lost2)
+        cost1, loss1, clipped1 = _set_shift(
+            base.advantage, one, target, visits, scale * min(grow, 2)
+        )
+        cost2, loss2, clipped2 = _set_shift(
+            base.advantage, two, target, visits, scale * min(grow, 2)
+        )
+        cost = np.inf
+        for i in range(orders.shape[0]):
+            if orders[i, 1] * cost1 + orders[i, 2] * cost2 < cost:
+                cost, w = orders[i, 1] * cost1 + orders[i, 2] * cost2, orders[i, 0]
+        cost *= max(grow, 1 / grow) * (1 + (1 - t) * clipped1 + t * clipped2)
         idle = 0 if cost < _PROGRESS * best[0] else idle + 1
         if cost < best[0]:
-            best = cost, t, w, lean
+            best = cost, t, w, blend
             _keep_costly(one, two, w, shift)
         if idle == _PATIENCE:
             break
 
-        lean = _follow(ground.network, one.flow, two.flow, held, rho)
-        # The mix moves towards the side in which ρ loses more, by strides that adapt.
-        stride *= 1.3 if (loss2 - loss1) * pull > 0 else 0.5 if step else 1.0
-        pull = loss2 - loss1
-        odds = min(max(t / (1 - t) * np.exp(stride if pull > 0 else -stride), 1e-6), 1e6)
+        blend = _move_towards(base.network, one.flow, two.flow, target, rho)
+        # The mix moves towards the side in which ρ loses more, by steps that adapt.
+        mix_step *= 1.3 if (loss2 - loss1) * imbalance > 0 else 0.5 if step else 1.0
+        imbalance = loss2 - loss1
+        odds = min(max(t / (1 - t) * np.exp(mix_step if imbalance > 0 else -mix_step), 1e-6), 1e6)
         t = odds / (1 + odds)
     return best
 
 
-@lean_kernel
-def cheapest_order(orders: Floats, first: float, second: float) -> tuple[float, int]:
-    """The least η·k, from each side's η·k_i, and the column of `orders` that gives it."""
-    cost, column = np.inf, 0
-    for i in range(orders.shape[1]):
-        if orders[1, i] * first + orders[2, i] * second < cost:
-            cost, column = orders[1, i] * first + orders[2, i] * second, i
-    return cost, column
-
-
 @kernel
-def _begin(shift: Floats) -> _Side:
-    size = shift.size
-    side = _Side(
-        np.zeros(size), np.empty((3, size)), np.empty(size), np.empty(size), np.empty(size)
-    )
-    for x in range(size):
-        side.shift[x] = shift[x]
-    return side
+def _best_response(base: BaseMDP, side: _Side, share: float, rho: Floats, scale: float) -> None:
+    """Replace the side's policy by its optimal one, and likewise this share of ρ.
 
-
-@kernel
-def _respond(ground: Ground, side: _Side, share: float, rho: Floats) -> None:
-    """Take the side's best policy, and carry its share of ρ along."""
-    flow, terrain, rewards, shift, _ = side
-    for x in range(rho.size):
-        rewards[x] = ground.rewards[x] + shift[x]
-    values, q = backward_pass(ground.network, rewards, np.empty(0))
-    survey(ground, values, terrain)
-    new = greedy_flow(ground.network, values, q)
+    Only the actions that it takes have shifts, which would hold it at a local optimum. So the
+    others get as a bonus the shifts of this scale that they would have with their node's mass.
+    """
+    flow, ranges, scaling, shift, rewards = side
+    first_triple = base.network.first_triple
+    for node in range(first_triple.size - 1):
+        mass = 0.0
+        for x in range(first_triple[node], first_triple[node + 1]):
+            mass += flow[x]
+        for x in range(first_triple[node], first_triple[node + 1]):
+            bonus = scale * scaling[x] * (mass - flow[x])
+            bonus = min(bonus, MOST_OF_RANGE * ranges[1, x] - shift[x]) if bonus > 0 else 0.0
+            rewards[x] = base.rewards[x] + shift[x] + bonus
+    values, q = backward_pass(base.network, rewards, np.empty(0))
+    write_ranges(base, values, ranges)
+    new = greedy_flow(base.network, values, q)
     for x in range(rho.size):
         rho[x] += share * (new[x] - flow[x])
         flow[x] = new[x]
 
 
 @lean_kernel
-def _set_ease(
+def _set_scaling(
     advantage: Floats, side: _Side, rho: Floats, visits: Floats, weight: float
 ) -> tuple[float, float]:
-    """By the v that fits at the present shift: past the variance, mass goes to an extreme state.
+    """Set weight·v/η. For a large shift v exceeds the variance, as mass goes to an extreme state.
 
     Returns how much larger the side's gap is than ρ's, and what shifts of scale 1 earn it over ρ.
     """
-    flow, terrain, ease, shift, _ = side
-    gap = spread = 0.0
+    flow, ranges, scaling, shift, _ = side
+    gap = gain = 0.0
     for x in range(rho.size):
         rho[x] = max(rho[x], 0.0)
-        apart, v = flow[x] - rho[x], terrain[0, x]
-        raised = apart > 0 or shift[x] > 0
-        room = terrain[1, x] if raised else terrain[2, x]
+        excess, v = flow[x] - rho[x], ranges[0, x]
+        raised = excess > 0 or shift[x] > 0
+        limit = ranges[1, x] if raised else ranges[2, x]
         size = max(shift[x] if raised else -shift[x], _LEAST_SHIFT)
-        if room < np.inf:
-            v = max(v, size * room) * max(1 - size / room, 0.1) if room > 0 else 0.0
-        ease[x] = weight * v / visits[x]
-        gap, spread = gap - apart * advantage[x], spread + ease[x] * apart * apart
-    return gap, spread
+        if limit < np.inf:
+            v = max(v, size * limit) * max(1 - size / limit, 0.1) if limit > 0 else 0.0
+        scaling[x] = weight * v / visits[x]
+        gap, gain = gap - excess * advantage[x], gain + scaling[x] * excess * excess
+    return gap, gain
 
 
 @lean_kernel
 def _set_shift(
-    advantage: Floats, side: _Side, held: Floats, visits: Floats, scale: float
+    advantage: Floats, side: _Side, target: Floats, visits: Floats, scale: float
 ) -> tuple[float, float, float]:
-    """Returns about their divergence, what ρ loses in this MDP, and what did not fit its room."""
-    flow, terrain, ease, shift, cost = side
-    total = loss = lost = 0.0
-    for x in range(held.size):
-        apart = flow[x] - held[x]
+    """Returns about their divergence, what ρ loses in this MDP, and the conflict lost to limits."""
+    flow, ranges, scaling, shift, cost = side
+    total = loss = clipped = 0.0
+    for x in range(target.size):
+        excess = flow[x] - target[x]
         shift[x] = cost[x] = 0.0
-        if apart and ease[x]:
-            variance, room = terrain[0, x], terrain[1, x] if apart > 0 else terrain[2, x]
-            asked = scale * ease[x] * abs(apart)
-            size = min(asked, MOST_OF_ROOM * room)
+        if excess and scaling[x]:
+            variance, limit = ranges[0, x], ranges[1, x] if excess > 0 else ranges[2, x]
+            asked = scale * scaling[x] * abs(excess)
+            size = min(asked, MOST_OF_RANGE * limit)
             if size > 0:
-                # Quadratic, then linear, and dearer as it fills its room.
-                bend = min(size, variance / room) if room < np.inf else size
-                price = bend * bend / (2 * variance) if bend else 0.0
-                price = (price + (size - bend) / room) * (1 + 0.75 * size / room)
-                shift[x], cost[x] = size if apart > 0 else -size, visits[x] * price
-            total, lost = total + cost[x], lost + abs(apart) * (asked - size)
-        loss += apart * shift[x] + flow[x] * advantage[x]
-    return total, loss, lost
+                # Quadratic, then linear, and dearer as it fills its limit.
+                quadratic = min(size, variance / limit) if limit < np.inf else size
+                price = quadratic * quadratic / (2 * variance) if quadratic else 0.0
+                price = (price + (size - quadratic) / limit) * (1 + 0.75 * size / limit)
+                shift[x], cost[x] = size if excess > 0 else -size, visits[x] * price
+            total, clipped = total + cost[x], clipped + abs(excess) * (asked - size)
+        loss += excess * shift[x] + flow[x] * advantage[x]
+    return total, loss, clipped
 
 
 @kernel
-def _level(
-    ground: Ground, one: _Side, two: _Side, rho: Floats, t: float, scale: float, held: Floats
+def _water_fill(
+    base: BaseMDP, one: _Side, two: _Side, rho: Floats, t: float, scale: float, target: Floats
 ) -> tuple[float, float]:
-    """Share each node's mass among its actions, as `held`, so that they tie in the mixed MDP.
+    """Write the `target` for ρ: each node's mass, shared so that its actions tie in the mixed MDP.
 
-    Returns the conflict of the shifts scale·ease·(flow − held), and its slope in log(scale).
+    An action's shifts, and so its Q-value, fall as it takes more mass: this is water-filling.
+    Returns the conflict of the shifts scale·scaling·(flow − target), and its slope in log(scale).
     """
     first_node, site, first_triple, first_row, first_outcome, successor, chance, start = (
-        ground.network
+        base.network
     )
-    advantage, flow1, flow2, ease1, ease2 = ground.advantage, one.flow, two.flow, one.ease, two.ease
-    later, value, give = np.zeros(first_row.size - 1), np.empty(site.size), np.empty(rho.size)
+    advantage, flow1, flow2, scaling1, scaling2 = (
+        base.advantage,
+        one.flow,
+        two.flow,
+        one.scaling,
+        two.scaling,
+    )
+    later, value, compliance = np.zeros(first_row.size - 1), np.empty(site.size), np.empty(rho.size)
     scale1, scale2, conflict, slope = scale * (1 - t), scale * t, 0.0, 0.0
     for h in range(first_node.size - 2, -1, -1):
         for node in range(first_node[h], first_node[h + 1]):
@@ -245,44 +274,52 @@ def _level(
             for x in range(begin, stop):
                 low, high = first_outcome[row], first_outcome[row + 1]
                 level = advantage[x] + row_mean(successor, chance, low, high, later)
-                held[x] = level + scale1 * ease1[x] * flow1[x] + scale2 * ease2[x] * flow2[x]
-                give[x] = 1 / (scale1 * ease1[x] + scale2 * ease2[x] + 1e-9 * (1 + abs(held[x])))
-                mass, top, row = mass + rho[x], max(top, held[x]), row + 1
+                target[x] = (
+                    level + scale1 * scaling1[x] * flow1[x] + scale2 * scaling2[x] * flow2[x]
+                )
+                compliance[x] = 1 / (
+                    scale1 * scaling1[x] + scale2 * scaling2[x] + 1e-9 * (1 + abs(target[x]))
+                )
+                mass, top, row = mass + rho[x], max(top, target[x]), row + 1
             water = -np.inf if mass > 0 else 0.0  # below the top
             while mass > 0:
                 total = weight = 0.0
                 for x in range(begin, stop):
-                    counts = give[x] if held[x] - top >= water else 0.0
-                    total, weight = total + (held[x] - top) * counts, weight + counts
+                    counts = compliance[x] if target[x] - top >= water else 0.0
+                    total, weight = total + (target[x] - top) * counts, weight + counts
                 if not (total - mass) / weight > water:
                     break
                 water = (total - mass) / weight
             value[node] = top + water
             for x in range(begin, stop):
-                held[x] = max(held[x] - top - water, 0.0) * give[x] + 1e-100 * (held[x] == top)
+                target[x] = max(target[x] - top - water, 0.0) * compliance[x] + 1e-100 * (
+                    target[x] == top
+                )
         for node in range(first_node[h], first_node[h + 1]):
             later[site[node]] = value[node]
     for x in range(rho.size):
-        apart1, apart2 = flow1[x] - held[x], flow2[x] - held[x]
-        shift1, shift2 = scale1 * ease1[x] * apart1, scale2 * ease2[x] * apart2
+        excess1, excess2 = flow1[x] - target[x], flow2[x] - target[x]
+        shift1, shift2 = scale1 * scaling1[x] * excess1, scale2 * scaling2[x] * excess2
         conflict += ((1 - t) * flow1[x] + t * flow2[x]) * advantage[x]
         conflict += flow1[x] * shift1 + flow2[x] * shift2
-        slope += apart1 * shift1 + apart2 * shift2
+        slope += excess1 * shift1 + excess2 * shift2
     for node in range(start.size):
         conflict -= start[node] * value[node]
     return conflict, slope
 
 
 @kernel
-def _follow(network: Network, flow1: Floats, flow2: Floats, held: Floats, rho: Floats) -> float:
-    """Move ρ towards the flow that plays in proportion to `held`. Returns its lean."""
+def _move_towards(
+    network: Network, flow1: Floats, flow2: Floats, target: Floats, rho: Floats
+) -> float:
+    """Move ρ towards the flow that plays in proportion to `target`. Returns its new blend."""
     for node in range(network.site.size):
         total = 0.0
         for x in range(network.first_triple[node], network.first_triple[node + 1]):
-            total += held[x]
+            total += target[x]
         for x in range(network.first_triple[node], network.first_triple[node + 1]):
-            held[x] *= 1 / total
-    flow = forward_pass(network, held)
+            target[x] *= 1 / total
+    flow = forward_pass(network, target)
     along = length = 0.0
     for x in range(rho.size):
         rho[x] += _FLOW_STEP * (flow[x] - rho[x])

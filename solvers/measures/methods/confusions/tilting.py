@@ -9,34 +9,39 @@ import numpy as np
 from phistar.solvers.mdp.dynamic import row_mean
 from phistar.solvers.mdp.table import ENDS
 from phistar.solvers.measures.methods.confusions.contrast import Rows
-from phistar.solvers.measures.methods.confusions.shifts import Ground
+from phistar.solvers.measures.methods.confusions.shifts import FLAT, BaseMDP
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.compiled import kernel
 
-_MOST_OF_ROOM = 0.999
-_STEEPEST = 0.999
-_ACCURACY = 1e-4
+_MOST_OF_RANGE = 0.999  # that a shift fills, so that KL stays finite
+_STEEPEST = 0.999  # λ
+_ACCURACY = 1e-4  # relative, of the shift
 
 
 @kernel
-def tilted_rows(ground: Ground, shift: Floats, scale: float) -> Rows:
-    """Backwards, so that each row is tilted by the changed MDP's own values."""
-    network, ending, may_end, rewards, _, _ = ground
+def tilted_rows(base: BaseMDP, shift: Floats, scale: float) -> Rows:
+    """Backwards, so that each row is tilted by the changed MDP's own values, unless pooled."""
+    network, ending, rewards, _, _, known_support, may_end, may_enter, pooled_values = base
     first_node, site, first_triple, first_row, first_outcome, successor, probability, _ = network
-    room = 0
+    entries = 0
     for node in range(site.size):
         for x in range(first_triple[node], first_triple[node + 1]):
             row = first_row[site[node]] + x - first_triple[node]
             # A row may gain the end, and one more state.
-            room += (
+            entries += (
                 int(np.int64(first_outcome[row + 1] - first_outcome[row])) + 2 if shift[x] else 0
             )
-    triples, nodes, chances = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
+    triples, nodes, chances = (
+        np.empty(entries, np.int64),
+        np.empty(entries, np.int64),
+        np.empty(entries),
+    )
     later, node_at = np.zeros(first_row.size - 1), np.zeros(first_row.size - 1, np.int64)
     value, z = np.empty(site.size + 1), np.empty(first_row.size + 1)
     value[ENDS] = 0.0
-    at, best, worst = room, ENDS, ENDS
-    for h in range(first_node.size - 2 if room else -1, -1, -1):
+    at, best, worst = entries, ENDS, ENDS
+    last = first_node.size - 2
+    for h in range(last if entries else -1, -1, -1):
         for node in range(np.int64(first_node[h + 1]) - 1, np.int64(first_node[h]) - 1, -1):
             begin, top = np.int64(first_triple[node]), -np.inf
             for x in range(np.int64(first_triple[node + 1]) - 1, begin - 1, -1):
@@ -44,9 +49,14 @@ def tilted_rows(ground: Ground, shift: Floats, scale: float) -> Rows:
                 low, high = first_outcome[row], first_outcome[row + 1]
                 mean = row_mean(successor, probability, low, high, later)
                 extreme = best if shift[x] > 0 else worst
-                share = min(scale * shift[x] / (value[extreme] - mean), _MOST_OF_ROOM)
-                if share > 0 and abs(value[extreme] - mean) > 1e-9 * abs(mean):
-                    mean += share * (value[extreme] - mean)
+                if known_support and shift[x] and h < last:
+                    extreme = ENDS if ending[row] > 0 else node_at[successor[low]]
+                    for k in range(low, high):
+                        if (later[successor[k]] - value[extreme]) * shift[x] > 0:
+                            extreme = node_at[successor[k]]
+                gap = value[extreme] - mean
+                if shift[x] * gap > 0 and abs(gap) > FLAT * abs(mean):
+                    mean += min(scale * shift[x] / gap, _MOST_OF_RANGE) * gap
                     stop = at
                     if ending[row] > 0:
                         at -= 1
@@ -70,12 +80,13 @@ def tilted_rows(ground: Ground, shift: Floats, scale: float) -> Rows:
                     for k in range(at, stop):
                         triples[k], chances[k] = x, chances[k] / total
                 top = max(top, rewards[x] + mean)
-            value[node] = top
-        best = worst = ENDS if may_end else int(np.int64(first_node[h]))
+            value[node] = pooled_values[site[node]] if pooled_values.size else top
+        best, worst, first = ENDS, ENDS, not may_end
         for node in range(np.int64(first_node[h]), np.int64(first_node[h + 1])):
             later[site[node]], node_at[site[node]] = value[node], node
-            best = node if value[node] > value[best] else best
-            worst = node if value[node] < value[worst] else worst
+            if may_enter[site[node]]:
+                best = node if first or value[node] > value[best] else best
+                worst, first = node if first or value[node] < value[worst] else worst, False
     return Rows(triples[at:], nodes[at:], chances[at:])
 
 

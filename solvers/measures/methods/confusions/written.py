@@ -1,25 +1,31 @@
-"""Confusions as proofs, whose rows name stages, states and actions, and back."""
+"""Confusions as proofs, whose rows name stages, states and actions, and back.
+
+With pooled counts, they name no stage.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.table import ENDS
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted, of_kind
 from phistar.solvers.measures.methods.confusions.check import Change, Confusion, Means
 from phistar.solvers.measures.methods.confusions.contrast import Rows
+from phistar.solvers.measures.methods.confusions.hypotheses import Hypotheses
 from phistar.solvers.numerics.arrays import Floats, Ints
 
 _KIND = "confusion"
 _SIDES = "first", "second"
 
 
-def as_proofs(mdp: MDP, confusions: Sequence[Confusion]) -> list[Proof]:
+def as_proofs(hypotheses: Hypotheses, confusions: Sequence[Confusion]) -> list[Proof]:
+    if not confusions:
+        return []
+    mdp = hypotheses.model
     node_state = np.append(mdp.node_state, ENDS)
 
     def named(triple: Ints, *more: Floats | Ints) -> Floats:
-        places = mdp.triple_stage, mdp.triple_state, mdp.triple_action
+        places = (mdp.triple_stage, mdp.triple_state, mdp.triple_action)[hypotheses.pooled_counts :]
         return np.column_stack([*(place[triple] for place in places), *more]).astype(np.float64)
 
     shared = {
@@ -29,7 +35,8 @@ def as_proofs(mdp: MDP, confusions: Sequence[Confusion]) -> list[Proof]:
     }
     proofs = []
     for weight, order, mix, changes, own in confusions:
-        arrays = {"weight": np.array(weight), "order": np.array(order), "mix": np.array(mix)}
+        arrays = {"weight": np.array(weight), "mix": np.array(mix)}
+        arrays |= {} if order is None else {"order": np.array(order)}
         for side, (rows, means) in zip(_SIDES, changes, strict=True):
             arrays[f"{side}_transitions"] = named(
                 rows.triple, node_state[rows.successor], rows.probability
@@ -39,20 +46,24 @@ def as_proofs(mdp: MDP, confusions: Sequence[Confusion]) -> list[Proof]:
     return proofs
 
 
-def from_proofs(mdp: MDP, proofs: Sequence[Proof]) -> list[Confusion]:
-    reader = _Reader(mdp)
-    return [reader.confusion(proof) for proof in of_kind(proofs, _KIND)]
+def from_proofs(hypotheses: Hypotheses, proofs: Sequence[Proof]) -> list[Confusion]:
+    listed = of_kind(proofs, _KIND)
+    if listed and hypotheses.obstacle:
+        raise Refuted(hypotheses.obstacle)
+    return list(map(_Reader(hypotheses).confusion, listed)) if listed else []
 
 
 class _Reader:
-    def __init__(self, mdp: MDP) -> None:
+    def __init__(self, hypotheses: Hypotheses) -> None:
+        mdp, self._pooled = hypotheses.model, hypotheses.pooled_counts
         self._sizes = mdp.horizon + 1, mdp.states, mdp.actions
         places = mdp.triple_stage, mdp.triple_state, mdp.triple_action
         self._triples = np.ravel_multi_index(places, self._sizes)
         self._nodes = self._triples[mdp.network.first_triple[:-1]] // mdp.actions
 
     def confusion(self, proof: Proof) -> Confusion:
-        weight, order, mix = (float(proof.numbers(name)) for name in ("weight", "order", "mix"))
+        weight, mix = float(proof.numbers("weight")), float(proof.numbers("mix"))
+        order = float(proof.numbers("order")) if "order" in proof.arrays else None
         first, second = (
             Change(self._rows(proof, f"{side}_transitions"), self._means(proof, f"{side}_rewards"))
             for side in _SIDES
@@ -75,7 +86,8 @@ class _Reader:
         return Means(triple, rows[:, 3])
 
     def _by_triple(self, proof: Proof, name: str, width: int) -> tuple[Ints, Floats]:
-        rows = proof.numbers(name, None, width, least=-np.inf)
+        rows = proof.numbers(name, None, width - self._pooled, least=-np.inf)
+        rows = np.insert(rows, 0, 0, axis=1) if self._pooled else rows
         triple = self._find(self._triples, rows[:, :3], "names a triple that is not live")
         order = np.argsort(triple, kind="stable")
         return triple[order], rows[order]
