@@ -3,14 +3,15 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from phistar.app.render.text import printable
 
 _DELAY, _REFRESH = 0.5, 0.2  # seconds
-_COMPILING = "Compiling the solvers (only on their first use)"
+_COMPILING = "Compiling the solvers, only on their first use: {} functions done"
 
 
 class Update(Protocol):
@@ -25,6 +26,12 @@ class _Status(NamedTuple):
     total: float | None = None
 
 
+@dataclass
+class _Compiler:
+    depth: int = 0  # kernels compile those that they call
+    done: int = 0
+
+
 @contextmanager
 def progress_bar(description: str, *, local: bool = True, shown: bool = True) -> Iterator[Update]:
     """Draws in a terminal or a notebook. For `local` work, it says when kernels are compiled."""
@@ -32,7 +39,8 @@ def progress_bar(description: str, *, local: bool = True, shown: bool = True) ->
     if not (shown and (in_notebook or sys.stderr.isatty())):
         yield lambda text, done=None, total=None: None
         return
-    status, compiling, ended = _Status(description), threading.Event(), threading.Event()
+    status, ended = _Status(description), threading.Event()
+    compiler = _Compiler()
 
     def update(text: str, done: float | None = None, total: float | None = None) -> None:
         nonlocal status
@@ -41,13 +49,13 @@ def progress_bar(description: str, *, local: bool = True, shown: bool = True) ->
     def statuses() -> Iterator[_Status]:
         ended.wait(_DELAY)
         while not ended.is_set():
-            yield _Status(_COMPILING) if compiling.is_set() else status
+            yield _Status(_COMPILING.format(compiler.done)) if compiler.depth else status
             ended.wait(_REFRESH)
 
     drawing = threading.Thread(target=_write_line if in_notebook else _draw_bar, args=[statuses()])
     with ExitStack() as stack:
         if local:
-            stack.enter_context(_on_compilation(compiling.set, compiling.clear))
+            stack.enter_context(_watching(compiler))
         drawing.start()
         try:
             yield update
@@ -89,20 +97,16 @@ def _draw_bar(statuses: Iterator[_Status]) -> None:
 
 
 @contextmanager
-def _on_compilation(begin: Callable[[], None], end: Callable[[], None]) -> Iterator[None]:
+def _watching(compiler: _Compiler) -> Iterator[None]:
     from numba.core import event
 
     class Listener(event.Listener):  # type: ignore[misc]
-        depth = 0  # kernels compile those that they call
-
         def on_start(self, _: object) -> None:
-            self.depth += 1
-            begin()
+            compiler.depth += 1
 
         def on_end(self, _: object) -> None:
-            self.depth -= 1
-            if not self.depth:
-                end()
+            compiler.depth -= 1
+            compiler.done += 1
 
     with event.install_listener("numba:compile", Listener()):
         yield
