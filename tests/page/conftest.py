@@ -16,6 +16,7 @@ QUIET = [
     "--disable-features=BackForwardCache",
 ]
 PATIENCE_MS = 60_000
+FIREFOX = os.environ.get("TEST_BROWSER") == "firefox"
 
 
 @pytest.fixture(scope="session")
@@ -27,19 +28,24 @@ def server():
 # By module, as Playwright keeps an event loop running that other tests must not meet.
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no chromium on PATH.")
+    names = ["firefox", "firefox-esr"] if FIREFOX else ["chromium", "chromium-browser"]
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"There is no {names[0]} on PATH.")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        if FIREFOX:
+            yield playwright.firefox.launch(executable_path=program, channel="moz-firefox")
+        else:
+            yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture
 def blank(browser):
     """A tab that fails its test on a script error, a policy violation or a dialog."""
     faults = []
-    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
+    permissions = [] if FIREFOX else ["clipboard-read", "clipboard-write"]
+    with browser.new_context(permissions=permissions) as context:
         context.set_default_timeout(PATIENCE_MS)
         tab = context.new_page()
         tab.on("pageerror", faults.append)

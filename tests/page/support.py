@@ -64,6 +64,10 @@ def pick(page, entry, **fields):
         page.locator(f"#parameter-{name}, #{name}").fill(text)
 
 
+def state_of(server, job):
+    return server.http.get(job).json()["state"]
+
+
 def start_endless(page, request=ENDLESS):
     """Returns the job's path."""
     with page.expect_response("**/v1/jobs") as submitted:

@@ -21,6 +21,7 @@ from tests.page.support import (
     run,
     run_copied_call,
     start_endless,
+    state_of,
     value_of,
 )
 from tests.support.server import wait_for
@@ -32,13 +33,15 @@ def test_a_catalogue_entry_gives_its_table_figures_and_downloads(page, server):
     page.reload()
     page.get_by_label("MDP", exact=True).select_option("tree")
     page.get_by_label("depth").fill("3")
-    page.get_by_label("actions").fill("2")
+    page.get_by_label("actions", exact=True).fill("2")
     button(page, "Run").click()
     finished(page)
 
     expect(value_of(page, "coverage")).to_have_text("8")
     declared = server.http.get("/v1/quantities").json()
-    expect(page.locator("[data-quantity]").first).to_have_attribute("data-quantity", "coverage")
+    expect(page.locator("[data-quantity]").first).to_have_attribute(
+        "data-quantity", "optimal_value"
+    )
     expect(page.locator("[data-quantity=minimax_bpi]")).to_be_hidden()
     page.get_by_text("worst-case formulas").click()
     expect(page.locator("[data-quantity=minimax_bpi]")).to_be_visible()
@@ -60,6 +63,7 @@ def test_a_catalogue_entry_gives_its_table_figures_and_downloads(page, server):
         for row in csv.DictReader(downloaded(page, "CSV").decode().splitlines())
     }
     assert float(rows["coverage"]["upper"]) == coverage["upper"] == pytest.approx(8)
+    page.get_by_label("Full table").first.check()
     assert rb"largest stage & $8$" in downloaded(page, "LaTeX")
     assert downloaded(page, "Chain of bounds, as PDF").startswith(b"%PDF")
     assert all(address.removeprefix("blob:").startswith(server.url) for address in addresses)
@@ -70,6 +74,7 @@ def test_every_entrys_fields_hold_its_defaults(page, server):
         page.get_by_label("MDP", exact=True).select_option(entry["name"])
         text = page.evaluate("import('./assets/form.js').then((form) => form.requestText())")
         given = {name: value for name, value in entry["parameters"].items() if value is not None}
+        given = {name: value for name, value in given.items() if not isinstance(value, bool)}
         assert json.loads(text)["mdp"] == {"catalog": entry["name"], "parameters": given}
 
 
@@ -80,15 +85,15 @@ def test_progress_shows_brackets_and_cancel_keeps_them(page, server):
     finished(page)
     expect(page.locator("#alerts")).to_contain_text("Cancelled. These are the results so far.")
     expect(page.locator("[data-quantity=pedel] .value")).to_contain_text("bounded")
-    wait_for(lambda: server.http.get(job).status_code == 404)
+    assert state_of(server, job) == "cancelled"
 
 
-def test_a_job_is_removed_when_another_takes_its_place(page, server):
+def test_a_job_is_cancelled_when_another_takes_its_place(page, server):
     job = start_endless(page)
     run(page, SMALL)
     finished(page)
     expect(page.locator("[data-quantity]")).to_have_count(1)
-    wait_for(lambda: server.http.get(job).status_code == 404)
+    wait_for(lambda: state_of(server, job) == "cancelled")
 
 
 @pytest.mark.parametrize(
@@ -151,7 +156,7 @@ def test_hostile_names_stay_text_on_the_page_and_in_the_curl_call(page):
 
 def test_the_keyboard_is_enough(page):
     def tab_to(selector):
-        for _ in range(40):
+        for _ in range(60):
             page.keyboard.press("Tab")
             if page.locator(f"{selector}:focus").count():
                 return
@@ -221,7 +226,7 @@ def test_the_policy_is_looked_up_and_downloaded(page):
     page.locator("#policy summary").click()
     rows = page.locator("#policy-table tbody tr")
     expect(rows).to_have_text([re.compile("0homestay"), re.compile("0homego")])
-    page.get_by_label("Stage").fill("2")
+    page.get_by_label("Stage", exact=True).fill("2")
     page.get_by_label("State", exact=True).fill("away")
     button(page, "Look up").click()
     expect(rows).to_have_text([re.compile("2awaystay"), re.compile("2awaygo")])
@@ -233,8 +238,10 @@ def test_a_lower_bound_leads_the_page_with_its_explanation(page):
     run(page, {"mdp": {"catalog": "bandit"}, "quantities": ["noisy_bpi_lower_bound"]})
     finished(page)
     bound = json.loads(downloaded(page, "JSON"))["quantities"]["noisy_bpi_lower_bound"]
-    expect(page.locator("#headlines")).to_contain_text("lower bound")
+    expect(page.locator("#headlines")).to_contain_text("finds an ε-optimal policy")
     expect(page.locator(".explanation")).to_have_text(bound["explanation"])
+    page.get_by_role("button", name="Why").click()
+    expect(page.locator(".explanation").first).to_be_in_viewport()
 
 
 def test_a_map_does_not_wrap_and_the_notation_is_there(page):

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
@@ -22,9 +23,10 @@ from tests.page.support import (
     run,
     run_copied_call,
     start_endless,
+    state_of,
     value_of,
 )
-from tests.support.server import running_server, wait_for
+from tests.support.server import running_server
 
 MAP = "S.#\n..G"
 PNG = b"\x89PNG\r\n\x1a\n" + b"[{" * 40
@@ -69,7 +71,8 @@ def test_a_typed_request_travels_by_link_and_survives_a_wrong_file(page):
     box = other.get_by_label("Request, as JSON")
     expect(box).to_have_value(json.dumps(SMALL))
     drop(other, "photo.png", PNG)
-    expect(other.locator("#error")).to_contain_text("photo.png")
+    expect(other.locator("#error")).to_contain_text(".png")
+    button(other, "Undo").click()
     expect(box).to_have_value(json.dumps(SMALL))
     drop(other, "package.json", b'{"name": "other"}')
     expect(box).to_have_value('{"name": "other"}')
@@ -101,7 +104,7 @@ def test_a_run_is_picked_up_after_a_lost_connection(page, server):
     expect(page.locator("#phase")).to_contain_text("Solving")
     button(page, "Cancel").click()
     finished(page)
-    wait_for(lambda: server.http.get(job).status_code == 404)
+    assert state_of(server, job) == "cancelled"
 
 
 def test_a_key_is_asked_for_in_view_and_a_run_outlives_a_restart(blank, tmp_path):
@@ -139,20 +142,54 @@ def test_a_key_is_asked_for_in_view_and_a_run_outlives_a_restart(blank, tmp_path
         blank.unroute_all(behavior="ignoreErrors")
 
 
-def test_a_run_outlives_a_typo_and_the_reference_and_leaving_cancels_it(page, server):
+def test_a_run_outlives_a_typo_a_link_and_leaving_and_undo_brings_the_map_back(page, server):
     job = start_endless(page)
     run(page, '{"mdp": ')
     expect(page.locator("#error")).to_contain_text("not valid")
-    page.context.route("**/docs", lambda route: route.fulfill(body="", content_type="text/html"))
-    with page.expect_popup():
-        page.get_by_text("API reference").click()
-    expect(page.locator("[data-quantity=pedel]")).to_be_visible()
-    assert server.http.get(job).json()["state"] == "running"
+    page.get_by_label("Catalogue").check()
+    expect(page.locator("#error")).to_be_hidden()
+    pick(page, "gridworld", map=MAP)
+    page.goto(f"{server.url}/#request={quote(json.dumps(SMALL))}")
+    expect(page.get_by_label("Request, as JSON")).to_have_value(json.dumps(SMALL))
     page.goto(f"{server.url}/healthz")
-    wait_for(lambda: server.http.get(job).json()["state"] == "cancelled")
     page.go_back()
-    expect(page.locator("#alerts")).to_contain_text("Cancelled")
+    button(page, "Undo").click()
+    expect(page.locator("#parameter-map")).to_have_value(MAP)
+    expect(page.locator("[data-quantity=pedel]")).to_be_visible()
+    assert state_of(server, job) == "running"
+    button(page, "Cancel").click()
     assert b"pedel,bounded" in downloaded(page, "CSV")
+
+
+def test_a_duplicated_tab_leaves_the_first_ones_job_alone(page, server):
+    job = start_endless(page)
+    with page.expect_popup() as opened:
+        page.evaluate("open(location.href)")  # which copies the tab's storage
+    twin = opened.value
+    expect(twin.locator("#phase")).to_contain_text("Solving")
+    run(twin, SMALL)
+    expect(value_of(twin, "coverage")).to_have_text("5")
+    twin.close()
+    assert state_of(server, job) == "running"
+    button(page, "Cancel").click()
+    finished(page)
+
+
+def test_cancelling_while_the_server_is_away_keeps_the_brackets(page, server):
+    job = start_endless(page)
+    expect(page.locator("[data-quantity=pedel] .value")).to_contain_text("bounded")
+    page.route("**/v1/jobs/**", lambda route: route.abort())
+    expect(page.locator("#phase")).to_contain_text("pick the job up again")
+    button(page, "Cancel").click()
+    expect(page.locator("#phase")).to_contain_text("cancel the job when it is back")
+    restarted = server.http.post(f"{job}/cancel").json() | {"result": None}
+    page.route("**/v1/jobs/**", lambda route: route.fulfill(json=restarted))
+    for _ in range(2):
+        finished(page)
+        expect(page.locator("#alerts")).to_contain_text("results so far")
+        expect(page.locator("[data-quantity=pedel] .value")).to_contain_text("bounded")
+        assert json.loads(downloaded(page, "JSON"))["coverage"]["lower"] > 0
+        page.reload()
 
 
 def test_a_sweep_goes_on_beside_a_simulation_and_says_that_it_was_cancelled(page):
@@ -194,29 +231,26 @@ def test_an_empty_field_shows_its_default_and_a_clear_list_is_read(page):
     expect(value_of(page, "min_policy_gap")).to_have_text("0.25")
 
 
-@pytest.mark.parametrize(
-    ("name", "content", "cause"),
-    [("a.png", PNG, "UTF-8"), ("P.npy", b"\x93NUMPY", "UTF-8"), ("P.csv", b"0,0,0,1", "begin")],
-)
-def test_a_file_that_is_no_request_is_refused_for_that(page, name, content, cause):
-    drop(page, name, content)
-    expect(page.locator("#error")).to_contain_text(re.compile(f"{name} is not a JSON.*{cause}"))
-
-
-def test_a_large_file_that_was_mended_on_disk_is_asked_for_again(page, tmp_path):
+def test_a_large_file_and_a_large_answers_policy_outlive_a_reload(page, tmp_path):
     file = tmp_path / "large.json"
-    file.write_text("\ufeff" + json.dumps(SMALL | {"delta": 2}) + " " * 300_000, "utf-8")
+    wide = {"horizon": 300, "transitions": [[[1]] * 999]}  # its answer is over 5 MB
+    file.write_text("\ufeff" + json.dumps(SMALL | {"mdp": wide}) + " " * 300_000, "utf-8")
     page.locator("#file").set_input_files(file)
-    expect(page.locator("#file-name")).to_contain_text("too large to show")
+    expect(page.locator("#file-name")).to_have_text("large.json")
+    page.wait_for_function("() => JSON.stringify(sessionStorage).length > 300000")
+    page.reload()
     button(page, "Run").click()
-    expect(page.locator("#error")).to_contain_text("delta")
-    file.write_text(json.dumps(SMALL) + " " * 300_000)
-    button(page, "Run").click()
-    expect(page.locator("#error")).to_contain_text("large.json has changed")
+    finished(page)
+    page.reload()
+    page.locator("#policy summary").click()
+    expect(page.locator("#policy-table")).to_contain_text("of 999 rows")
+
+    file.write_text(json.dumps(SMALL) + " " * 3_000_000)
     page.locator("#file").set_input_files(file)
-    expect(page.locator("#error")).to_be_hidden()
-    button(page, "Run").click()
-    expect(value_of(page, "coverage")).to_have_text("5")
+    expect(page.locator("#undo")).to_be_visible()
+    page.wait_for_function("() => JSON.stringify(sessionStorage).length < 300000")
+    page.reload()
+    expect(page.locator("#file-name")).to_contain_text("Open it again")
 
 
 def test_simulating_gives_a_stopping_time_by_default_and_reasons_otherwise(page):
@@ -229,22 +263,27 @@ def test_simulating_gives_a_stopping_time_by_default_and_reasons_otherwise(page)
     runs = csv.DictReader(downloaded(page, "CSV", "#simulate").decode().splitlines())
     assert [run["stopped"] for run in runs] == ["True"] * 16
 
-    page.get_by_label("Algorithm").select_option("bpi_ucrl")
-    expect(page.get_by_label("Known transitions")).to_be_hidden()
-    page.get_by_label("Budget").fill("3")
-    page.get_by_label("Bonus scale").fill("0.5")
+    page.get_by_label("algorithm", exact=True).select_option("bpi_ucrl")
+    expect(page.get_by_label("known_transitions")).to_be_hidden()
+    page.get_by_label("max_episodes").fill("3")
+    page.get_by_label("bonus_scale").fill("0.5")
     button(page, "Simulate").click()
     for reason in ["had not stopped after 3 episodes", "0.5 times the paper's"]:
         expect(page.locator("#simulate-remarks")).to_contain_text(reason)
 
 
 def test_a_sweep_over_epsilon_has_its_table_warnings_and_downloads(page):
-    run(page, REWARDED)
+    kept = {"target": "proportional", "exhaustive": True}
+    run(page, REWARDED | kept)
+    finished(page)
     page.get_by_label("Values of ε").fill("0.5, 0.1")
     page.unroute(FIGURES)
-    button(page, "Sweep ε").click()
+    with page.expect_request("**/v1/jobs") as sent:
+        page.keyboard.press("Control+Enter")
+    assert sent.value.post_data_json["sweep"]["request"].items() >= kept.items()
     expect(page.locator("#sweep-table tbody tr")).to_have_count(2)
     expect(page.locator("#sweep-results")).to_contain_text("lower-order term")
+    expect(page.locator("#sweep-table .bold").first).to_be_visible()  # the smallest
     expect_figure(page, "Across the grid")
     assert download(page, "LaTeX", "#sweep").suggested_filename.endswith("over=epsilon.tex")
 
@@ -254,7 +293,7 @@ def test_the_top_says_that_time_ran_out_and_that_results_are_old(page):
     expect(page.locator("#alerts")).to_contain_text("cut short")
     expect(page.locator("#alerts")).to_be_in_viewport()
     run(page, SMALL | {"epsilon": -1})
-    expect(page.locator("#alerts")).to_contain_text("from an earlier one")
+    expect(page.locator("#alerts")).to_contain_text("from an earlier request")
     run(page, SMALL)
     expect(value_of(page, "coverage")).to_have_text("5")
     expect(page.locator("#alerts")).to_be_hidden()

@@ -171,6 +171,13 @@ def test_a_seed_past_64_bits_fails_alone(tmp_path):
     assert process.returncode == 2
 
 
+def test_a_number_that_javascript_writes_as_a_huge_integer_is_swept(server, tmp_path):
+    grid = {"target": [1, 10**20]}
+    assert is_coverage(run(server, bandit(2), grid)["result"]["points"][1]["result"], 2e20)
+    table, _ = command(tmp_path, {"request": bandit(2), "grid": grid}).communicate(timeout=120)
+    assert "2e+20" in table
+
+
 def test_a_sweep_of_simulations():
     options = {"algorithm": "covgame", "known_transitions": True, "runs": 3, "seed": 4}
     found = sweep({"catalog": "bandit"}, {"target": [10, 40]}, **options)

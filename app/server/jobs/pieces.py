@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import orjson
+from pydantic_core import to_json
 
 from phistar.app.core.assessment_inputs import read_study
 from phistar.app.core.grid import Grid
@@ -121,8 +122,9 @@ def join_pieces(body: bytes, lines: Payload) -> bytes:
 
     raised = raised_points(grid, lambda point: SweepPoint.model_validate(fields(point)))
     changed = {number: point.to_json() for number, point in raised}
-    points = [orjson.Fragment(changed.get(n) or orjson.dumps(fields(n))) for n in range(len(grid))]
-    return orjson.dumps({"grid": grid.axes, "points": points})
+    # Unlike orjson, to_json takes a grid's integers of any size.
+    points = [orjson.Fragment(changed.get(n) or to_json(fields(n))) for n in range(len(grid))]
+    return orjson.dumps({"grid": orjson.Fragment(to_json(grid.axes)), "points": points})
 
 
 def render_sweep(result: Payload, form: Format, digits: int | None, full: bool) -> bytes:

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable
 
 import orjson
+from pydantic_core import to_json
 
 from phistar.app.core.grid import Grid
 from phistar.app.core.sweeps import check_grid
@@ -31,7 +32,8 @@ class ResumableSweep:
         self._grid = Grid(request)
         check_grid(self._grid, settings.limits)
         self._settings = settings
-        self._body = orjson.dumps({"sweep": {"request": request.request, "grid": request.grid}})
+        sweep = to_json({"request": request.request, "grid": request.grid}, inf_nan_mode="strings")
+        self._body = orjson.dumps({"sweep": orjson.loads(sweep)})  # huge integers turn into floats
         self._fingerprint = hashlib.sha256(_FOLDER_FORMAT + self._body).hexdigest()
         self._folder = settings.data_dir / f"sweep-{self._fingerprint[:16]}"
 

@@ -52,8 +52,11 @@ def of_quantities(
     for line in short_answer.headlines(quantities, digits or SHORT_DIGITS, settings):
         # A pair of bounds goes by the lower one's name, though only the upper may be there.
         name = line.name if line.name in quantities else line.name.replace("lower", "upper")
-        unit = short_unit(quantities[name].unit)
-        cards.append(line._asdict() | {"name": name, "unit": unit, "task": declared(name).meaning})
+        # The short answer's words for C(M,ε) speak of the lines below it.
+        words = short_unit(quantities[name].unit), line.words * (name != "reward_free")
+        words_once = "; ".join(dict.fromkeys(filter(None, words)))
+        task = declared(name).meaning * name.endswith("_bound")
+        cards.append(line._asdict() | {"name": name, "words": words_once, "task": task})
     return {
         "cards": cards,
         "table": of_table(report.quantity_table(quantities, digits or DIGITS, full=False)),

@@ -14,12 +14,23 @@ export function field(prefix, { name, description, suggestions = [], ...form }) 
   input.dataset.kind = form.kind;
   input.setAttribute("aria-describedby", `${id}-hint`);
   if (suggestions.length) input.setAttribute("list", `${id}-list`);
+  const isWide =
+    ["map", "numbers", "choice", "words"].includes(form.kind) || description.length > 90;
   return element(
     "div",
-    { className: ["map", "numbers", "choice", "words"].includes(form.kind) ? "wide" : "" },
-    element("label", { htmlFor: id }, name, SYMBOLS[name] && [" ", element("var", {}, SYMBOLS[name])]),
+    { className: isWide ? "wide" : "" },
+    element(
+      "label",
+      { htmlFor: id },
+      name,
+      SYMBOLS[name] && [" ", element("var", {}, SYMBOLS[name])],
+    ),
     input,
-    element("datalist", { id: `${id}-list` }, suggestions.map((word) => new Option(word))),
+    element(
+      "datalist",
+      { id: `${id}-list` },
+      suggestions.map((word) => new Option(word)),
+    ),
     Object.assign(hint(prose(description)), { id: `${id}-hint` }),
   );
 }
@@ -27,7 +38,11 @@ export function field(prefix, { name, description, suggestions = [], ...form }) 
 function control({ kind, choices, default: usual }) {
   if (kind === "boolean") return element("input", { type: "checkbox", defaultChecked: usual });
   if (kind === "choice")
-    return element("select", {}, choices.map((c) => new Option(c, c, c === usual, c === usual)));
+    return element(
+      "select",
+      {},
+      choices.map((c) => new Option(c, c, c === usual, c === usual)),
+    );
   const placeholder = written(kind, usual);
   if (kind === "map")
     return element("textarea", { placeholder, rows: 6, wrap: "off", spellcheck: false });
@@ -51,7 +66,8 @@ export function fill(inputs, values = {}) {
 const byName = (inputs, get) => Object.fromEntries(inputs.map((input) => [input.name, get(input)]));
 
 // As they were typed, for `fill`.
-export const typedIn = (inputs) => byName(inputs, (i) => (i.type === "checkbox" ? i.checked : i.value));
+export const typedIn = (inputs) =>
+  byName(inputs, (i) => (i.type === "checkbox" ? i.checked : i.value));
 
 // As a request takes them.
 export const readAll = (inputs) => byName(inputs, read);

@@ -11,7 +11,14 @@ let entries = new Map();
 let controls = {}; // by origin
 let groups = { parameters: [], mdp: [], options: [] }; // the inputs that are shown
 // `typed` holds each group's values, for every entry and origin that was shown.
-let draft = { origin: "catalog", entry: null, typed: {}, text: "", fileName: "", ...recall("form") };
+let draft = {
+  origin: "catalog",
+  entry: null,
+  typed: {},
+  text: "",
+  fileName: "",
+  ...recall("form"),
+};
 let file = recallFile(); // one that is not in the text area
 let replaced = recall("replaced"); // the draft that a file or a link took the place of
 let replacedFile = null;
@@ -32,7 +39,8 @@ function keep() {
     input.type === "checkbox"
       ? input.checked === input.defaultChecked
       : ["", input.placeholder, entry.parameters[input.name]].includes(input.value);
-  if (entry) byId("horizon").placeholder = groups.parameters.every(isUsual) ? entry.horizon : "automatic";
+  if (entry)
+    byId("horizon").placeholder = groups.parameters.every(isUsual) ? entry.horizon : "automatic";
 }
 
 function show() {
@@ -43,7 +51,7 @@ function show() {
   byId("request").value = text;
   const isLost = fileName && !file && !text;
   byId("file-name").textContent = isLost
-    ? `${fileName} was too large to keep across a reload. Open it again.`
+    ? `${fileName} could not be kept across the reload. Open it again.`
     : fileName;
   byId("undo").hidden = !replaced;
   if (entries.size) showFields(origin === "catalog" ? entries.get(draft.entry) : null);
@@ -53,7 +61,8 @@ function show() {
 
 function showFields(entry) {
   for (const id of ["parameters", "options", "more-options"]) byId(id).replaceChildren();
-  const add = (place, prefix, control) => fieldsIn(byId(place).appendChild(field(prefix, control)))[0];
+  const add = (place, prefix, control) =>
+    fieldsIn(byId(place).appendChild(field(prefix, control)))[0];
   const addOption = (control) => add(control.folded ? "more-options" : "options", "", control);
   const { mdp = [], options } = controls[draft.origin];
   groups = {
@@ -119,7 +128,8 @@ export async function useFile(opened) {
     throw new Error(`${opened.name} cannot be read as a file.`);
   });
   const text = bytes.byteLength <= LARGEST_EDITABLE_FILE ? new TextDecoder().decode(bytes) : "";
-  if (text.trimStart().startsWith("{") && !text.includes("\ufffd")) return useText(text, opened.name);
+  if (text.trimStart().startsWith("{") && !text.includes("\ufffd"))
+    return useText(text, opened.name);
   replace(withRequest("", opened.name), new Blob([bytes]));
   byId("run").focus();
   if (draft.origin === "own") await requestText(); // which says at once what is wrong or missing

@@ -8,7 +8,12 @@ import { Job } from "./job.js";
 import { linkTo, recall, remember } from "./memory.js";
 import { cards, plainTable, quantityTable } from "./tables.js";
 
-const TITLES = { analyze: "Analysis", assess: "Assessment", simulate: "Simulation", sweep: "Sweep" };
+const TITLES = {
+  analyze: "Analysis",
+  assess: "Assessment",
+  simulate: "Simulation",
+  sweep: "Sweep",
+};
 const FIGURES = { assess: "What the log proves", simulate: "The runs", sweep: "Across the grid" };
 const ENDINGS = { json: ".json", csv: ".csv", latex: ".tex", request: "_request.json" };
 const PHASES = {
@@ -19,7 +24,8 @@ const PHASES = {
   waiting_for_disk_space: "Waiting for disk space on the server",
 };
 const OLD = "These results are from an earlier request than the one in the form.";
-const TOO_LARGE = "The request was too large to keep across a reload. Run it again to go on from it.";
+const TOO_LARGE =
+  "The request was too large to keep across a reload. Run it again to go on from it.";
 const items = (sentences) => sentences.filter(Boolean).map((text) => element("li", {}, text));
 
 export class Panel {
@@ -139,7 +145,11 @@ export class Panel {
     };
     this.#showProgress(run, { state: "queued" });
     const ended = await job
-      .follow(() => this.run === run, (now) => this.#showProgress(run, now), onAway)
+      .follow(
+        () => this.run === run,
+        (now) => this.#showProgress(run, now),
+        onAway,
+      )
       .catch(({ message }) => ({ state: "failed", error: `The job is lost. ${message}` }));
     if (this.run !== run) return;
     // A restarted server begins again, so it may know less than the page was shown.
@@ -205,7 +215,8 @@ export class Panel {
     if (this.run !== run) return;
     if (style !== this.#style) return this.#showAnswer(run, isNew);
     this.#parts.downloads.hidden = false;
-    for (const button of this.node.querySelectorAll("[data-of-answer]")) button.hidden = !run.answer;
+    for (const button of this.node.querySelectorAll("[data-of-answer]"))
+      button.hidden = !run.answer;
     if (!view) return;
     this.view = view;
     this.#parts["result-error"].textContent = "";
@@ -225,7 +236,9 @@ export class Panel {
   async #save(format) {
     const { run, fileName } = this;
     this.#parts["result-error"].textContent = "";
-    const own = { json: run.answer ?? JSON.stringify(run.brackets.quantities), request: run.text }[format];
+    const own = { json: run.answer ?? JSON.stringify(run.brackets.quantities), request: run.text }[
+      format
+    ];
     const query = `format=${format}&${this.#style}`;
     const blob = own
       ? new Blob([own], { type: "application/json" })

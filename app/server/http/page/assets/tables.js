@@ -102,8 +102,7 @@ export function quantityTable(table, about) {
 
 // Each card leads to its quantity's row in `table`, which has the definition and the reasons.
 export const cards = (list, table) =>
-  list.map(({ name, label, symbol, value, unit, words, detail, task }) => {
-    const [notes, isBound] = [[unit, words].filter(Boolean), name.endsWith("_bound")];
+  list.map(({ name, label, symbol, value, words, detail, task }) => {
     const onclick = () => {
       const row = table.querySelector(`[data-quantity=${name}]`);
       for (const details of [row.closest("details"), row.querySelector("details")])
@@ -111,11 +110,15 @@ export const cards = (list, table) =>
       row.querySelector("summary").focus();
       row.scrollIntoView({ block: "center" });
     };
-    const why = element("button", { className: "quiet", ariaLabel: `Why: ${label}`, onclick }, "Why?");
+    const why = element(
+      "button",
+      { className: "quiet", ariaLabel: `Why: ${label}`, onclick },
+      "Why?",
+    );
     return element(
       "div",
       { className: "card" },
       element("dt", {}, label, symbol && [", ", formula(symbol)], " ", why),
-      element("dd", {}, number(value), hint(notes.join("; ")), isBound && hint(prose(task)), hint(detail)),
+      element("dd", {}, number(value), hint(words), task && hint(prose(task)), hint(detail)),
     );
   });
