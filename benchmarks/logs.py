@@ -52,7 +52,7 @@ def importance_sampling(log, policy, behavior, returns):
         for method in methods:
             method.add_example(p_log=logged, r=gain, p_pred=predicted)
     return [
-        np.clip(np.array(m.get(DELTA), float), 0, 1) * np.ptp(returns) + returns[0] for m in methods
+        np.where(np.isnan(ends), (0, 1), ends).clip(0, 1) * np.ptp(returns) + returns[0] for ends in (np.array(method.get(DELTA), float) for method in methods)
     ]
 
 

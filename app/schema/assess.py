@@ -40,7 +40,7 @@ _Log = Annotated[
     PlainValidator(_columns),
     WithJsonSchema({"type": "object", "additionalProperties": {"anyOf": [_LIST, _TEXT]}}),
 ]
-_EXAMPLE: dict[str, Any] = {
+EXAMPLE: dict[str, Any] = {
     "log": {
         "episode": [0, 0, 1, 1],
         "state": [0, 1, 0, 0],
@@ -96,7 +96,7 @@ class AssessOptions(Model):
 class AssessRequest(AssessOptions):
     """A log of episodes, and what is known of the process behind it."""
 
-    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+    model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]})
 
     log: _Log = Field(
         description="The columns `episode`, `step`, `state`, `action`, `reward`, `next_state`, "

@@ -78,8 +78,8 @@ class RowSets(NamedTuple):
     def optimal_value(self, found: Recommendation, samples: Outcomes, delta: float) -> float:
         """A tighter bound on V*, which costs its own δ: it needs one mean of each row, not all.
 
-        `samples` has rewards that were observed, and not their means. `value_range` must be finite, and hold 0 and
-        every observed reward plus the optimal value after it.
+        `samples` has rewards that were observed, and not their means. `value_range` must be
+        finite, and hold 0 and every observed reward plus the optimal value after it.
         """
         width = found.upper.start - found.lower.start
         if not width > 0:
