@@ -117,7 +117,7 @@ def how_found(answers: Iterable[Mapping[str, QuantityAnswer]]) -> list[str]:
 
 def discount_note(result: Analysis) -> list[str]:
     growing = "φ*, concentrability, the complexities and noisy bounds"
-    return [f"Despite the discount, {growing} still grow with H."] * (result.mdp.discount < 1)
+    return [f"Despite the discount, {growing} can still grow with H."] * (result.mdp.discount < 1)
 
 
 def warnings_of(result: Analysis | Simulation) -> list[str]:
