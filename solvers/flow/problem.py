@@ -20,8 +20,8 @@ from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import kernel
 from phistar.solvers.numerics.lanes import quick_max
 
-SMALLEST = 1e-300
-MOST_OUTCOMES = 25_000_000
+SMALLEST = 1e-300  # engines hold visits above this, so that they can divide by them
+MOST_OUTCOMES = 25_000_000  # of a network that is written out stage by stage
 
 
 class FlowProblem(NamedTuple):

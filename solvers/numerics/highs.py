@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from phistar.solvers.errors import InternalError
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.columns import Columns
 
 ACCURACY = 1e-10
-_SLICE = 0.05  # seconds
+_SLICE = 0.05  # seconds between pauses
 _OPTIONS = {
     "output_flag": False,
     "primal_feasibility_tolerance": ACCURACY,
     "dual_feasibility_tolerance": ACCURACY,
     "ipm_optimality_tolerance": ACCURACY,
     "small_matrix_value": 1e-12,
+    "large_matrix_value": np.inf,
     "run_crossover": "off",
 }
 
@@ -25,12 +27,15 @@ def highs_model(columns: Columns, rhs: Floats, cost: Floats, most: Floats, **opt
     """Minimises cost·x, with columns·x = rhs and 0 ≤ x ≤ most."""
     import highspy
 
-    model = highspy.Highs()
-    for option, setting in (_OPTIONS | options).items():
-        model.setOptionValue(option, setting)
-    first, row, value = columns
-    model.addRows(rhs.size, rhs, rhs, 0, [], [], [])
-    model.addCols(cost.size, cost, np.zeros(cost.size), most, value.size, first[:-1], row, value)
+    model, (first, row, value) = highspy.Highs(), columns
+    statuses = {name: model.setOptionValue(name, own) for name, own in (_OPTIONS | options).items()}
+    statuses["rows"] = model.addRows(rhs.size, rhs, rhs, 0, [], [], [])
+    statuses["columns"] = model.addCols(
+        cost.size, cost, np.zeros(cost.size), most, value.size, first[:-1], row, value
+    )
+    # A warning means that it dropped entries below `small_matrix_value`.
+    if refused := [name for name, own in statuses.items() if own == highspy.HighsStatus.kError]:
+        raise InternalError(f"HiGHS refused the {' and '.join(refused)} of a linear program.")
     return model
 
 

@@ -2,8 +2,10 @@ import threading
 
 import highspy
 import numpy as np
+import pytest
 from scipy import sparse
 
+from phistar.solvers.errors import InternalError
 from phistar.solvers.numerics import highs
 from phistar.solvers.numerics.columns import Columns
 
@@ -33,3 +35,21 @@ def test_a_run_that_is_given_up_stops(monkeypatch):
     steps.close()
     running.join()
     assert abandoned.getModelStatus() == highspy.HighsModelStatus.kInterrupt
+
+
+def one_variable(entry, rhs, **options):
+    columns = Columns(np.array([0, 1]), np.array([0]), np.array([entry]))
+    return highs.highs_model(columns, np.array([rhs]), np.ones(1), np.full(1, np.inf), **options)
+
+
+def test_a_huge_entry_is_kept():
+    assert one_variable(1e17, 1.0).getNumNz() == 1
+
+
+@pytest.mark.parametrize(
+    ("entry", "rhs", "options", "refused"),
+    [(np.inf, 1.0, {}, "columns"), (1.0, np.inf, {}, "rows"), (1.0, 1.0, {"solvr": 1}, "solvr")],
+)
+def test_what_highs_refuses_is_an_error(entry, rhs, options, refused):
+    with pytest.raises(InternalError, match=refused):
+        one_variable(entry, rhs, **options)

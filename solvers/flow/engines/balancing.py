@@ -5,8 +5,8 @@ Nodes that fall short gain weight, and the splits move towards the actions that 
 Only ratios are used, so rare nodes need no scaling. It finds the bottleneck for the exact engines,
 covers what they leave out, and is the only engine that needs no more memory than the MDP.
 
-Bold steps come within tens of per cent, and then oscillate. So later steps *polish*: each node has
-a pace, which grows while its split keeps its direction and drops when it turns, as in Rprop. That
+Fixed step sizes come within tens of per cent, and then oscillate. So later each node adapts its
+own, which grows while its split keeps its direction and drops when it turns, as in Rprop. That
 keeps the splits stable while the weights are made more sensitive to shortage.
 """
 
@@ -18,7 +18,7 @@ import numpy as np
 
 from phistar.solvers.flow.engines.balancing_passes import (
     AVERAGED,
-    Manner,
+    Settings,
     Scratch,
     State,
     take_steps,
@@ -29,11 +29,11 @@ from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen, lengths
 
 _SURPLUS_GIVEN_AWAY = 0.03  # at most, over an episode: a forgotten action can soon come back
 _NAME = "balancing"
-_SLOW_PASS = 1_000_000  # outcomes
-_SETTLED_RATIO, _SETTLED_STEPS = 5, 40
-_ROUND = 64  # steps; the first round is bold
+_SLOW_PASS = 1_000_000  # outcomes, from which each step is a pause of its own
+_SETTLED_RATIO, _SETTLED_STEPS = 5, 40  # upper over lower, or steps: see `settled`
+_ROUND = 64  # steps; the first round has fixed step sizes
 _SHARPER_EVERY, _SHARPEST = 32, 4  # steps for each doubling of the sensitivity, and doublings
-_TOP_UP_STEPS = 12
+_TOP_UP_STEPS = 12  # to cover what a flow misses; few episodes are at stake
 _NOTHING = Proposal(engine=_NAME)
 
 
@@ -62,7 +62,7 @@ class Balancer:
             best_prices=np.zeros(triples),
             weight=ones[:nodes].copy(),
             share=np.empty(nodes),
-            pace=ones[:nodes].copy(),
+            step_size=ones[:nodes].copy(),
         )
         sizes = triples, triples, nodes, nodes, nodes, sites, sites
         self._scratch = Scratch._make(map(np.empty, sizes))
@@ -83,25 +83,25 @@ class Balancer:
     def step(self, most: int = 1) -> Proposal:
         """Or several, if they are quick. It proposes nothing unless that is worth a certificate."""
         done, values = self.steps, self._scratch.value
-        polishing = self._enough < 0 and done >= _ROUND
-        self.steps += 1 if self._slow or polishing else min(most, _ROUND - done % _ROUND)
+        adaptive = self._enough < 0 and done >= _ROUND
+        self.steps += 1 if self._slow or adaptive else min(most, _ROUND - done % _ROUND)
         round_ends = self.steps % _ROUND == 0
-        sharpness = min(self.steps // _SHARPER_EVERY - 1, _SHARPEST) if polishing else 0
-        pricing, least = round_ends or not polishing, self._mean_values if polishing else values
+        sharpness = min(self.steps // _SHARPER_EVERY - 1, _SHARPEST) if adaptive else 0
+        pricing, least = round_ends or not adaptive, self._mean_values if adaptive else values
         self.lower, self._episodes, self.upper, paid = take_steps(
             self._problem.network,
             self.state,
             self._scratch,
-            Manner(self._enough, self._least_split, polishing, sharpness, pricing),
+            Settings(self._enough, self._least_split, adaptive, sharpness, pricing),
             least,
             (done, self.steps),
             (self.lower, self._episodes, self.upper),
         )
         if self.covered:
             return Proposal(self.flow, engine=_NAME)
-        if polishing:
+        if adaptive:
             self._mean_values += AVERAGED / self.steps * (values / paid - self._mean_values)
-        if polishing and round_ends:
+        if adaptive and round_ends:
             flow, episodes = topped_up(self._problem, self.state.mean_flow, self._episodes)
             if episodes <= self.upper:
                 self.upper, self.flow[:] = episodes, flow

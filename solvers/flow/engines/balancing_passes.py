@@ -15,8 +15,8 @@ from phistar.solvers.numerics.lanes import quick_max
 AVERAGED = 6  # the means remember about the latest sixth of the steps
 _FOLLOWED = 0.2  # how far a step moves the episodes towards what the weighted nodes need
 _LEAST_WEIGHT = 1e-5  # from which a forgotten node can come back in a few steps
-_LARGEST_GAIN, _LARGEST_SHORTAGE = 1e4, 3.0
-_FASTER, _SLOWER, _LEAST_PACE, _MOST_PACE = 1.1, 0.7, 0.02, 30.0
+_LARGEST_GAIN, _LARGEST_SHORTAGE = 1e4, 3.0  # cap what one step does to a split, and a weight
+_FASTER, _SLOWER, _LEAST_STEP, _MOST_STEP = 1.1, 0.7, 0.02, 30.0  # Rprop's factors and range
 
 
 class State(NamedTuple):
@@ -30,7 +30,7 @@ class State(NamedTuple):
     best_prices: Floats
     weight: Floats  # by node
     share: Floats  # of Σ λ·c
-    pace: Floats
+    step_size: Floats
 
 
 class Scratch(NamedTuple):
@@ -43,10 +43,10 @@ class Scratch(NamedTuple):
     raised_by_site: Floats
 
 
-class Manner(NamedTuple):
+class Settings(NamedTuple):
     enough: float  # a flow that needs no more episodes ends the steps; negative unless pinned
     least_split: float
-    polishing: bool
+    adaptive: bool
     sharpness: int  # weights follow shortage to the power 2^sharpness
     pricing: bool  # whether to seek a better lower end
 
@@ -56,7 +56,7 @@ def take_steps(
     network: Network,
     state: State,
     scratch: Scratch,
-    manner: Manner,
+    settings: Settings,
     least: Floats,
     steps: tuple[int, int],
     ends: tuple[float, float, float],
@@ -68,26 +68,30 @@ def take_steps(
     (lower, episodes, upper), paid = ends, 0.0
     flow, arrival = scratch.flow, scratch.arrival
     for done in range(steps[0], steps[1]):
-        _flow_forward(network, state, episodes, flow, arrival, scratch.by_site)
+        _forward_pass(network, state, episodes, flow, arrival, scratch.by_site)
         latest, mean = _average(
             state.demand, flow, state.mean_flow, min(1.0, AVERAGED / (done + 1))
         )
         if min(latest, mean) <= upper:
             upper = min(latest, mean)
             _copy(flow if latest <= mean else state.mean_flow, state.best_flow)
-        if upper <= manner.enough:
+        if upper <= settings.enough:
             break
         needed, paid = _reweigh(
-            state.need, arrival, state.weight, state.share, episodes, manner.sharpness
+            state.need, arrival, state.weight, state.share, episodes, settings.sharpness
         )
-        proved = _look_back(network, state.demand, state.split, scratch, least, manner.pricing)
+        proved = _backward_pass(
+            network, state.demand, state.split, scratch, least, settings.pricing
+        )
         if lower < proved < np.inf:
             lower = proved
             _copy(flow, state.best_prices)
-        _learn(network.first_triple, state, scratch.gain, manner.least_split, manner.polishing)
-        if manner.polishing:
+        _update_splits(
+            network.first_triple, state, scratch.gain, settings.least_split, settings.adaptive
+        )
+        if settings.adaptive:
             episodes = min(max(lower, episodes * (needed / episodes) ** _FOLLOWED), upper)
-        elif manner.enough < 0:
+        elif settings.enough < 0:
             episodes = lower * np.sqrt(min(upper / lower, 2.0))
     return lower, episodes, upper, paid
 
@@ -99,7 +103,7 @@ def _copy(source: Floats, into: Floats) -> None:
 
 
 @lean_kernel
-def _flow_forward(
+def _forward_pass(
     network: Network, state: State, episodes: float, flow: Floats, arrival: Floats, by_site: Floats
 ) -> None:
     """`share` becomes the episodes that each node needs."""
@@ -160,7 +164,7 @@ def _reweigh(
 
 
 @lean_kernel
-def _look_back(
+def _backward_pass(
     network: Network, demand: Floats, split: Floats, scratch: Scratch, least: Floats, pricing: bool
 ) -> float:
     """The values of the splits. And `least` is raised until no action leads to more.
@@ -199,21 +203,21 @@ def _look_back(
 
 
 @lean_kernel
-def _learn(
+def _update_splits(
     first_triple: Indices,
     state: State,
     gain: Floats,
     least_split: float,
-    paced: bool,
+    adaptive: bool,
 ) -> None:
-    """Multiply each split by about (Q/V)^pace, and by 3/4 of its last step, or 1/2 if `paced`."""
-    pinned, split, momentum, pace = state.pinned, state.split, state.momentum, state.pace
-    for node in range(pace.size if paced else 0):
+    """Multiply each by about (Q/V)^step_size, with a momentum of 3/4, or 1/2 if `adaptive`."""
+    pinned, split, momentum, step_size = state.pinned, state.split, state.momentum, state.step_size
+    for node in range(step_size.size if adaptive else 0):
         onward = 0.0
         for triple in range(first_triple[node], first_triple[node + 1]):
             onward += split[triple] * (gain[triple] - 1) * momentum[triple]
-        own = pace[node] * (_FASTER if onward >= 0 else _SLOWER)
-        own = pace[node] = min(max(own, _LEAST_PACE), _MOST_PACE)
+        own = step_size[node] * (_FASTER if onward >= 0 else _SLOWER)
+        own = step_size[node] = min(max(own, _LEAST_STEP), _MOST_STEP)
         for triple in range(first_triple[node], first_triple[node + 1]):
             ratio = gain[triple]
             stretched = 1 + own * abs(ratio - 1) / min(ratio, 1.0)
@@ -221,8 +225,8 @@ def _learn(
     for triple in range(split.size):
         root = np.sqrt(np.float32(momentum[triple]))  # single precision takes a third of the time
         step = min(max(gain[triple], 1 / _LARGEST_GAIN), _LARGEST_GAIN)
-        momentum[triple] = step * root * (np.float32(1) if paced else np.sqrt(root))
-    for node in range(pace.size):
+        momentum[triple] = step * root * (np.float32(1) if adaptive else np.sqrt(root))
+    for node in range(step_size.size):
         if not pinned[node]:
             total = 0.0
             for triple in range(first_triple[node], first_triple[node + 1]):

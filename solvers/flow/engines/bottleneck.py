@@ -16,15 +16,16 @@ from phistar.solvers.flow.engines.interior_point import interior_point
 from phistar.solvers.flow.problem import FlowProblem, Part, Proposal, heaviest_ahead, part_of
 from phistar.solvers.numerics.arrays import Bools, lengths
 
-_FREE_CORE, _LARGEST_CORE = 0.06, 0.2  # of the nodes
-_ATTEMPT = 100  # nodes, that the set-up of one costs as much as
-_FREE_NODES = 1500
+_FREE_CORE, _FREE_NODES = 0.06, 1500  # a share and a number of nodes that a core may always add
+_LARGEST_CORE = 0.2  # of the nodes
+_ATTEMPT = 100  # nodes that cost as much to solve as one attempt costs to set up
 _ALL_CORES = 0.5  # of the nodes, summed over the attempts
 # The heaviest node left out of a core, over the heaviest of all.
 _CLEARLY_LIGHTER, _HARDLY_LIGHTER = 0.7, 0.9
 _LOOK_EVERY = 2  # steps; a core that may yet do is given three times as long
-_SHORT_SEARCH, _LONG_SEARCH, _MOST_STEPS = 4, 10, 64
-_LEAST_COVERING = 22  # steps with a pinned core
+_SHORT_SEARCH, _LONG_SEARCH = 4, 10  # steps to find a core, the more if one begins to show
+_LEAST_COVERING, _MOST_STEPS = 22, 64  # steps with a pinned core, and in all
+_CONFIRMED = 3  # times as many of both, once a larger core has given the same value
 
 
 def solve_bottleneck(
@@ -32,20 +33,21 @@ def solve_bottleneck(
 ) -> Iterator[Proposal]:
     """Gives up once no small core stands out, or several have proved too small."""
     core = np.zeros(problem.network.site.size, np.bool_)
-    guide, episodes, spent = balancer, 0.0, 0.0
+    guide, episodes, spent, steps, allowance = balancer, 0.0, 0.0, 0, 1
     # The wider a stage, the more steps it costs to solve the whole instead.
     covering = max(_LEAST_COVERING, int(lengths(problem.network.first_node).max()) // 3)
-    steps = 0
-    while steps < _MOST_STEPS:
+    while steps < allowance * _MOST_STEPS:
         before = guide.steps
         yield guide.step(_LOOK_EVERY)
         steps += guide.steps - before
-        if guide.covered or (episodes and steps - balancer.steps >= covering):
+        if guide.covered or (episodes and steps - balancer.steps >= allowance * covering):
             return
         refuted = guide.lower > episodes
         if refuted and episodes and problem.even:  # then larger cores only creep towards the whole
             return
-        if guide.steps % (_LOOK_EVERY if refuted else 3 * _LOOK_EVERY):
+        if not refuted and (allowance > 1 or guide.steps % (3 * _LOOK_EVERY)):
+            continue
+        if guide.steps % _LOOK_EVERY:
             continue
         grown, left_out = _grown_core(problem, guide, core)
         if problem.even and not left_out < _HARDLY_LIGHTER:  # its core would have shown by now
@@ -63,6 +65,7 @@ def solve_bottleneck(
         if solved.upper < guide.lower * (1 - tolerance):
             continue
         yield part.lift(Proposal(prices=solved.prices))
+        allowance = _CONFIRMED if solved.upper <= episodes * (1 + tolerance) else 1
         episodes = solved.upper
         guide = guide.pinned(core, part.triples, solved.policy, episodes)
 

@@ -28,6 +28,8 @@ def solve_by(
 ) -> Iterator[Proposal]:
     """For a problem whose nodes are its sites, with their reachability."""
     program = scaled_program(problem, np.maximum(reach, SMALLEST))
+    if not (np.isfinite(program.rhs).all() and np.isfinite(program.columns.value).all()):
+        return  # the target is beyond floating point
     seconds = min(max(deadline - clock.now(), 1e-3), _LONGEST)
     if program.rhs.size <= _QUICK_ROWS and program.columns.row.size <= _QUICK_ENTRIES:
         solution = library(program, seconds)

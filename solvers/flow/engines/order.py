@@ -24,7 +24,7 @@ from phistar.solvers.mdp.network import node_totals
 
 Solver = Literal["auto", "highs", "cvxpy"]
 
-_WORTH_REDUCING = 2000  # entries in a pass
+_WORTH_REDUCING = 2000  # entries in a pass, from which a bottleneck is looked for
 _SELDOM = 20  # times as many where no node is rare, as few such problems have a bottleneck
 _STALLED = 0.99  # of the gap, left after doubling the steps
 
