@@ -14,6 +14,7 @@ from phistar.app.core.answer_arrays import (
     writing_seconds,
 )
 from phistar.app.core.bottlenecks import bottleneck_fields, place_of
+from phistar.app.core.compile_ahead import compiling_ahead
 from phistar.app.schema.analyze import AnalyzeOptions, AnalyzeRequest
 from phistar.app.schema.answer import (
     Analysis,
@@ -87,15 +88,16 @@ def answer_analysis(
     digest = workspace.shared("fingerprint", lambda: fingerprint(mdp))
     writer = AnswerWriter(mdp, digest, options, inputs, limits, started, warnings)
     deadline = started + options.time_limit - writing_seconds(mdp, options, limits)
-    evaluation = evaluate(
-        mdp,
-        names,
-        inputs,
-        time_limit=max(0.0, deadline - clock.now()),
-        progress=progress and (lambda so_far: progress(writer.brief(so_far))),
-        workspace=workspace,
-        threads=min(filter(None, (threads, options.threads)), default=None),
-    )
+    with compiling_ahead(names):
+        evaluation = evaluate(
+            mdp,
+            names,
+            inputs,
+            time_limit=max(0.0, deadline - clock.now()),
+            progress=progress and (lambda so_far: progress(writer.brief(so_far))),
+            workspace=workspace,
+            threads=min(filter(None, (threads, options.threads)), default=None),
+        )
     return writer.whole(evaluation)
 
 

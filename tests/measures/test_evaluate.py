@@ -217,7 +217,9 @@ def test_targets_that_differ_at_one_triple_share_no_flow():
     assert len(uppers) == 8
 
 
-def test_with_no_time_a_flow_still_has_the_bracket_of_uniform_play():
+@pytest.mark.parametrize("quick_pass", [0, math.inf])
+def test_with_no_time_a_flow_still_has_the_bracket_of_uniform_play(monkeypatch, quick_pass):
+    monkeypatch.setattr("phistar.solvers.measures.evaluation.plan._QUICK_PASS", quick_pass)
     dense = random_mdp(3, states=20, horizon=10)
     mdp = dense.build()
     found = evaluate(mdp, ["coverage"], time_limit=0).measures["coverage"]

@@ -12,6 +12,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypedDict, Unpack
 
+from phistar.solvers.flow.certificate import FlowBracket
 from phistar.solvers.flow.target import Target
 from phistar.solvers.measures.evaluation.inputs import Inputs, Triple
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind, proved_flow
@@ -19,6 +20,8 @@ from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.results import Certificate, Details, Kind
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.numerics.bracket import ONE, Bracket
+
+_QUICK_PASS = 2e6  # entries of a pass that can still be made once the time is up
 
 EPISODES = "episodes"
 IN_EXPECTATION = "episodes, to meet the target in expectation and not with high probability"
@@ -59,6 +62,7 @@ class Demand(NamedTuple):
 Plan = Iterator[Phase]
 DemandPlan = Generator[Phase, None, Demand]
 Check = Callable[[Question, Sequence[Proof]], Estimate]
+_Flow = tuple[Task[FlowBracket], Callable[[], FlowBracket]]  # and how to read it
 
 
 class NotApplicable(Exception):
@@ -161,21 +165,15 @@ def solving(question: Question, demand: Demand, kind: str = FLOW) -> Phase:
     if target.error:
         factor *= ONE.widened(target.error)
     # Multiples of a target of zeros and ones share one solve.
-    if target.wants_any and ((target.weights == target.top) | (target.weights == 0)).all():
+    if target.top not in (0, 1) and ((target.weights == target.top) | (target.weights == 0)).all():
         posed = Target(target.weights / target.top, posed.proportional)
         factor *= Bracket(target.top, target.top)
-    if question.proofs is None:
-        key = "flow", posed.proportional, *question.key(posed.weights)
-        task = question.workspace.shared(key, lambda: Task(question.narrow(posed), factorises=True))
-    else:
-        # Without a proof, the solver's first bracket: that of uniform play.
-        proved = (
-            proved_flow(question.mdp, posed, posed, p) for p in of_kind(question.proofs, kind)
-        )
-        task = Task(iter([next(proved, None) or next(question.narrow(posed))]))
+    task, latest = (
+        _solved(question, posed) if question.proofs is None else _proved(question, posed, kind)
+    )
 
     def read() -> Estimate:
-        found = task.latest
+        found = latest()
         return Estimate(
             Bracket(found.lower, found.upper) * factor,
             certificate=Certificate(target, demand.factor, found.policy, found.prices),
@@ -184,6 +182,33 @@ def solving(question: Question, demand: Demand, kind: str = FLOW) -> Phase:
         )
 
     return Phase((task,), read)
+
+
+def _solved(question: Question, target: Target) -> _Flow:
+    """Equal problems share their task."""
+    mdp, shared = question.mdp, question.workspace.shared
+    key = target.proportional, *question.key(target.weights)
+    # Uniform play's bracket adds up to a third to a solve, and only one that stays open needs it.
+    at_once = mdp.pass_work(mdp.live_triples) > _QUICK_PASS
+    task = shared(("flow", *key), lambda: Task(question.narrow(target, at_once), factorises=True))
+
+    def latest() -> FlowBracket:
+        if (found := task.latest).closed(question.tolerance) or at_once:
+            return found
+        return shared(("opening", *key), lambda: next(question.narrow(target))) & found
+
+    return task, latest
+
+
+def _proved(question: Question, target: Target, kind: str) -> _Flow:
+    """Without a proof, uniform play's bracket."""
+    proofs = of_kind(question.proofs or (), kind)
+    found = (
+        proved_flow(question.mdp, target, target, proofs[0])
+        if proofs
+        else next(question.narrow(target))
+    )
+    return Task(iter([found])), lambda: found
 
 
 def as_part(part: Quantity, question: Question) -> Plan:

@@ -101,11 +101,15 @@ class Question:
         weights = LogRange.around(log(target.weights), 2 * target.error)
         return weights if target.proportional else weights.over(self.reach())
 
-    def narrow(self, target: Target) -> Iterator[FlowBracket]:
+    def narrow(self, target: Target, opening: bool = True) -> Iterator[FlowBracket]:
         """The flow solver's brackets on φ*, under the request's options."""
-        solver, deadline = self.inputs.solver, self.deadline
         return narrow_flow(
-            self.mdp, target, tolerance=self.tolerance, solver=solver, deadline=deadline
+            self.mdp,
+            target,
+            tolerance=self.tolerance,
+            solver=self.inputs.solver,
+            deadline=self.deadline,
+            opening=opening,
         )
 
     def task(self, key: Hashable, steps: Iterator[_Result]) -> Task[_Result]:
