@@ -110,7 +110,13 @@ def answer_arrays(
 
 def live_states(mdp: MDP) -> list[list[int]]:
     states, first = mdp.node_state, mdp.network.first_node.tolist()
-    return [states[begin:end].tolist() for begin, end in pairwise(first)]
+    stages: list[list[int]] = []
+    for begin, end in pairwise(first):
+        stages.append(latest := states[begin:end].tolist())
+        # Stationary dynamics then stay so, and a copy makes no new integers.
+        if mdp.table.stage is None and stages[-2:-1] == [latest]:
+            return stages + [latest.copy() for _ in range(mdp.horizon - len(stages))]
+    return stages
 
 
 def _why_unusable(coverage: Measure | None, pending: bool) -> str | None:
