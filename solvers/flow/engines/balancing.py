@@ -18,8 +18,8 @@ import numpy as np
 
 from phistar.solvers.flow.engines.balancing_passes import (
     AVERAGED,
-    Settings,
     Scratch,
+    Settings,
     State,
     take_steps,
 )
