@@ -6,8 +6,10 @@ from functools import partial
 from typing import Any
 
 from phistar.app.core.analysis import run_analysis
+from phistar.app.core.assessment import run_assessment
 from phistar.app.core.simulation import run_simulation
 from phistar.app.schema.analyze import INCLUDABLE, AnalyzeRequest
+from phistar.app.schema.assess import EXAMPLE, AssessRequest
 from phistar.app.schema.parsing import validated
 from phistar.app.schema.simulate import SimulateRequest
 from phistar.solvers.inputs.constructors import MDP
@@ -28,7 +30,6 @@ _ANALYSES: tuple[dict[str, Any], ...] = (
     {"mdp": {"catalog": "frozen_lake", "horizon": 25}, **_FLOWS},
     {"mdp": {"catalog": "double_chain", "horizon": 25}, **_FLOWS},
     {"mdp": {"catalog": "double_chain", "parameters": {"length": 61}, "horizon": 80}, **_FLOWS},
-    {"mdp": {"catalog": "frozen_lake", "horizon": 100, "initial": "uniform"}, **_FLOWS},
     *({"mdp": _RIVER, "quantities": [name], "target": 2} for name in QUANTITIES),
     {"mdp": _RIVER, "include": INCLUDABLE},
     {"mdp": _RIVER, "behavior_policy": [[1e-200, 1]] * 6, "quantities": ["behavior_coverage"]},
@@ -64,6 +65,7 @@ def _help(share: float) -> None:
 def _steps() -> Iterator[Callable[[], object]]:
     yield from (partial(_analyze, request) for request in _ANALYSES)
     yield lambda: ReachSketch(MDP.from_catalog("river_swim")).advance()
+    yield lambda: run_assessment(validated(AssessRequest, EXAMPLE)).to_json()
     yield from (partial(_simulate, _SIMULATION | fields) for fields in WARM_UP)
 
 

@@ -4,6 +4,7 @@ Everything that varies by (stage, state, action) is a flat array over the live t
 order of `network.py`. Stages run from 0 to horizon - 1.
 """
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Self
@@ -11,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits, check_pass_time
-from phistar.solvers.mdp.network import Network
+from phistar.solvers.mdp.network import Network, node_of
 from phistar.solvers.mdp.reachability import Reachability
 from phistar.solvers.mdp.rewards import counted_rewards, reward_errors, stage_weights
 from phistar.solvers.mdp.sites import components
@@ -123,6 +124,14 @@ class MDP:
     @cached_property
     def triple_action(self) -> Ints:
         return frozen(self.table.action[self.table_row][self.triple_row], np.int64)
+
+    def place_of(self, triple: int) -> tuple[int, int, int]:
+        """Its stage, state and action, without the arrays for all triples."""
+        network, node = self.network, node_of(self.network, triple)
+        first = network.first_row[network.site[node]]
+        row = self.table_row[first + (triple - network.first_triple[node])]
+        stage = bisect_right(network.first_node.data, node) - 1
+        return stage, int(self.table.state[row]), int(self.table.action[row])
 
     @cached_property
     def node_cell(self) -> Ints:

@@ -14,6 +14,7 @@ import numpy as np
 
 from phistar.solvers.numerics.arrays import Floats, Indices, frozen, lengths
 from phistar.solvers.numerics.columns import run_totals
+from phistar.solvers.numerics.compiled import kernel
 
 
 class Network(NamedTuple):
@@ -66,4 +67,14 @@ def node_totals(network: Network, by_triple: Floats) -> Floats:
 def on_triples(network: Network, by_node: Floats) -> Floats:
     """Each node's number, for each of its triples."""
     assert by_node.shape == network.site.shape
-    return by_node.astype(np.float64, copy=False).repeat(lengths(network.first_triple))
+    return _repeated(network.first_triple, frozen(by_node, np.float64))
+
+
+@kernel
+def _repeated(first: Indices, values: Floats) -> Floats:
+    """`np.repeat` takes three times as long."""
+    repeated = np.empty(first[-1])
+    for i in range(values.size):
+        for k in range(first[i], first[i + 1]):
+            repeated[k] = values[i]
+    return repeated

@@ -8,10 +8,11 @@ from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.network import Network, frozen_network
 from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, Table, rounding_advice, run_starts
-from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen, lengths, offsets
+from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
 from phistar.solvers.numerics.compiled import kernel, lean_kernel
 
 _NO_DEAD_END = -1
+_SPARSE = 32  # groups for each live one, from which sorting these beats looking at all
 
 
 class Most(NamedTuple):
@@ -43,7 +44,8 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
     first_outcome = table.first_outcome.astype(np.uint32)
     next_state = frozen(table.next_state, np.int64)
     first_node = np.zeros(table.horizon + 1, np.uint32)
-    node_group = np.empty(min(most_nodes, limits.live_triples) + groups, np.uint32)
+    node_group = np.empty(min(most_nodes, limits.live_triples) + groups + 1, np.uint32)
+    seen_at = np.zeros(groups, np.uint32)
     stages, dead_end, next_group = _walk(
         first_group,
         table.state.take(heads),
@@ -55,6 +57,7 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
         limits.live_triples,
         first_node,
         node_group,
+        seen_at,
     )
     if dead_end != _NO_DEAD_END:
         raise InputError(
@@ -67,25 +70,13 @@ def unroll(table: Table, limits: Limits) -> Unrolled:
             f"which is the limit; it is passed at {table.name_stage(stages)}. Lower the horizon."
         )
 
-    node_group, actions = node_group[: first_node[-1]], lengths(first_row)
-    live = np.zeros(groups, np.bool_)
-    live[node_group] = True
-    site_of_group, table_row = live.cumsum(dtype=np.uint32) - 1, live.repeat(actions).nonzero()[0]
+    site = node_group[: first_node[-1]].copy()
+    first_triple, first_kept, table_row, actions = _number_sites(first_row, seen_at, site)
     given = first_outcome, next_state, frozen(table.probability, np.float64)
-    kept_outcome, successor, probability, ending, total = _gather_rows(
-        table_row, *given, next_group, site_of_group
-    )
+    outcomes, ending, total, most = _gather_rows(table_row, *given, next_group, seen_at)
     _check_row_sums(table, table_row, total)
-    nodes = first_node, site_of_group.take(node_group), offsets(actions.take(node_group))
-    rows = offsets(actions[live]), kept_outcome, successor, probability
-    most = Most(
-        listed=int(lengths(first_outcome).take(table_row).max()),
-        outcomes=int((lengths(kept_outcome) + (ending > 0)).max()),
-        sources=int(np.bincount(successor, minlength=1).max()),
-        actions=int(actions[live].max()),
-    )
-    network = frozen_network(Network(*nodes, *rows, table.start_mass))
-    return Unrolled(network, table_row, ending, most)
+    network = Network(first_node, site, first_triple, first_kept, *outcomes, table.start_mass)
+    return Unrolled(frozen_network(network), table_row, ending, Most(*most, actions))
 
 
 def _check_row_sums(table: Table, table_row: Ints, total: Floats) -> None:
@@ -120,6 +111,7 @@ def _walk(
     max_triples: int,
     first_node: Indices,
     node_group: Indices,
+    seen_at: Indices,  # 1 + the latest stage at which each group was seen
 ) -> tuple[int, int, Indices]:
     """Write the live groups of each stage, until a state has no action or `max_triples` is passed.
 
@@ -127,7 +119,6 @@ def _walk(
     """
     next_group = np.zeros(next_state.size, np.uint32)
     group_of = np.zeros(states, np.int64)  # 1 + each state's group in the latest layer that has it
-    seen_at = np.zeros(group_state.size, np.uint32)  # 1 + the latest stage that has each group
     stationary, settled = first_group.size == 2, False
     previous = begin = end = triples = 0  # the nodes of the stage before, and of this one
     for h in range(first_node.size - 1):
@@ -156,7 +147,13 @@ def _walk(
                         seen_at[group], node_group[end] = h + 1, group
                         end += 1
         if h and not settled:
-            _sort(node_group, begin, end)
+            if high - low > _SPARSE * (end - begin):
+                _sort(node_group, begin, end)
+            else:
+                end = begin
+                for group in range(low, high):
+                    node_group[end] = group
+                    end += seen_at[group] > h
             settled = end - begin == begin - previous
             for i in range(end - begin):
                 settled = settled and node_group[begin + i] == node_group[previous + i]
@@ -169,6 +166,31 @@ def _walk(
 
 
 @kernel
+def _number_sites(
+    first_row: Indices, site_of_group: Indices, site: Indices
+) -> tuple[Indices, Indices, Ints, int]:
+    """`site_of_group` comes as 0 for a group that is not live, and `site` as each node's group.
+
+    Returns the offsets of the triples and of the live rows, those rows, and the most of one site.
+    """
+    first_triple = np.zeros(site.size + 1, np.uint32)
+    first_kept, table_row = np.zeros(first_row.size, np.uint32), np.empty(first_row[-1], np.int64)
+    sites = rows = most = 0
+    for group in range(site_of_group.size):
+        if site_of_group[group]:
+            for row in range(first_row[group], first_row[group + 1]):
+                table_row[rows] = row
+                rows += 1
+            site_of_group[group], first_kept[sites + 1] = sites, rows
+            sites, most = sites + 1, max(most, first_row[group + 1] - first_row[group])
+    for node in range(site.size):
+        group = site[node]
+        first_triple[node + 1] = first_triple[node] + first_row[group + 1] - first_row[group]
+        site[node] = site_of_group[group]
+    return first_triple, first_kept[: sites + 1], table_row[:rows], most
+
+
+@kernel
 def _gather_rows(
     table_row: Ints,
     first_outcome: Indices,
@@ -176,15 +198,16 @@ def _gather_rows(
     probability: Floats,
     next_group: Indices,
     site_of_group: Indices,
-) -> tuple[Indices, Indices, Floats, Floats, Floats]:
+) -> tuple[tuple[Indices, Indices, Floats], Floats, Floats, tuple[int, int, int]]:
     """The live rows, rescaled to sum to 1, with repeated successors added up.
 
-    Returns their offsets, successors and probabilities, and each one's ending and given total.
+    Returns their outcomes, each one's ending and given total, and the first three of `Most`.
     """
-    kept_first, count = np.zeros(table_row.size + 1, np.uint32), 0
+    kept_first = np.zeros(table_row.size + 1, np.uint32)
     successor, kept = np.empty(next_state.size, np.uint32), np.empty(next_state.size)
     ending, total = np.zeros(table_row.size), np.zeros(table_row.size)
-    mass = np.zeros(site_of_group.size)
+    mass, entering = np.zeros(site_of_group.size), np.zeros(site_of_group.size, np.int64)
+    count = listed = outcomes = sources = 0
     for i in range(table_row.size):
         row, first = table_row[i], count
         in_order = True
@@ -204,9 +227,14 @@ def _gather_rows(
         for k in range(first, count):
             kept[k] = mass[successor[k]] / total[i]
             mass[successor[k]] = 0
+            entering[successor[k]] += 1
         ending[i] /= total[i]
         kept_first[i + 1] = count
-    return kept_first, successor[:count], kept[:count], ending, total
+        listed = max(listed, first_outcome[row + 1] - first_outcome[row])
+        outcomes = max(outcomes, count - first + (ending[i] > 0))
+    for site in range(entering.size):
+        sources = max(sources, entering[site])
+    return (kept_first, successor[:count], kept[:count]), ending, total, (listed, outcomes, sources)
 
 
 @lean_kernel
