@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 from phistar.solvers.flow.solve import Solver
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.mdp.network import node_of
 from phistar.solvers.numerics.arrays import Floats
 
 
@@ -17,9 +16,7 @@ class Triple(NamedTuple):
 
     @classmethod
     def live(cls, mdp: MDP, index: int) -> Self:
-        node = node_of(mdp.network, index)
-        stage, state = mdp.node_stage.item(node), mdp.node_state.item(node)
-        return cls(stage, state, mdp.triple_action.item(index))
+        return cls(*mdp.place_of(index))
 
     def name(self, mdp: MDP) -> str:
         table = mdp.table
