@@ -1,4 +1,4 @@
-"""`assess`: python -m benchmarks.logs widths | claims | next | speed"""
+"""`assess`: python -m benchmarks.logs widths | split | claims | next | speed"""
 
 import resource
 import sys
@@ -11,6 +11,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 import phistar
+from phistar.solvers.evidence.check import Plan, check
+from phistar.solvers.evidence.knowledge import Knowledge
+from phistar.solvers.evidence.outcomes import Outcomes
 from tests.support.log_collectors import COLLECTORS, all_true, trained
 from tests.support.logs import Process, frozen_lake, joined, random_process
 
@@ -52,7 +55,8 @@ def importance_sampling(log, policy, behavior, returns):
         for method in methods:
             method.add_example(p_log=logged, r=gain, p_pred=predicted)
     return [
-        np.where(np.isnan(ends), (0, 1), ends).clip(0, 1) * np.ptp(returns) + returns[0] for ends in (np.array(method.get(DELTA), float) for method in methods)
+        np.where(np.isnan(ends), (0, 1), ends).clip(0, 1) * np.ptp(returns) + returns[0]
+        for ends in (np.array(method.get(DELTA), float) for method in methods)
     ]
 
 
@@ -82,6 +86,34 @@ def widths():
         cells = [f"{w:.3f}" + f" ({k})" * bool(k) for w, k in zip(width, misses, strict=True)]
         cells.insert(3, f"{np.median(uppers):.3f}")
         print(f"{name}, V* = {value:.3f}", mix, episodes, *cells, sep=" | ", flush=True)
+
+
+def split():
+    """The gap by a plan from a log's first quarter, checked on the rest. The plan is favoured: it
+    has the optimal policy, the start, all of δ, one reading, and the best θ in hindsight."""
+    lake = frozen_lake()
+    best = lake.solve()[1]
+    for pooled, episodes in (True, 20_000), (True, 200_000), (False, 20_000), (False, 200_000):
+        log = lake.play((best + lake.uniform) / 2, episodes, np.random.default_rng(0))
+        known = Knowledge.declared(np.ones(lake.shape, bool), pooled=pooled, reward_range=(0, 1))
+        known = known._replace(value_range=np.tile([0.0, 1.0], (20, 1)), start=np.eye(17)[0])
+        row, rest = (
+            known.row[log["step"], log["state"], log["action"]],
+            log["episode"] >= episodes / 4,
+        )
+        seen, stages = np.bincount(row[~rest], minlength=known.rows), 20 if pooled else 1
+        quota = np.maximum(3 * seen - 2.5 * np.sqrt(12 * seen), 0) // stages
+        steps = np.flatnonzero(rest)[np.argsort(row[rest], kind="stable")]
+        row = row[steps]
+        stage = (np.arange(row.size) - np.searchsorted(row, row)) // np.maximum(quota[row], 1)
+        used = (stage < stages) & (quota[row] > 0)
+        cell, steps = (row + 64 * stage.astype(int))[used], steps[used]
+        outcomes = np.minimum(log["next_state"][steps], 16), log["reward"][steps]
+        samples = Outcomes.tally(known.cell_row.size, cell, *outcomes)
+        plans = (Plan(best.argmax(axis=2), quota[known.cell_row], 5.0 * 2**k) for k in range(7))
+        gap = min(check(known, plan, samples, DELTA) for plan in plans)
+        ours = phistar.assess(log, **lake.sizes, **UNIT, pooled_counts=pooled, epsilon=9.0)
+        print(f"{pooled=}, {episodes=}: plan {min(gap, 1):.3f}, assess {ours.recommended.gap:.3f}")
 
 
 def claims():
@@ -145,4 +177,5 @@ def speed():
 
 
 if __name__ == "__main__":
-    {"widths": widths, "claims": claims, "next": next_episodes, "speed": speed}[sys.argv[1]]()
+    parts = {part.__name__: part for part in (widths, split, claims, speed)}
+    (parts | {"next": next_episodes})[sys.argv[1]]()

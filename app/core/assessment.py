@@ -19,10 +19,11 @@ from phistar.app.schema.assess import (
     Recommended,
     RowShortfall,
 )
-from phistar.solvers.evidence.forecast import MOST_EPISODES, Forecast, Next
+from phistar.solvers.evidence.forecast import MOST_EPISODES, Forecast, Next, shares_of_gap
 from phistar.solvers.evidence.log_claims import from_counts, prove
 from phistar.solvers.evidence.log_model import LogModel
-from phistar.solvers.evidence.row_sets import one_hot
+from phistar.solvers.evidence.outcomes import Outcomes
+from phistar.solvers.evidence.row_sets import Recommendation, greedy, one_hot
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits, check_pass_time
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.numerics import clock
@@ -47,31 +48,21 @@ def assess_log(
 ) -> Assessment:
     study = read_study(log, mdp, options, limits)
     setting, named = study.setting, study.policies | study.independent
-    counts, (horizon, states, actions) = setting.counts(study.log), setting.knowledge.row.shape
-    outcomes = lengths(counts.first)[setting.knowledge.cell_row].sum() + horizon * states * actions
-    work = _PASSES * (
-        outcomes * (1 + len(named) / 4) + len(study.independent) * counts.weight.sum()
-    )
-    check_pass_time(float(work), options.time_limit)
+    known, counts = setting.knowledge, setting.counts(study.log)
+    outcomes = lengths(counts.first)[known.cell_row].sum() + known.row.size
+    replayed = len(study.independent) * study.log.stage.size
+    check_pass_time(_PASSES * (outcomes * (1 + len(named) / 4) + replayed), options.time_limit)
     delta, seed = options.delta, options.seed
     claims = prove(setting, study.log, counts, study.policies, study.independent, delta, seed)
-    model, replays = LogModel(setting, counts, seed), bool(study.independent)
-    forecast = Forecast(
-        setting, model, lambda new: from_counts(setting, new, delta, replays)[1], seed
-    )
     warnings = list(_warnings(study, [claims.optimal_value, *claims.policies.values()]))
-
-    plan, enough = None, bool(claims.gap <= options.epsilon)
-    for plan in () if enough else forecast.search(options.epsilon):
-        if not plan and clock.now() > started + options.time_limit:
-            warnings.append("The time limit passed before `next` was found.")
-            break
-    else:
-        warnings += [f"ε would take over {MOST_EPISODES:g} episodes."] * (not (plan or enough))
+    model, enough, plan = LogModel(setting, counts), bool(claims.gap <= options.epsilon), None
+    if not enough:
+        plan, why_not = _next(study, model, options, started + options.time_limit)
+        warnings += why_not
 
     def interval(ends: tuple[float, float], untried: float, name: str | None) -> dict[str, Any]:
         low, high = sorted(map(float, ends))
-        wide = high - low > max(_SAYS_LITTLE * np.ptp(setting.values), 0)
+        wide = high - low > _SAYS_LITTLE * np.ptp(setting.values)
         reason = _reason(study, options, untried, name, claims.finished) if wide else None
         return {"lower": low, "upper": high, "reason": reason}
 
@@ -85,16 +76,16 @@ def assess_log(
             estimate=float(np.clip(model.value(policy), *sorted(ends))),
             concentrability=finite(ratio),
         )
-    untried = model.concentrability(one_hot(claims.policy, actions))[1]
+    horizon, states, actions = known.row.shape
+    untried = model.concentrability(one_hot(greedy(known, claims.counted.upper.q), actions))[1]
+    shares = shares_of_gap(known, model, claims.counted)
     return Assessment(
         optimal_value=Interval(**interval(claims.optimal_value, untried, None)),
         policies=policies,
         recommended=Recommended(policy=claims.policy, gap=float(claims.gap)),
         enough=enough,
         next=plan and NextEpisodes(episodes=plan.episodes, policy=plan.policy),
-        bottlenecks=list(
-            _bottlenecks(study, forecast.shares_of_gap(claims.counted), model.seen, plan)
-        ),
+        bottlenecks=list(_bottlenecks(study, shares, model.seen, plan)),
         value_range=list(setting.values),
         episodes=study.log.batch.size,
         steps=study.log.stage.size,
@@ -107,6 +98,20 @@ def assess_log(
         version=__version__,
         seconds=round(clock.now() - started, 6),
     )
+
+
+def _next(
+    study: Study, model: LogModel, options: AssessOptions, deadline: float
+) -> tuple[Next | None, list[str]]:
+    def conclude(counts: Outcomes) -> Recommendation:
+        return from_counts(study.setting, counts, options.delta, bool(study.independent))[1]
+
+    for plan in Forecast(study.setting, model, conclude, options.seed).search(options.epsilon):
+        if plan:
+            return plan, []
+        if clock.now() > deadline:
+            return None, ["The time limit passed before `next` was found."]
+    return None, [f"By the estimated model, ε takes over {MOST_EPISODES:g} more episodes."]
 
 
 def _warnings(study: Study, intervals: list[tuple[float, float]]) -> Iterator[str]:
@@ -126,7 +131,7 @@ def _reason(
     study: Study, options: AssessOptions, untried: float, name: str | None, finished: dict[str, int]
 ) -> str:
     if untried > 0.01:
-        who = "the recommended policy" if name is None else "it"
+        who = "a policy that could be the best" if name is None else "it"
         why = f"About {untried:.0%} of the time, {who} meets a row that the log never tried."
     elif name in finished:
         why = f"The log holds only {finished[name]:,} whole episodes of this policy."
@@ -136,7 +141,8 @@ def _reason(
         "independent_policies, if it was chosen without the log": name in study.policies,
         "pooled_counts, if the process is the same at all stages": not options.pooled_counts,
         "return_range": not options.return_range,
-        "known rewards": options.rewards is None,
+        "reward_range": not options.reward_range,
+        "known rewards": options.rewards is None and name not in finished,
         "known_support": not options.known_support,
     }
     advice = "; ".join(["more episodes", *filter(helps.get, helps)])

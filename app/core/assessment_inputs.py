@@ -1,5 +1,6 @@
 """A request to assess a log, read and checked."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -21,6 +22,8 @@ from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.numerics.arrays import Floats
 
+MOST_ROWS = 1_000_000
+
 
 class Study(NamedTuple):
     setting: LogSetting
@@ -41,11 +44,15 @@ def read_study(log: Any, mdp: MDP | None, options: AssessOptions, limits: Limits
     shape = read_count(horizon, "horizon", limits.horizon), states.count, actions.count
     if mdp and shape != (mdp.horizon, mdp.states, mdp.actions):
         raise InputError("states, actions and horizon must be those of the MDP. Leave them out.")
-    named = 1 + len(options.policies) + len(options.independent_policies)
-    if (cells := shape[0] * shape[1] * shape[2]) * max(1, named / 5) > limits.dense_cells:
+    most = limits.dense_cells // max(
+        1, (len(options.policies) + len(options.independent_policies)) // 4
+    )
+    if (cells := math.prod(shape)) > most or cells // (
+        horizon if options.pooled_counts else 1
+    ) > MOST_ROWS:
         raise LimitError(
-            f"horizon × states × actions is {cells:,}, but the limit is {limits.dense_cells:,}, "
-            "and less with over four policies."
+            f"horizon × states × actions is {cells:,}, but the limit is {MOST_ROWS:,}. With "
+            f"pooled_counts, that is for states × actions, and this may be {most:,}."
         )
     if twice := options.policies.keys() & options.independent_policies.keys():
         raise InputError(f"{quote(min(twice))} is in both policies and independent_policies.")

@@ -11,44 +11,47 @@ from phistar.solvers.evidence.row_sets import RowSets
 from phistar.solvers.numerics.arrays import Floats, Ints, lengths
 from phistar.solvers.numerics.compiled import kernel
 
-_REWARD_LEVELS = 30
+_BORROWED = 8  # the most outcomes that a row takes from its pair at other stages
 _GUESSES = 4  # outcomes that are made up for each row
 _GUESSED, _FADING = 2.0, 5.0  # they count as 2 samples, and as half that once the pair has 5
 
 
 class LogModel:
-    """A posterior. Each row has its own samples, one more from its pair at any stage, and guesses,
-    without which a short log would look like an easy problem."""
+    """`plain` has each row's frequencies, or its pair's if it has none, or else no outcomes."""
 
-    def __init__(self, setting: LogSetting, counts: Outcomes, seed: int) -> None:
+    def __init__(self, setting: LogSetting, counts: Outcomes) -> None:
         known = setting.knowledge
-        self._setting, self.seen = setting, counts.totals.round()
-        self._recorded = counts.reweighted(counts.weight * (counts.state <= known.row.shape[1]))
-        self._borrowed, pair_counts = _from_all_stages(known, self._recorded)
-        guesses = _guesses(setting, pair_counts, np.random.default_rng(seed))
-        prior = self._borrowed.plus(guesses)
-        self.logged = counts.plus(prior._replace(weight=0 * prior.weight))  # with entries for all
-        self._weight = counts.plus(prior).weight * (self.logged.state <= known.row.shape[1])
-        self.mean = self.logged._replace(weight=self._weight).normalized()
+        self._setting, self._counts, self.seen = setting, counts, counts.totals.round()
+        self._own = counts.reweighted(counts.weight * (counts.state <= known.row.shape[1]))
+        self._borrowed, self._pair_counts = _from_all_stages(known, self._own)
+        lacking = np.where(self._own.totals == 0, np.arange(known.rows), -1)
+        self.plain = self._own.normalized().plus(self._borrowed.taken(lacking))
 
-    def drawn(self, random: np.random.Generator) -> Outcomes:
-        """With the entries of `logged`. A tenth of the mean keeps small weights from vanishing."""
-        return self.mean._replace(
-            weight=random.gamma(self._weight) + self._weight / 10
-        ).normalized()
+    def posterior(self, seed: int) -> tuple[Outcomes, Floats]:
+        """Dirichlet weights, and the log's count of each of their outcomes.
+
+        A row has its own samples, one more from its pair, and guesses, without which a short log
+        would look like an easy problem.
+        """
+        known, counts = self._setting.knowledge, self._counts
+        guesses = _guesses(self._setting, self._pair_counts, np.random.default_rng(seed))
+        parts = (counts.row, *counts[1:]), (self._borrowed.row, *self._borrowed[1:]), guesses
+        row, state, reward, weight = map(np.concatenate, zip(*parts, strict=True))
+        found = Outcomes.tally(
+            known.rows, row, state, reward, weight * (state <= known.row.shape[1])
+        )
+        weight[counts.state.size :] = 0.0
+        return found, Outcomes.tally(known.rows, row, state, reward, weight).weight
 
     def value(self, policy: Floats) -> float:
-        """A row with no samples borrows its pair's, and else counts as the worst."""
-        lacking = (self._recorded.totals == 0)[self._borrowed.row]
-        model = self._recorded.plus(self._borrowed.reweighted(self._borrowed.weight * lacking))
-        return RowSets.exact(self._setting.knowledge, model).lower(policy).start
+        """A pair that was never tried counts as the worst."""
+        return RowSets.exact(self._setting.knowledge, self.plain).lower(policy).start
 
     def concentrability(self, policy: Floats) -> tuple[float, float]:
         """The largest ratio of the policy's visits to a row to the log's, both by episode. Also
         the chance that it meets a row with no samples, which makes the first infinite."""
         known = self._setting.knowledge
-        visits = occupancy(known, self._recorded.normalized(), policy)
-        needed = np.bincount(known.cell_row + 1, np.append(visits, 1.0))[1:]
+        needed = by_row(known, occupancy(known, self._own.normalized(), policy))
         lost = float(needed @ (self.seen == 0))
         ratio = (self._setting.with_twins(needed) / np.maximum(self.seen, 1)).max() * self.seen[-1]
         return math.inf if lost else float(ratio), lost
@@ -59,18 +62,21 @@ def _from_all_stages(known: Knowledge, counts: Outcomes) -> tuple[Outcomes, Floa
     (_, states, actions), row = known.row.shape, np.arange(known.rows)
     last, pairs = np.isin(row, known.row[-1]), states * actions
     pair = np.append((row % pairs + pairs * last)[:-1], 2 * pairs)
-    low, high = known.reward_range  # a few levels keep the rewards of all stages from adding up
-    level = (high - low) / _REWARD_LEVELS or 1.0
-    reward = (low + ((counts.reward - low) / level).round() * level).clip(low, high)
-    by_pair = Outcomes.tally(2 * pairs + 1, pair[counts.row], counts.state, reward, counts.weight)
-    found, support = by_pair.normalized().taken(pair), _support_by_row(known)
+    by_pair = Outcomes.tally(2 * pairs + 1, pair[counts.row], *counts[1:])
+    shares = by_pair.normalized().weight
+    sampled = np.diff(np.round(shares.cumsum() * _BORROWED), prepend=0) / _BORROWED
+    few = (lengths(by_pair.first) <= _BORROWED)[by_pair.row]
+    found = by_pair.reweighted(np.where(few, shares, sampled)).taken(pair)
+    support = _support_by_row(known)
     if support.state.size:
         allowed = np.isin(*(one.row * (states + 1) + one.state for one in (found, support)))
         found = found.reweighted(found.weight * (allowed | last[found.row]))
-    return found, by_pair.totals[pair]
+    return found.normalized(), by_pair.totals[pair]
 
 
-def _guesses(setting: LogSetting, pair_counts: Floats, random: np.random.Generator) -> Outcomes:
+def _guesses(
+    setting: LogSetting, pair_counts: Floats, random: np.random.Generator
+) -> tuple[Ints, Ints, Floats, Floats]:
     known, end = setting.knowledge, setting.knowledge.row.shape[1]
     row, support = np.arange(known.rows).repeat(_GUESSES), _support_by_row(known)
     state = random.integers(end + 1, size=row.size)
@@ -81,14 +87,18 @@ def _guesses(setting: LogSetting, pair_counts: Floats, random: np.random.Generat
     state[known_here] = support.state[random.integers(*support.first[[listed, listed + 1]])]
     state[np.isin(row, known.row[-1])] = end
     reward[setting.capped & (state < end)] = np.clip(0.0, *known.reward_range)
-    weight = _GUESSED / _GUESSES / (1 + pair_counts[row] / _FADING)
-    return Outcomes.tally(known.rows, row, state, reward, weight)
+    return row, state, reward, _GUESSED / _GUESSES / (1 + pair_counts[row] / _FADING)
 
 
 def _support_by_row(known: Knowledge) -> Outcomes:
     cell = np.full(known.rows + 1, -1)
     cell[known.cell_row] = np.arange(known.cell_row.size)
     return known.support.taken(cell[:-1])
+
+
+def by_row(known: Knowledge, visits: Floats) -> Floats:
+    """One episode's visits, with that to the start."""
+    return np.bincount(known.cell_row + 1, np.append(visits, 1.0))[1:]
 
 
 def occupancy(known: Knowledge, model: Outcomes, policy: Floats) -> Floats:

@@ -179,7 +179,7 @@ def with_reset_steps():
         (CLEAN, {"states": None}, "states is required"),
         (CLEAN, {"reward_range": None}, "reward_range is required"),
         (CLEAN, {"known_support": True}, "known_support needs mdp"),
-        (CLEAN, {"horizon": 10**5, "states": 10**6}, "the limit is 10,000,000"),
+        (CLEAN, {"horizon": 10**5, "states": 10**6}, "the limit is 1,000,000"),
         (CLEAN, {"policies": {"p": [9] * 16}}, "In state 0 at stage 0, the policy 'p'"),
         (CLEAN[:0], {}, "no steps"),
         ({"state": [0, 1], "action": [0]}, {}, "must have one length"),
