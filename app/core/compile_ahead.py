@@ -1,7 +1,7 @@
 """A second process for the first answer after installing, which has kernels to compile."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 
 from numba.core import event
 
@@ -12,9 +12,14 @@ from phistar.solvers.numerics.child import Child
 from phistar.solvers.numerics.machine import cores
 
 
-@contextmanager
-def compiling_ahead(names: Sequence[str] | None) -> Iterator[None]:
+def compiling_ahead(names: Sequence[str] | None) -> AbstractContextManager[None]:
     """Once a kernel is missing from the cache, another process compiles for the last quantities."""
+    names = names or DEFAULT_QUANTITIES
+    return _watching(names) if len(names) > 1 and cores() > 1 else nullcontext()
+
+
+@contextmanager
+def _watching(names: Sequence[str]) -> Iterator[None]:
     with ExitStack() as stack, event.install_listener("numba:compile", _Starter(stack, names)):
         yield
 
@@ -22,11 +27,11 @@ def compiling_ahead(names: Sequence[str] | None) -> Iterator[None]:
 class _Starter(event.Listener):  # type: ignore[misc]
     started = False  # once in a process is enough
 
-    def __init__(self, stack: ExitStack, names: Sequence[str] | None) -> None:
-        self._stack, self._names = stack, names or DEFAULT_QUANTITIES
+    def __init__(self, stack: ExitStack, names: Sequence[str]) -> None:
+        self._stack, self._names = stack, names
 
     def on_start(self, _: object) -> None:
-        if not _Starter.started and len(self._names) > 1 and cores() > 1:
+        if not _Starter.started:
             _Starter.started = True
             with suppress(OSError):  # where no process may start, this one compiles it all
                 self._stack.enter_context(Child(_compile_for, self._names[::-1]))

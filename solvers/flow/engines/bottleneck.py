@@ -25,7 +25,7 @@ _CLEARLY_LIGHTER, _HARDLY_LIGHTER = 0.7, 0.9
 _LOOK_EVERY = 2  # steps; a core that may yet do is given three times as long
 _SHORT_SEARCH, _LONG_SEARCH = 4, 10  # steps to find a core, the more if one begins to show
 _LEAST_COVERING, _MOST_STEPS = 22, 64  # steps with a pinned core, and in all
-_CONFIRMED = 3  # times as many of both, once a larger core has given the same value
+_CONFIRMED = 2  # times as many of both, once a larger core has given the same value
 
 
 def solve_bottleneck(
