@@ -245,3 +245,21 @@ def test_a_searched_bound_without_a_proof_is_confirmed_to_nine_digits(factor, pa
     found["value"] = found["lower"] = factor * found["lower"]
     assert found["lower"] > 0
     assert check(request, result).passed == passes
+
+
+def test_a_target_of_policies_is_recorded_and_binds_the_answer():
+    mdp, target = phistar.MDP.from_fields(**MDP), {"policies": {"rule": [[1, 0], [0.5, 0.5]]}}
+    result = phistar.analyze(mdp, quantities="coverage", target=target, include="certificates")
+    assert result.to_dict()["settings"]["target"] == target
+    assert phistar.verify(mdp, result.to_json(), target=target).subjects("proved")[0] == "coverage"
+    assert not phistar.verify(mdp, result, target={"policies": {"rule": [[0, 1], [0.5, 0.5]]}})
+
+
+@pytest.mark.parametrize("option", ["pooled_counts", "known_support"])
+def test_a_bound_does_not_pass_for_learners_that_know_more(option):
+    mdp = phistar.MDP.from_catalog("river_swim", {"states": 3}, horizon=5)
+    options = {"quantities": "bpi_lower_bound", "include": "certificates"}
+    assert option in phistar.verify(mdp, phistar.analyze(mdp, **options, **{option: True})).summary
+    result = phistar.analyze(mdp, **options).to_dict()
+    result["settings"][option] = True
+    assert list(failures(phistar.verify(mdp, result))) == ["bpi_lower_bound"]
