@@ -93,6 +93,21 @@ def test_learners_share_a_row_with_the_bounds_that_bind_them(learners):
     assert str(read_answer(learners.to_dict())) == str(learners)
 
 
+def test_both_bounds_are_shown_and_learners_that_know_more_have_their_own(learners):
+    answer = learners.to_dict()
+    upper = {"status": "estimated", "kind": "upper_bound", "unit": "episodes", "lower": None}
+    for point in answer["points"]:
+        bounds = point["result"]["bounds"]
+        bounds["bpi_upper_bound"] = upper | {"value": 900.0, "upper": 900.0}
+        if point["values"]["algorithm"] == "Hasty":
+            point["result"]["bounds"] = {BOUND: bounds[BOUND] | {"value": 0.5, "assumes": "more"}}
+    table = read_answer(answer).table()
+    assert [cell.text for cell in table.head[-5:-2]] == [BOUND, BOUND, "bpi_upper_bound"]
+    assert [cell.text for cell in table.rows[0][-4:-2]] == ["0.5", "900"]
+    assert "Assumes more." in table.head[-4].notes
+    assert any(note.endswith(": more.") for note in table.head[-1].notes)
+
+
 def test_a_class_in_a_sweep_plays_as_in_simulate(learners):
     alone = phistar.simulate(MDP.from_fields(**FORK), Hasty, epsilon=0.2, runs=3)
     assert learners.points[1].result.runs == alone.runs
