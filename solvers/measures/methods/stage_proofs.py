@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phistar.solvers.flow.certificate import certify_policy, certify_prices
+from phistar.solvers.flow.certificate import certify_prices
 from phistar.solvers.flow.problem import SMALLEST, pose
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.dynamic import occupancy
@@ -26,11 +26,12 @@ from phistar.solvers.mdp.network import Network, node_totals
 from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.mdp.responses import respond
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted, of_kind
-from phistar.solvers.numerics.arrays import Floats, Ints, frozen
+from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.bracket import Bracket
 from phistar.solvers.numerics.machine import ROUNDOFF
 
 _KIND = "stage"
+_UNDERFLOW = 1e-310  # more than one pass can gain by it
 _LEAST_REACH = 1e-150  # of a node, for a mixture: above it, underflow is far below rounding
 
 
@@ -66,19 +67,14 @@ class StageFlow:
         return certify_prices(self.problem, prices)[0]
 
     def upper(self, weights: Floats) -> float:
-        problem = self.problem
-        policy = self._policy(weights)
-        demand = problem.demand[self.triples]
-        visits = np.ldexp(occupancy(problem.network, policy)[self.triples], -problem.exponent)
-        with np.errstate(all="ignore"):
-            enough = np.where(demand > SMALLEST, demand / visits, np.inf)  # episodes, by triple
-            share = np.nan_to_num(np.minimum(self._best_episodes(enough) / enough, 1.0))
-        covered = np.zeros(self.triples.stop)
-        share[share * demand < SMALLEST] = 0
-        covered[self.triples] = share * demand
-        played = certify_policy(problem._replace(demand=frozen(covered, np.float64)), policy)[0]
-        total = played + float((1 - share) @ self.ratios)
-        return Bracket(0.0, total).widened(ROUNDOFF * (share.size + 4)).upper
+        """At the N where one more episode would save less than one of those for single nodes."""
+        demand = np.ldexp(self.problem.demand[self.triples], self.problem.exponent)
+        visits = occupancy(self.problem.network, self._policy(weights))[self.triples] - _UNDERFLOW
+        share = np.maximum(visits, 0) * (demand > SMALLEST) / np.maximum(demand, SMALLEST)
+        order = share.argsort()  # by what one episode covers of a triple's target
+        saved = np.cumsum((share * self.ratios)[order])
+        episodes = 1 / share[order[np.argmax(saved >= 1)]] if saved[-1] >= 1 else 0.0
+        return self._total(episodes, self.ratios * (1 - episodes * share))
 
     def arrivals(self, rewards: Floats) -> Floats:
         """Rows of p^π/W by node, where π is best for a row of rewards/W."""
@@ -90,10 +86,17 @@ class StageFlow:
     def upper_of_mixture(self, mixture: Mixture) -> float:
         if self.too_rare:
             return math.inf
-        error = self.problem.rounding + ROUNDOFF * (mixture.episodes.size + self.ratios.size + 4)
         covered = mixture.episodes @ self.arrivals(mixture.rewards)
-        left = np.maximum(self.needs * (1 + error) - covered * (1 - error), 0.0)
-        return float(mixture.episodes.sum() + left.sum()) * (1 + error)
+        return self._total(mixture.episodes.sum(), self.needs - covered, mixture.episodes.size)
+
+    def _total(self, episodes: float, left: Floats, policies: int = 1) -> float:
+        """These episodes, and one for each unit of c/W that they leave.
+
+        As `left` is a difference, its error is not relative to it. But that error is the same as a
+        relative one in the target and in the episodes, and φ* is homogeneous.
+        """
+        error = self.problem.rounding + ROUNDOFF * (policies + 2 * self.ratios.size + 8)
+        return float(episodes + np.maximum(left, 0.0).sum()) * (1 + error)
 
     def proof(self, policy: Floats | Mixture, since: int, node_prices: Floats) -> Proof:
         """A policy's weights are new from stage `since`."""
@@ -120,12 +123,6 @@ class StageFlow:
         """On the stage itself, actions are taken in proportion to the target."""
         own = self.problem.demand[self.triples]
         return as_policy(self.problem.network, np.append(weights[: self.triples.start], own))
-
-    def _best_episodes(self, enough: Floats) -> float:
-        """The N at which one more episode would save less than one of those for single nodes."""
-        order = np.argsort(-enough)
-        saved = np.cumsum(self.ratios[order] / enough[order])
-        return float(enough[order[np.argmax(saved >= 1)]]) if saved[-1] >= 1 else 0.0
 
 
 def checked_stages(

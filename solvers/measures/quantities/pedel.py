@@ -92,8 +92,8 @@ def pedel(question: Question) -> Plan:
     problem = total.problem(shares)
     # A stage's weight in the sum is guessed by the episodes that cover U² one triple at a time.
     weights = np.add.reduceat(problem.reach * shares.high, question.mdp.stage_starts)
-    for chain in chains(problem, unsettled(), weights):
-        begin(narrow_chain(problem, chain), *chain)
+    for chain in chains(problem, unsettled()):
+        begin(narrow_chain(problem, chain, weights), *chain)
     yield Phase(tuple(tasks), read)
     if question.inputs.exhaustive:
         certify = question.inputs.certify

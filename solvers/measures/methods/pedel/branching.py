@@ -33,6 +33,7 @@ _MOST_PRICES = 2_000_000  # in the proof of one tree
 _MOST_IDLE_TREES = 10  # in a row, that find no policy and no better bound
 _MOST_ATOMS = 200  # added to the master between two trees
 _MOST_SEARCHES, _FINE = 6, 0.001  # before the first tree, and the progress that each must make
+_PATIENCE = 6  # rounds of the search for a mix, to make that progress
 
 
 def close_stage(stage: Stage, tolerance: float, certify: bool) -> Iterator[dict[int, Finding]]:
@@ -56,7 +57,7 @@ class _Search:
         for _ in range(_MOST_SEARCHES):
             before, mixes = self.best.width, MixSearch(stage, mixes)
             self.best &= yield from designs.run(_FINE)
-            proof = yield from mixes.run(_FINE, wanted=math.inf)
+            proof = yield from mixes.run(_FINE, _PATIENCE)
             self.best &= Finding((yield from prove_mix(stage, proof)), proof)
             yield
             width = self.best.width

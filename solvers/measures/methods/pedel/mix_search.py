@@ -24,16 +24,13 @@ _REWARDED, _BREADTH = 20, 3  # triples of a policy: at least, and for each that 
 _ENTRIES = 2.4  # of a column for each of those, in the search; the proof counts all
 _SPARE = 128  # a proof has `_REWARDED` rewards for each triple of the stage, and this many more
 _UPDATES = 5  # of the design, in a round
-_MOST_ROUNDS, _PATIENCE, _LONG_PATIENCE = 40, 2, 6  # patience is the rounds that progress may take
-_SLIGHT = 0.017
-_LOSS = 0.01  # of the value, at most, to each of dropping policies and inexact prices
-_MOST_PRICINGS = 16
-_MOST_SHRINKS, _SHRINKING = 6, 0.06
+_LOSS = 0.005  # of the value, at most, to each of dropping policies and inexact prices
+_MOST_ROUNDS, _MOST_PRICINGS = 40, 16  # of new columns, and of averaging the prices
 _RESTARTS = 0.3  # the least share of new starts in a round
 _NOISE = 0.5  # the largest deviation of the logarithm of a reward
 _BASE = 0.02  # the reward that all policies share, over U/ρ
 _PROMISING, _NEW_WEIGHT = 0.95, 0.15  # a new column's value over the mix's; a round's weight
-_PASSES, _PRICE_STEP = 4, 0.7  # of the search for a gap's price, and the power of Δ/ε' in a step
+_PASSES, _PRICE_STEP = 3, 0.5  # of the search for a gap's price, and the power of Δ/ε' in a step
 _LEAST_PRICE, _FIRST_PRICE, _MOST_PRICE = 1e-4, 0.3, 3.0  # times the mix's value over ε'
 
 
@@ -63,13 +60,10 @@ class MixSearch:
         rewarded, entries = (np.zeros((0, count), np.int64) for count in _widths(stage))
         self.pool = Pool(rewarded, rewarded, np.zeros(0), entries, np.zeros(entries.shape))
 
-    def run(self, progress: float | None, wanted: float = 0.0) -> Generator[None, None, Proof]:
-        """For as long as a few rounds gain `progress`. Below a `wanted` value, it tries longer.
-
-        With None, there are only the singles.
-        """
+    def run(self, progress: float, patience: int) -> Generator[None, None, Proof]:
+        """For as long as the last `patience` rounds gain `progress`."""
         stage, earlier, self._earlier = self._stage, self._earlier, None
-        loss = min(progress or _LOSS, _LOSS)
+        loss = min(progress, _LOSS)
         if earlier:
             singles = stage.inherited(earlier._stage, earlier._weights[: earlier._stage.size])
             self._weights = singles + 1e-3 * self._weights
@@ -77,18 +71,18 @@ class MixSearch:
             yield self._update(2 * _UPDATES, power=1)
         irregular = self._random.lognormal(0.0, 0.1, stage.size)
         self.base = _BASE * stage.reach * self._tempered() * irregular
-        if progress and earlier:
+        if earlier:
             yield from self._adopt(earlier)
         yield self._update(_UPDATES, power=1)
         values = [self._value]
-        while progress and len(values) < _MOST_ROUNDS:
+        for _ in range(_MOST_ROUNDS):
             self._drop(loss)
             yield from self._round()
             values.append(self._value)
-            patience = _LONG_PATIENCE if self._value < wanted else _PATIENCE + (progress < _SLIGHT)
             if len(values) > patience and self._value < (1 + progress) * values[-1 - patience]:
                 break
-        yield from self._shrink(loss)
+        each = max(self.pool.rewarded.shape[1], _REWARDED)
+        self._drop(loss, (stage.size + _SPARE) * _REWARDED // each)
         prices = yield from self._prices(loss)
         arrays = {"stage": np.array(stage.h), "weights": self._weights, "prices": prices}
         arrays |= {"base": self.base, "aims": self.pool.rewarded, "gap_prices": self.pool.prices}
@@ -142,21 +136,6 @@ class MixSearch:
         kept = order[total > share * total[-1:]][-min(most, MOST_POLICIES) :]
         self.pool, kept = self.pool.only(kept), np.append(np.arange(size), size + kept)
         self._weights, self._values = self._weights[kept], self._values[kept]
-
-    def _shrink(self, loss: float) -> Iterator[None]:
-        room = (
-            (self._stage.size + _SPARE) * _REWARDED // max(self.pool.rewarded.shape[1], _REWARDED)
-        )
-        self._drop(loss, room)
-        yield self._update(_UPDATES)
-        enough = (1 - loss / 2) * self._value
-        for _ in range(_MOST_SHRINKS):
-            before = self.pool, self._weights
-            self._drop(_SHRINKING)
-            yield self._update(_UPDATES)
-            if self._value < enough:
-                self.pool, self._weights = before
-                return
 
     def _adopt(self, earlier: "MixSearch") -> Iterator[None]:
         """Another stage's policies, with the same rewards at this one."""

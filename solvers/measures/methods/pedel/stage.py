@@ -148,9 +148,10 @@ class Stage:
         known = mdp.triple_cell[: other.triples.stop][-count:]
         sought = mdp.triple_cell[: self.triples.stop][-missing.size :]
         sought = sought + (other.h - self.h) * mdp.states * mdp.actions
-        if np.array_equal(known, sought):
-            return values
-        at = np.minimum(np.searchsorted(known, sought), count - 1)
+        # Most triples have the same place from the end, and need no search.
+        at = np.arange(count - sought.size, count).clip(min=0)
+        other_place = np.flatnonzero(known[at] != sought)
+        at[other_place] = known.searchsorted(sought[other_place]).clip(max=count - 1)
         return np.where(known[at] == sought, values[..., at], missing)
 
 
