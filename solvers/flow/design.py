@@ -175,15 +175,13 @@ def _improve(
         change = min(max(step * advantage[x], -_MOST_CHANGE), _MOST_CHANGE)
         policy[x] *= (1 + change) / (1 - change)
     for node in range(v.size):
-        begin, end, total, raised = first_triple[node], first_triple[node + 1], 0.0, 0.0
+        begin, end, total = first_triple[node], first_triple[node + 1], 0.0
         for x in range(begin, end):
+            policy[x] = max(policy[x], floor / (end - begin))
             total += policy[x]
-        least = floor * total / (end - begin)
+        scale = 1 / total
         for x in range(begin, end):
-            policy[x] = max(policy[x], least)
-            raised += policy[x]
-        for x in range(begin, end):
-            policy[x] /= raised
+            policy[x] *= scale
     reached = forward_pass(network, policy)
     for x in range(policy.size):
         visits[x] = max(reached[x], LEAST_VISITS)

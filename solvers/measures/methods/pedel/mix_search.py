@@ -24,13 +24,14 @@ _REWARDED, _BREADTH = 20, 3  # triples of a policy: at least, and for each that 
 _ENTRIES = 2.4  # of a column for each of those, in the search; the proof counts all
 _SPARE = 128  # a proof has `_REWARDED` rewards for each triple of the stage, and this many more
 _UPDATES = 5  # of the design, in a round
-_LOSS = 0.005  # of the value, at most, to each of dropping policies and inexact prices
-_MOST_ROUNDS, _MOST_PRICINGS = 40, 16  # of new columns, and of averaging the prices
+_MEMORY = 4  # updates, of the running mean of the prices
+_LOSS = 0.01  # of the value, at most, to each of dropping policies and inexact prices
+_MOST_ROUNDS, _MOST_PRICINGS = 40, 160  # of new columns, and updates to find the prices
 _RESTARTS = 0.3  # the least share of new starts in a round
 _NOISE = 0.5  # the largest deviation of the logarithm of a reward
 _BASE = 0.02  # the reward that all policies share, over U/ρ
 _PROMISING, _NEW_WEIGHT = 0.95, 0.15  # a new column's value over the mix's; a round's weight
-_PASSES, _PRICE_STEP = 3, 0.5  # of the search for a gap's price, and the power of Δ/ε' in a step
+_PASSES, _PRICE_STEP = 4, 0.5  # of the search for a gap's price, and the power of Δ/ε' in a step
 _LEAST_PRICE, _FIRST_PRICE, _MOST_PRICE = 1e-4, 0.3, 3.0  # times the mix's value over ε'
 
 
@@ -107,16 +108,16 @@ class MixSearch:
     def _prices(self, loss: float) -> Generator[None, None, Floats]:
         """λ = m/ρ², as a mean over the last few updates, once it proves most of the mix's value."""
         stage, prices = self._stage, np.zeros(self._stage.size)
-        for _ in range(_MOST_PRICINGS):
-            self._update(0)
-            for step in range(2 * _UPDATES):
-                self._values = self.design.update(self._columns, self._weights, 1, power=1)
-                singles, pooled = self._weights[: stage.size], self._weights[stage.size :, None]
-                entries = self.pool.triples.ravel(), (pooled * self.pool.squares).ravel()
-                mix = singles * self._singles + np.bincount(*entries, stage.size)
-                prices += (mix * self._inverse**2 / self._value - prices) * (3 / (3 + step))
-                yield
-            if dual_bound(mix, prices, stage.best_value) > (1 - loss) * self._value:
+        self._update(0)
+        for step in range(_MOST_PRICINGS):
+            self._values = self.design.update(self._columns, self._weights, 1, power=1)
+            singles, pooled = self._weights[: stage.size], self._weights[stage.size :, None]
+            entries = self.pool.triples.ravel(), (pooled * self.pool.squares).ravel()
+            mix = singles * self._singles + np.bincount(*entries, stage.size)
+            prices += (mix * self._inverse**2 / self._value - prices) / min(1 + step, _MEMORY)
+            yield
+            due = step % _UPDATES == _UPDATES - 1
+            if due and dual_bound(mix, prices, stage.best_value) > (1 - loss) * self._value:
                 break
         return prices
 
