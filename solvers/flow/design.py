@@ -85,7 +85,7 @@ class Design(IteratedPolicy):
 
 def spread_design(network: Network) -> Design:
     """A start near the most Σ √η, which neglects no triple that is within reach."""
-    design = Design(network, floor=0.01)
+    design = Design(network, floor=0.01)  # so that a later column can revive any action
     for _ in range(4):
         design.update_dense(design.occupancy**1.5, 3)
     return design

@@ -17,7 +17,6 @@ from phistar.solvers.numerics.columns import times
 _WORK = 4e7  # entries read by one pass, times the pairs tried
 _MOST_ROUNDS, _PAIRS, _UPDATES = 40, 8, 30  # a round tries these pairs, then updates the design
 _STEPS = 4  # of the local search for a pair
-_FLOOR = 0.01
 _MOST_ENTRIES = 4_000_000  # of the pairs that are kept, counted by triple
 _LEAST_WEIGHT = 1e-4  # of a pair that is kept
 
@@ -51,7 +50,6 @@ def _search_pairs(game: AllocationGame) -> Iterator[Proof | None]:
     network, size, random = game.mdp.network, game.mdp.live_triples, np.random.default_rng(0)
     rounds = min(_MOST_ROUNDS, 4 + size // 4, 2 + int(_WORK / _PAIRS / game.mdp.pass_work(size)))
     design, typical = spread_design(network), game.epsilon + float(np.median(game.gaps.scaled))
-    design.floor = _FLOOR
     pool: list[tuple[Ints, tuple[Ints, Floats]]] = []  # actions, and their column
     visits, weights, best, proof = design.occupancy.copy(), np.zeros(0), 0.0, None
     for round_ in range(1, rounds + 1):
@@ -77,7 +75,7 @@ def _search_pairs(game: AllocationGame) -> Iterator[Proof | None]:
         visits = (visits + design.occupancy) / 2
         kept = np.argsort(-weights)[: max(_MOST_ENTRIES // size, _PAIRS)]
         kept = kept[weights[kept] > _LEAST_WEIGHT]
-        mix = times(columns, np.bincount(kept, weights[kept], weights.size), size)
+        mix = times(columns, weights * np.isin(np.arange(weights.size), kept), size)
         pool, weights = [pool[j] for j in kept], weights[kept]
         if (worth := game.worth_at_least(mix / weights.sum(), design.occupancy)) > best:
             arrays = {"actions": np.array([own for own, _ in pool]), "weights": weights.copy()}

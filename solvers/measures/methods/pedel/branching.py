@@ -93,7 +93,8 @@ class _Search:
         self._policies.append(self._respond(stage.reach / covering, FREE))
         for k, price in enumerate(pool.prices):
             rewards = policy_rewards(mixes.base, pool.rewarded[k, None], pool.log_rewards[k, None])
-            yield self._policies.append(self._respond(rewards[0], price))
+            self._policies.append(self._respond(rewards[0], price))
+            yield
         if not (columns := self._columns(0)).any():
             return None
         return Master(columns, np.arange(len(columns)), covering[stage.counted])

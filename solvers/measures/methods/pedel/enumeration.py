@@ -79,7 +79,7 @@ def narrow_first_stages(problem: DesignProblem, tolerance: float) -> Iterator[di
             for master in cutting_planes(columns, atoms, 0.9 * tolerance):
                 if master:
                     design, mix = master.atoms, master.columns
-                    arrays = [design.labels, design.weights, mix.labels, mix.weights]
+                    arrays = design.labels, design.weights, mix.labels, mix.weights
                     found[h] &= _proved(listing, arrays)
                 yield found
 

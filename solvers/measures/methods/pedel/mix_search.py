@@ -30,7 +30,7 @@ _MOST_ROUNDS, _MOST_PRICINGS = 40, 160  # of new columns, and updates to find th
 _RESTARTS = 0.3  # the least share of new starts in a round
 _NOISE = 0.5  # the largest deviation of the logarithm of a reward
 _BASE = 0.02  # the reward that all policies share, over U/ρ
-_PROMISING, _NEW_WEIGHT = 0.95, 0.15  # a new column's value over the mix's; a round's weight
+_NEW_WEIGHT = 0.15  # of a round's columns together
 _PASSES, _PRICE_STEP = 4, 0.5  # of the search for a gap's price, and the power of Δ/ε' in a step
 _LEAST_PRICE, _FIRST_PRICE, _MOST_PRICE = 1e-4, 0.3, 3.0  # times the mix's value over ε'
 
@@ -69,12 +69,12 @@ class MixSearch:
             singles = stage.inherited(earlier._stage, earlier._weights[: earlier._stage.size])
             self._weights = singles + 1e-3 * self._weights
         else:
-            yield self._update(2 * _UPDATES, power=1)
+            yield from self._update(2 * _UPDATES, power=1)
         irregular = self._random.lognormal(0.0, 0.1, stage.size)
         self.base = _BASE * stage.reach * self._tempered() * irregular
         if earlier:
             yield from self._adopt(earlier)
-        yield self._update(_UPDATES, power=1)
+        yield from self._update(_UPDATES, power=1)
         values = [self._value]
         for _ in range(_MOST_ROUNDS):
             self._drop(loss)
@@ -98,17 +98,18 @@ class MixSearch:
     def _inverse(self) -> Floats:
         return self._stage.counted / self.design.occupancy[self._stage.triples]
 
-    def _update(self, updates: int, power: int = 2) -> None:
+    def _update(self, updates: int, power: int = 2) -> Iterator[None]:
         stage, pool, self._weights = self._stage, self.pool, self._weights.copy()
         sizes = np.repeat((1, pool.triples.shape[1]), (stage.size, len(pool.triples)))
         triples = stage.triples.start + np.append(np.arange(stage.size), pool.triples)
         self._columns = compressed(sizes, triples, np.append(self._singles, pool.squares))
         self._values = self.design.update(self._columns, self._weights, updates, power)
+        yield
 
     def _prices(self, loss: float) -> Generator[None, None, Floats]:
         """λ = m/ρ², as a mean over the last few updates, once it proves most of the mix's value."""
         stage, prices = self._stage, np.zeros(self._stage.size)
-        self._update(0)
+        yield from self._update(0)
         for step in range(_MOST_PRICINGS):
             self._values = self.design.update(self._columns, self._weights, 1, power=1)
             singles, pooled = self._weights[: stage.size], self._weights[stage.size :, None]
@@ -147,9 +148,11 @@ class MixSearch:
         rewarded = np.maximum(moved - 1, 0).astype(np.int64)
         logs = np.where(moved, pool.log_rewards[:, kept], log_rewards(np.zeros(1)))
         for begin in range(0, len(rewarded), BLOCK):
-            own, paid, prices = (x[begin : begin + BLOCK] for x in (rewarded, logs, pool.prices))
+            block = slice(begin, begin + BLOCK)
+            own, paid, prices = rewarded[block], logs[block], pool.prices[block]
             squares, _ = stage.columns(policy_rewards(self.base, own, paid), prices)
-            yield self._add(own, paid, prices, squares)
+            self._add(own, paid, prices, squares)
+            yield
         self._weights = np.append(self._weights, earlier._weights[other.size :])
 
     def _add(self, rewarded: Ints, logs: Ints, prices: Floats, squares: Floats) -> None:
@@ -165,9 +168,10 @@ class MixSearch:
     def _round(self) -> Iterator[None]:
         stage, random = self._stage, self._random
         triples, visits, prices = self._starts()
-        first_triple, node = stage.network.first_triple, stage.problem.mdp.triple_node
-        ends = (first_triple[node[stage.triples][triples] + k].astype(np.int64) for k in (0, 1))
-        rivals = random.integers(*ends) - stage.triples.start
+        first, node = stage.network.first_triple, stage.problem.mdp.triple_node[stage.triples]
+        rivals = (
+            random.integers(first[node[triples]], first[node[triples] + 1]) - stage.triples.start
+        )
         rivals[:, 0] = triples[:, 0]
         both = np.hstack((triples, rivals))
         gradient = np.minimum(np.tile(visits, 2), stage.reach[both]) * self._tempered()[both]
@@ -175,15 +179,14 @@ class MixSearch:
         logs = log_rewards(gradient * random.lognormal(0.0, noise, both.shape))
         rewards = policy_rewards(self.base, both, logs)
         prices, squares = yield from self._best_responses(rewards, prices)
-        values, new = np.unique(squares @ self._inverse, return_index=True)
-        new = new[values > _PROMISING * self._value]
+        _, new = np.unique(squares @ self._inverse, return_index=True)
         # Without the rewards that it declined, a policy is still the best response.
         taken = squares[new[:, None], rivals[new]] > squares[new[:, None], triples[new]]
         rewarded = np.where(taken, rivals[new], triples[new])
         logs = log_rewards(rewards[new[:, None], rewarded] - self.base[rewarded])
         self._add(rewarded, logs, prices[new], squares[new])
         self._weights = np.append(self._weights, np.full(new.size, _NEW_WEIGHT / BLOCK))
-        yield self._update(_UPDATES)
+        yield from self._update(_UPDATES)
 
     def _starts(self) -> tuple[Ints, Floats, Floats]:
         """For each search of a round: some triples, q on them, and a price for the gap."""

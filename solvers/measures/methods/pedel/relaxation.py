@@ -22,8 +22,7 @@ from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 from phistar.solvers.numerics.lanes import LANES
 
 KIND = "design"
-_RARITY = 100  # an action of rarity k has weight exp(−k/this)
-_RAREST = 2000
+_RARITY, _RAREST = 100, 2000  # in a proof, an action of rarity k has weight exp(−k/100)
 _TOP_LEVEL = 1.5  # times the gap that a typical triple's episodes can afford
 # Around a proof's multipliers, a fixed lattice is tried in one pass, as stages share the proof.
 _CHARGES = np.exp(0.12 * np.sinh(np.linspace(-2.2, 2.2, 8)))
@@ -31,7 +30,7 @@ _PRICES = np.exp(0.12 * np.sinh(np.linspace(-2.5, 2.5, LANES)))[np.arange(LANES)
 
 
 class Levels(NamedTuple):
-    """Rows of x from about 0 to U, and c(x)/x or less. A rate is the largest over these."""
+    """The ends of the pieces on which c is linear: rows of x up to U, and of c(x)/x or less."""
 
     visits: Floats
     gaps: Floats
@@ -42,7 +41,7 @@ class Levels(NamedTuple):
 
 
 def levels(stage: Stage, charged: bool) -> Generator[None, None, Levels]:
-    """Pauses after each pass. Unless `charged`, it needs none, and c is 0."""
+    """Pauses after each pass. Unless `charged`, which is for κ > 0, it needs none, and c is 0."""
     reach, weights = stage.reach, np.square(stage.reach)
     if not charged or not weights.any():
         return Levels(reach[None, :], np.zeros((1, stage.size)))
