@@ -1,7 +1,7 @@
 """Brackets that rest on designs, against 60-digit arithmetic at extreme ε, rewards and chances.
 
-The MDP has one decision, behind some gates that few episodes pass: each of two actions reaches a paying
-state with its own probability. So every design has one free number, and every flow two.
+The MDP has one decision, behind some gates that few episodes pass: each of two actions reaches a
+paying state with its own probability. So every design has one free number, and every flow two.
 """
 
 import decimal

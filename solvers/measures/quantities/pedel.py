@@ -93,12 +93,12 @@ def pedel(question: Question) -> Plan:
     # A stage's weight in the sum is guessed by the episodes that cover U² one triple at a time.
     weights = np.add.reduceat(problem.reach * shares.high, question.mdp.stage_starts)
     for chain in chains(problem, unsettled()):
-        begin(narrow_chain(problem, chain, weights), *chain)
+        begin(narrow_chain(problem, chain, weights), "chain", *chain)
     yield Phase(tuple(tasks), read)
     if question.inputs.exhaustive:
         certify = question.inputs.certify
         for h in unsettled():
-            begin(close_stage(Stage(problem, h), tolerance, certify), h, certify)
+            begin(close_stage(Stage(problem, h), tolerance, certify), "tree", h, certify)
         yield Phase(tuple(tasks), read)
 
 

@@ -27,6 +27,7 @@ _UPDATES = 5  # of the design, in a round
 _MEMORY = 4  # updates, of the running mean of the prices
 _LOSS = 0.01  # of the value, at most, to each of dropping policies and inexact prices
 _MOST_ROUNDS, _MOST_PRICINGS = 40, 160  # of new columns, and updates to find the prices
+_MOST_SHRINKS, _SHRINKING = 6, 0.06  # and the share of the pool's weight that each drops
 _RESTARTS = 0.3  # the least share of new starts in a round
 _NOISE = 0.5  # the largest deviation of the logarithm of a reward
 _BASE = 0.02  # the reward that all policies share, over U/ρ
@@ -82,8 +83,7 @@ class MixSearch:
             values.append(self._value)
             if len(values) > patience and self._value < (1 + progress) * values[-1 - patience]:
                 break
-        each = max(self.pool.rewarded.shape[1], _REWARDED)
-        self._drop(loss, (stage.size + _SPARE) * _REWARDED // each)
+        yield from self._shrink(loss)
         prices = yield from self._prices(loss)
         arrays = {"stage": np.array(stage.h), "weights": self._weights, "prices": prices}
         arrays |= {"base": self.base, "aims": self.pool.rewarded, "gap_prices": self.pool.prices}
@@ -138,6 +138,20 @@ class MixSearch:
         kept = order[total > share * total[-1:]][-min(most, MOST_POLICIES) :]
         self.pool, kept = self.pool.only(kept), np.append(np.arange(size), size + kept)
         self._weights, self._values = self._weights[kept], self._values[kept]
+
+    def _shrink(self, loss: float) -> Iterator[None]:
+        """Fewer policies for the proof, for as long as the others make up for them."""
+        each = max(self.pool.rewarded.shape[1], _REWARDED)
+        self._drop(loss, (self._stage.size + _SPARE) * _REWARDED // each)
+        yield from self._update(_UPDATES)
+        enough = (1 - loss / 2) * self._value
+        for _ in range(_MOST_SHRINKS):
+            before = self.pool, self._weights
+            self._drop(_SHRINKING)
+            yield from self._update(_UPDATES)
+            if self._value < enough:
+                self.pool, self._weights = before
+                return
 
     def _adopt(self, earlier: "MixSearch") -> Iterator[None]:
         """Another stage's policies, with the same rewards at this one."""
