@@ -23,6 +23,7 @@ _WASTE = 0.02  # of the budget, that the adversary's floor may spend
 _STEPS, _MOST_ROUNDS = 10, 20  # steps between proofs, and proofs
 _NEAR = 5  # slacks above the game's value; further off, no bound counts as stalled
 _PROPORTIONAL, _INTEGRAL = 0.5, 0.15  # a multiplier moves by these powers of the spending ratio
+_PRIOR_DECAY, _LEAST_PRIOR = 0.7, 0.003  # the weight of a column U³, for what the adversary misses
 _LEAST_SHARE = 1e-3  # of a triple's levels in its mix, and of a multiplier in its largest value
 _SHORT_DESIGNS = 4, 12, 36  # the last stages that a proof tries to do with
 
@@ -34,12 +35,12 @@ class DesignSearch:
         share = stage.budget / (stage.h + 1)
         design, adversary = None, share / (share + stage.gaps)  # it starts near the budget
         self._mix = np.ones(table.visits.shape)  # of the levels
-        self._multipliers = np.full(2, 0.5)  # κ and ν, in their unit
+        self._multipliers, self._prior = np.full(2, 0.5), 1.0  # κ and ν, in their unit
         self._value = 0.0  # about what the adversary is sure of
         if earlier:
             design = stage.shifted(earlier._stage, earlier._design.policy, 1.0)
             adversary = stage.shifted(earlier._stage, earlier._adversary.policy, adversary)
-            self._multipliers = earlier._multipliers
+            self._multipliers, self._prior = earlier._multipliers, earlier._prior
             if earlier._table.charged == table.charged:
                 self._mix = stage.inherited(earlier._stage, earlier._mix) + _LEAST_SHARE
         self._mix /= self._mix.sum(axis=0)
@@ -73,8 +74,10 @@ class DesignSearch:
     def _step(self) -> None:
         stage, adversary, (visits, gaps) = self._stage, self._adversary, self._table
         rate, gap = (self._mix * visits).sum(axis=0), (self._mix * gaps).sum(axis=0)
-        arrivals = adversary.occupancy[stage.triples]
-        self._design.update_dense(column := arrivals * rate)
+        arrivals, prior = adversary.occupancy[stage.triples], stage.reach**3
+        column = arrivals * rate
+        self._design.update_dense(column + self._prior * column.sum() * (prior / prior.sum()))
+        self._prior = max(self._prior * _PRIOR_DECAY, _LEAST_PRIOR)
 
         inverse = stage.counted / self._design.occupancy[stage.triples]
         spent = np.array((arrivals @ gap, adversary.occupancy @ stage.gaps)) / stage.budget
