@@ -73,7 +73,7 @@ def assess_log(
             **interval(ends, untried, name),
             method="replay" if name in study.independent else "row_sets",
             replayed=claims.finished.get(name),
-            estimate=float(np.clip(model.value(policy), *sorted(ends))),
+            estimate=float(np.clip(model.value(policy), min(ends), max(ends))),
             concentrability=finite(ratio),
         )
     horizon, states, actions = known.row.shape

@@ -20,6 +20,7 @@ from phistar.solvers.numerics.arrays import Floats, lengths
 MOST_EPISODES = 1e13
 _AT_RANDOM = 0.1  # the share of a round's policy that is uniform, in case the model is wrong
 _WORK, _LEAST_ROUNDS, _MOST_ROUNDS = 3e6, 5, 24  # work is rounds times outcomes of all triples
+_MARGIN = 3.0  # for the share of visits that rest on guesses, which make far states look near
 _STRIDE = 1.2  # the least ratio of two numbers of episodes that are tried in turn
 
 
@@ -47,7 +48,7 @@ class Forecast:
     ) -> None:
         self._setting, self._seen, self._conclude, self._seed = setting, model.seen, conclude, seed
         self._posterior, self._logged = model.posterior(seed)
-        self._mean = self._posterior.normalized()
+        self._mean, self._guessed = self._posterior.normalized(), model.mostly_guessed
 
     def search(self, epsilon: float) -> Iterator[Next | None]:
         """None after each step, and last the answer, unless it is past MOST_EPISODES.
@@ -79,8 +80,9 @@ class Forecast:
                 ) > MOST_EPISODES:
                     return
                 yield None
-        episodes = math.ceil(episodes)
-        yield Next(episodes, policy, self._seen + episodes * self._samples(self._mean, policy))
+        samples = self._samples(self._mean, policy)
+        episodes = math.ceil(episodes * (1 + _MARGIN * (samples @ self._guessed) / samples.sum()))
+        yield Next(episodes, policy, self._seen + episodes * samples)
 
     def _trial(
         self, policy: Floats, episodes: float, draw: int

@@ -74,12 +74,12 @@ def prove(
         for name, policy in named.items()
         if np.isin(policy, (0, 1)).all()
     ]
-    gap, policy = min(choices, key=lambda choice: choice[0])
+    gap, chosen = min(choices, key=lambda choice: choice[0])
     return Claims(
         (max(*floors, *lower.values()), best),
         {name: (lower[name], upper[name]) for name in named},
         {name: min(one[2] for one in both) for name, both in readings.items()},
-        policy,
+        chosen,
         max(gap, 0.0),
         found,
     )

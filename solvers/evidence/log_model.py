@@ -1,6 +1,7 @@
 """The model that a log suggests. No claim rests on it."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,7 @@ class LogModel:
         self._setting, self._counts, self.seen = setting, counts, counts.totals.round()
         self._own = counts.reweighted(counts.weight * (counts.state <= known.row.shape[1]))
         self._borrowed, self._pair_counts = _from_all_stages(known, self._own)
+        self.mostly_guessed = self._pair_counts < _FADING  # by row
         lacking = np.where(self._own.totals == 0, np.arange(known.rows), -1)
         self.plain = self._own.normalized().plus(self._borrowed.taken(lacking))
 
@@ -35,7 +37,7 @@ class LogModel:
         """
         known, counts = self._setting.knowledge, self._counts
         guesses = _guesses(self._setting, self._pair_counts, np.random.default_rng(seed))
-        parts = (counts.row, *counts[1:]), (self._borrowed.row, *self._borrowed[1:]), guesses
+        parts: Any = (counts.row, *counts[1:]), (self._borrowed.row, *self._borrowed[1:]), guesses
         row, state, reward, weight = map(np.concatenate, zip(*parts, strict=True))
         found = Outcomes.tally(
             known.rows, row, state, reward, weight * (state <= known.row.shape[1])
@@ -98,7 +100,7 @@ def _support_by_row(known: Knowledge) -> Outcomes:
 
 def by_row(known: Knowledge, visits: Floats) -> Floats:
     """One episode's visits, with that to the start."""
-    return np.bincount(known.cell_row + 1, np.append(visits, 1.0))[1:]
+    return np.bincount(known.cell_row + 1, np.append(visits, 1.0))[1:].astype(np.float64)
 
 
 def occupancy(known: Knowledge, model: Outcomes, policy: Floats) -> Floats:

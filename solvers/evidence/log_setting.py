@@ -1,6 +1,6 @@
 """What is declared of the process behind a log, and the log's counts under that."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -106,7 +106,7 @@ class LogSetting(NamedTuple):
         weight = np.append(np.bincount(key, 1 - share), np.bincount(key, share))
         row, state = np.divmod(np.tile(distinct, 2), end + 2)
         reward, twin = np.append(least, most), self._twin()[row]
-        parts = (
+        parts: Any = (
             (row, state, reward, weight),
             [x[twin >= 0] for x in (twin, np.full(row.size, end), reward, weight)],
             (np.full(starts.size, known.rows - 1), starts, 0.0 * starts, np.ones(starts.size)),

@@ -184,3 +184,13 @@ def test_a_cut_with_no_next_state_is_neither_dropped_nor_an_ending():
     del log["next_state"]
     found = claims_of(process, log, independent={"p": process.uniform}, return_range=[0, 1])
     assert holds(found.optimal_value, 0.5) and holds(found.policies["p"], 0.5)
+
+
+def test_a_reset_after_a_cut_is_not_taken_for_its_next_state():
+    process = Process([[[0, 1, 0]], [[0, 1, 0]]], [[[0]], [[0.5]]], [0.9, 0.1], 3)
+    rng = np.random.default_rng(0)
+    log = process.play(process.uniform, 2000, rng)
+    log = {name: column[log["step"] < 2] for name, column in log.items()}
+    assert (study_of(process, log).log.next_state == 1).all()
+    log["next_state"][1::2] = rng.random(2000) < 0.1
+    assert (study_of(process, log).log.next_state.reshape(-1, 2) == [1, 3]).all()

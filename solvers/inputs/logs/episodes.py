@@ -93,14 +93,17 @@ def read_episodes(
         _refuse_time_limit(steps, early & ended, state, arrival)
     reward = np.zeros(state.size) if reward_range is None else steps.rewards(reward_range, closing)
     _refuse_reset_steps(steps, ended & last, state, arrival, reward)
-    cut = early & ~ended
-    if np.isin(arrival[cut], state[steps.first[:-1]]).all():
+    cut = early & steps.last & ~ended & (arrival >= 0)
+    if _could_be_starts(arrival[cut], state[steps.first[:-1]], states.count):
         arrival[cut] = MISSING  # an automatic reset may have put the next episode's start there
     arrival[arrival < 0] = states.count + 1
     arrival[ended | (last & ~early)] = states.count
     first = steps.first - np.append(0, closing[steps.last].cumsum())
-    kept = (column[~closing] for column in (steps.stage, state, action, reward, arrival))
-    return Log(first, steps.batches(), *kept, partial(_place, steps.names, first, steps.base))
+    stage, state, action, reward, arrival = (
+        column[~closing] for column in (steps.stage, state, action, reward, arrival)
+    )
+    place = partial(_place, steps.names, first, steps.base)
+    return Log(first, steps.batches(), stage, state, action, reward, arrival, place)
 
 
 class _Steps:
@@ -181,7 +184,7 @@ class _Steps:
         reward, (low, high) = numbers(self._columns["reward"])[self._order], ends
         inside = (reward >= low - _SINGLE * abs(low)) & (reward <= high + _SINGLE * abs(high))
         self.require("reward", inside | ignored, f"outside reward_range, [{low:g}, {high:g}]")
-        return reward.clip(low, high)
+        return np.asarray(reward.clip(low, high))
 
     def batches(self) -> Floats:
         if "batch" not in self._columns:
@@ -201,6 +204,14 @@ def _refuse(place: Callable[[int], str], wrong: Bools, cause: Callable[[int], st
     if wrong.any():
         step = int(wrong.argmax())
         raise InputError(f"{place(step)}: {cause(step)}.")
+
+
+def _could_be_starts(arrivals: Any, starts: Any, states: int) -> bool:
+    """By a likelihood ratio, which draws from the start distribution fail under once in 1,000."""
+    seen, begun = (np.bincount(drawn, minlength=states) for drawn in (arrivals, starts))
+    expected = np.maximum(begun, 0.5)[seen > 0] * arrivals.size / starts.size
+    nats = seen[seen > 0] @ np.log(seen[seen > 0] / expected)
+    return bool(nats < 2 * np.count_nonzero(begun) + 6)
 
 
 def _refuse_time_limit(steps: _Steps, done: Bools, state: Any, arrival: Any) -> None:
