@@ -32,7 +32,7 @@ def apportion(shares: Floats, visits: float, taken: Floats) -> None:
     for a in range(shares.size):
         taken[a] = math.floor(visits * shares[a] * (1 - 1e-14))
         left -= taken[a]
-    for _ in range(int(left)):
+    for _ in range(int(min(left, shares.size + 1))):
         taken[next_action(shares, taken)] += 1
 
 
@@ -80,15 +80,20 @@ class Sampler:
 
     def played(self, quota: Floats, shares: Floats, episodes: float) -> Outcomes:
         """By cell, what these episodes put in the quotas. `shares` is [h][s][a]."""
-        (head, following), model = self._queues, self._model
-        queues = head.copy(), following
-        count = _play(model, self._cell_row, queues, quota.copy(), shares, episodes, self._random)
-        if not self._sigma:
-            return model._replace(weight=count)
-        noise = self._sigma * self._random.standard_normal(count.size)
-        return model._replace(
-            weight=count, reward=model.reward + noise / np.sqrt(np.maximum(count, 1))
-        )
+        queues, room = (self._queues[0].copy(), self._queues[1]), quota.copy()
+        given = self._cell_row, queues, room, shares, float(episodes)
+        return self._samples(_play(self._model, *given, self._random))
+
+    def full(self, quota: Floats) -> Outcomes:
+        """As if every quota were filled."""
+        return self._samples(_draw_all(self._model, quota, self._random))
+
+    def _samples(self, count: Floats) -> Outcomes:
+        reward = self._model.reward
+        if self._sigma:
+            noise = self._sigma * self._random.standard_normal(count.size)
+            reward = reward + noise / np.sqrt(np.maximum(count, 1))
+        return self._model._replace(weight=count, reward=reward)
 
 
 @kernel
@@ -102,30 +107,40 @@ def _play(
     random: Any,
 ) -> Floats:
     (first, state, _, chance), (horizon, states, actions) = model, shares.shape
-    count, arrivals = np.zeros(chance.size), np.zeros((horizon + 1, states + 1))
-    taken = np.zeros(actions)
-    for node in range(-1, horizon * states):
+    count, drawn = np.zeros((2, chance.size))
+    arrivals, taken = np.zeros((horizon + 1, states + 1)), np.zeros(actions)
+    for node in range(-1, horizon * states):  # the start comes first
         h, s = node // states, node % states
-        if node >= 0 and arrivals[h, s] == 0:
-            continue
         if node >= 0:
             apportion(shares[h, s], arrivals[h, s], taken)
         for a in range(actions if node >= 0 else 1):
-            cell, visits = (node * actions + a, taken[a]) if node >= 0 else (shares.size, episodes)
-            while visits > 0:
+            cell, left = (node * actions + a, taken[a]) if node >= 0 else (shares.size, episodes)
+            while left > 0:
                 into = _open_cell(queues[0], queues[1], room, cell_row[cell])
-                if into < 0 and h == horizon - 1:
-                    break
-                left = visits if into < 0 else min(visits, room[into])
-                visits, mass = visits - left, 1.0
-                if into >= 0:
-                    room[into] -= left
+                visits = left if into < 0 else min(left, room[into])
+                _multinomial(chance, first[cell], first[cell + 1], visits, random, drawn)
                 for k in range(first[cell], first[cell + 1]):
-                    drawn = left
-                    if left > 0 and k + 1 < first[cell + 1] and chance[k] < mass:
-                        drawn = float(random.binomial(int(left), chance[k] / mass))
-                    left, mass = left - drawn, mass - chance[k]
-                    arrivals[h + 1, state[k]] += drawn
+                    arrivals[h + 1, state[k]] += drawn[k]
                     if into >= 0:
-                        count[k + first[into] - first[cell]] += drawn
+                        count[k + first[into] - first[cell]] += drawn[k]
+                        room[into] -= drawn[k]
+                left -= visits
     return count
+
+
+@kernel
+def _draw_all(model: Outcomes, quota: Floats, random: Any) -> Floats:
+    first, count = model.first, np.zeros(model.weight.size)
+    for cell in range(quota.size):
+        _multinomial(model.weight, first[cell], first[cell + 1], quota[cell], random, count)
+    return count
+
+
+@kernel
+def _multinomial(chance: Floats, begin: int, end: int, n: float, random: Any, into: Floats) -> None:
+    mass = 1.0
+    for k in range(begin, end):
+        into[k] = n
+        if n > 0 and k + 1 < end and chance[k] < mass:
+            into[k] = random.binomial(int(n), chance[k] / mass)
+        n, mass = n - into[k], mass - chance[k]

@@ -11,7 +11,7 @@ import numpy as np
 from phistar.solvers.evidence.outcomes import Outcomes
 from phistar.solvers.mdp.by_triple import dense_rewards, nodes_to_dense
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.mdp.table import ENDS
+from phistar.solvers.mdp.table import ENDS, row_sums
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
 
 
@@ -74,9 +74,8 @@ class Knowledge(NamedTuple):
         available = mdp.table.available() & live[..., None]
         rewards = None if sigma else dense_rewards(mdp)
         known = cls.declared(available, pooled=pooled, rewards=rewards, discount=mdp.table.discount)
-        known.possible[:-1, -1] = ends
-        start = np.zeros(states + 1)
-        start[model.state[model.first[-2] :]] = model.weight[model.first[-2] :]
+        known.possible[:-1, :-1], known.possible[:-1, -1] = live, ends
+        start = _start_of(model, states)
         reach = nodes_to_dense(mdp, mdp.reachability.values) if sigma else known.reach
         reach[0] = start[:-1]
         size = 0.0 if mdp.rewards is None else float(np.abs(mdp.rewards).max())
@@ -87,6 +86,17 @@ class Knowledge(NamedTuple):
             reach=np.minimum(reach * (1 + 2 * mdp.rounding) + 1e-100, 1.0),
             sigma=float(sigma),
             error=mdp.horizon * (error + size * mdp.rounding),
+        )
+
+    def given(self, model: Outcomes) -> Self:
+        """As if the model's transitions and mean rewards were known too."""
+        observed = row_sums(model.first, model.weight * model.reward)[:-1].reshape(self.row.shape)
+        return self._replace(
+            support=model,
+            start=_start_of(model, self.row.shape[1]),
+            reward=self.reward + self.weight[:, None, None] * observed,
+            weight=np.zeros(self.weight.size),
+            sigma=1.0,
         )
 
     @property
@@ -116,3 +126,8 @@ def model_of(mdp: MDP) -> Outcomes:
     model = rows.reweighted(rows.weight).taken(np.append(listed, table.state.size))
     weights = np.maximum(mdp.stage_weights, 1e-300)[:, None, None]
     return model._replace(reward=np.append(dense_rewards(mdp) / weights, 0.0)[model.row])
+
+
+def _start_of(model: Outcomes, states: int) -> Floats:
+    first = model.first[-2]
+    return np.bincount(model.state[first:], model.weight[first:], states + 1).astype(np.float64)

@@ -16,6 +16,7 @@ from phistar.solvers.measures.quantities import (
     policy_gaps,
     pooled,
     principle,
+    upper_bounds,
     value,
 )
 
@@ -40,6 +41,7 @@ QUANTITIES = declared_in(
         pooled,
         behavior,
         lower_bounds,
+        upper_bounds,
         moca,
         pedel,
         principle,

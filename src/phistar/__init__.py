@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from phistar.solvers.inputs.constructors import MDP
     from phistar.solvers.learners.algorithms.custom import Briefing
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "MDP",
     "Briefing",

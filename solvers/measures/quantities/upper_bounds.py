@@ -1,0 +1,195 @@
+"""Episodes within which a plan made for this very MDP proves a policy ε-optimal."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Unpack
+
+import numpy as np
+
+from phistar.solvers.evidence.check import Plan as CheckPlan
+from phistar.solvers.evidence.check import ReachTest
+from phistar.solvers.evidence.knowledge import Knowledge, model_of
+from phistar.solvers.evidence.scheduler import MOST_EPISODES, Scheduler
+from phistar.solvers.evidence.trials import ATTEMPTS, Schedule, confirm
+from phistar.solvers.mdp.model import MDP
+from phistar.solvers.measures.evaluation.inputs import Inputs
+from phistar.solvers.measures.evaluation.plan import (
+    EPISODES,
+    Description,
+    Estimate,
+    NotApplicable,
+    Phase,
+    Plan,
+    Quantity,
+)
+from phistar.solvers.measures.evaluation.proofs import Proof, Refuted, of_kind
+from phistar.solvers.measures.evaluation.question import Question
+from phistar.solvers.measures.evaluation.workspace import Task
+from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
+
+_PLAN = "plan"
+# In entries that one trial reads.
+_QUICK, _BY_DEFAULT, _MOST = 10_000, 30_000, 15_000_000
+# In backups, for the tests of all nodes: in each trial, or once where transitions are known.
+_TESTED, _TESTED_ONCE, _EXHAUSTIVE = 45_000, 1_000_000, 30
+_NOTE = (
+    "It is a quantile, where the lower bound is a mean: the plan passes within this many episodes "
+    "at least nine times in ten, which trials confirm at a confidence of 1 − 1e-6."
+)
+
+
+def _by_planning(name: str, noisy: bool, **given: Unpack[Description]) -> Quantity:
+    def plan(question: Question) -> Plan:
+        mdp, inputs = question.mdp, question.inputs
+        _check_applies(mdp, inputs, noisy)
+        if (work := _work(mdp)) > (_MOST if inputs.named else _BY_DEFAULT):
+            advice = " for the default answer. Name it to get the number" * (work <= _MOST)
+            yield Phase((), lambda: Estimate(UNKNOWN, why_open=f"The MDP is too large{advice}."))
+            return
+        if noisy:
+            yield Phase((question.reaching,), lambda: Estimate(UNKNOWN))
+        told = inputs.pooled_counts, inputs.known_support, inputs.sigma * noisy
+        key = name, inputs.epsilon, inputs.delta, inputs.exhaustive, *told
+        task = question.workspace.shared(key, lambda: Task(_search(mdp, inputs, noisy)))
+        yield Phase((task,), lambda: task.latest)
+
+    def check(question: Question, proofs: Sequence[Proof]) -> Estimate:
+        _check_applies(question.mdp, question.inputs, noisy)
+        if not (plans := of_kind(proofs, _PLAN)) or _work(question.mdp) > _MOST:
+            return Estimate(UNKNOWN)
+        *_, found = _confirmed(question.mdp, question.inputs, noisy, plans[0])
+        if found is None:
+            raise Refuted("Its plan passes too few of its trials.")
+        return found
+
+    def assumes(inputs: Inputs) -> str:
+        told = "the transitions" if noisy else "the rewards"
+        told += " and the support" * (inputs.known_support and not noisy)
+        return f"a plan made for this MDP, told {told}" + ", pooling stages" * inputs.pooled_counts
+
+    description: Description = {
+        "kind": "upper_bound",
+        "formula": "the episodes after which μ·G + log(1/δ)/θ ≤ ε in nine trials of ten",
+        "unit": EPISODES,
+        "source": "This project's manual; no person has reviewed the construction",
+        "assumptions": "The plan is made from the true MDP. Its stopping rule is right with "
+        "probability 1−δ on every MDP that the learner cannot rule out.",
+        "needs_solver": True,
+        "estimated": True,
+        "headline": True,
+        "check": check,
+        "assumes": assumes,
+    }
+    description.update(given)
+    return Quantity(name=name, function=plan, **description)
+
+
+def _check_applies(mdp: MDP, inputs: Inputs, noisy: bool) -> None:
+    if not all(1e-50 < size < 1e50 for size in (inputs.epsilon, mdp.reward_scale, inputs.sigma)):
+        raise NotApplicable("It needs ε, σ and the rewards' scale between 1e-50 and 1e50.")
+    table = mdp.table
+    staged = table.terminal_reward is not None or np.ndim(table.reward) == 2
+    if noisy and inputs.pooled_counts and staged:
+        raise NotApplicable("With pooled_counts, it needs the same mean rewards at every stage.")
+
+
+def _work(mdp: MDP) -> float:
+    """Declared cells count too, as plans are dense."""
+    stages = mdp.horizon if mdp.table.stage is None else 1
+    declared = stages * mdp.table.next_state.size + mdp.horizon * mdp.states * mdp.actions
+    return max(mdp.pass_work(mdp.live_triples), declared / 2)
+
+
+def _knowledge(mdp: MDP, inputs: Inputs, noisy: bool) -> Knowledge:
+    return Knowledge.of(mdp, inputs.pooled_counts, inputs.known_support, inputs.sigma * noisy)
+
+
+def _search(mdp: MDP, inputs: Inputs, noisy: bool) -> Iterator[Estimate]:
+    yield (unknown := Estimate(UNKNOWN))
+    given = _knowledge(mdp, inputs, noisy), model_of(mdp), inputs.epsilon, inputs.delta
+    scheduler, quick = Scheduler(*given, np.random.default_rng(0)), _work(mdp) <= _QUICK
+    if not (schedule := scheduler.without_episodes()):
+        room = (_TESTED_ONCE if noisy else _TESTED) * (_EXHAUSTIVE if inputs.exhaustive else 1)
+        tested = mdp.first_triple_of_stage[mdp.node_stage].sum() <= room
+        yield from (unknown for _ in scheduler.optimise(90 if quick else 60, tested))
+        yield from (unknown for _ in scheduler.calibrate(24 if quick else 8))
+    # Fewer trials leave less room for failures, so they need more episodes.
+    count, episodes = (500, 1.02 * scheduler.episodes) if quick else (200, 1.1 * scheduler.episodes)
+    for attempt in range(ATTEMPTS):
+        if episodes > MOST_EPISODES and not schedule:
+            break
+        proof = _as_proof(schedule or scheduler.schedule(episodes), count)
+        for found in _confirmed(mdp, inputs, noisy, proof):
+            yield found or unknown
+        if found:
+            return
+        episodes *= 1 + 0.04 * 1.6**attempt
+    yield Estimate(UNKNOWN, why_open=f"No plan was found within {MOST_EPISODES:.0e} episodes.")
+
+
+def _confirmed(mdp: MDP, inputs: Inputs, noisy: bool, proof: Proof) -> Iterator[Estimate | None]:
+    """The one source of the number. It is the last that is yielded, or None if trials fail."""
+    knowledge = _knowledge(mdp, inputs, noisy)
+    schedule, count = _from_proof(knowledge, proof), int(proof.indices("trials", below=10_001))
+    given = knowledge, model_of(mdp), schedule, inputs.epsilon, inputs.delta
+    passes = yield from confirm(*given, count)
+    bracket = Bracket(0.0, float(schedule.episodes))
+    found = Estimate(bracket, note=_NOTE, trials=count, passes=passes, proofs=lambda: [proof])
+    yield found if passes else None
+
+
+def _as_proof(schedule: Schedule, count: int) -> Proof:
+    plan, shares, episodes = schedule
+    arrays: dict[str, Any] = {
+        "episodes": episodes,
+        "trials": count,
+        "theta": plan.theta,
+        "recommended": plan.policy,
+        "quota": plan.quota[:-1].reshape(shares.shape).astype(np.int64),
+        "credit": plan.credit,
+        "shares": shares,
+        "tests": np.reshape(plan.tests, (-1, 4)),
+    }
+    return Proof(_PLAN, {name: np.asarray(array) for name, array in arrays.items()})
+
+
+def _from_proof(knowledge: Knowledge, proof: Proof) -> Schedule:
+    available, most = knowledge.row >= 0, int(MOST_EPISODES) + 1
+    (horizon, states, actions) = shape = available.shape
+    policy = proof.indices("recommended", horizon, states, below=actions)
+    shares, acts = proof.numbers("shares", *shape, most=1.0), available.any(axis=2)
+    chosen = np.take_along_axis(available, policy[..., None], axis=2)[..., 0]
+    if (chosen != acts).any() or (np.abs((shares * available).sum(axis=2) - acts) > 1e-13).any():
+        raise Refuted("Its plan does not choose among the available actions.")
+    tests = [ReachTest(int(h), int(s), *rest) for h, s, *rest in proof.numbers("tests", None, 4)]
+    for test in tests:
+        if not (test.stage < horizon and test.state < states and min(test[2:]) > 1e-100):
+            raise Refuted("One of its plan's tests is out of range.")
+    plan = CheckPlan(
+        policy=policy,
+        quota=np.append(proof.indices("quota", *shape, below=horizon * most), 0.0),
+        theta=float(proof.numbers("theta", least=1e-100, most=1e100)),
+        credit=proof.numbers("credit", *shape, most=1e50),
+        tests=tuple(tests),
+    )
+    return Schedule(plan, shares * available, int(proof.indices("episodes", below=most)))
+
+
+bpi_upper_bound = _by_planning(
+    "bpi_upper_bound",
+    noisy=False,
+    label="upper bound, unknown transitions",
+    symbol=r"U_{\mathrm{BPI}}",
+    meaning="Within this many episodes, a plan made for this MDP proves a policy ε-optimal with "
+    "probability 1−δ, from these known mean rewards and its own samples of the transitions.",
+    depends_on=("rewards", "epsilon", "delta", "exhaustive", "pooled_counts", "known_support"),
+)
+
+noisy_bpi_upper_bound = _by_planning(
+    "noisy_bpi_upper_bound",
+    noisy=True,
+    label="upper bound, noisy rewards",
+    symbol=r"U_{\mathrm{noisy}}",
+    meaning="Within this many episodes, a plan made for this MDP proves a policy ε-optimal with "
+    "probability 1−δ, from the transitions and its own Gaussian rewards of deviation σ.",
+    depends_on=("rewards", "epsilon", "delta", "sigma", "exhaustive", "pooled_counts"),
+)
