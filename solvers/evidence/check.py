@@ -5,7 +5,7 @@ nodes are no bounds, so nothing here may be clipped, and n is the quota and neve
 """
 
 import math
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from phistar.solvers.evidence.outcomes import Outcomes
 from phistar.solvers.evidence.recursion import Recursion, back_up
 from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.machine import ROUNDOFF
-
-Claim = Literal["gap", "optimal_value", "policy_loss"]  # V* − V^π̂, V*, or −V^π̂
 
 
 class ReachTest(NamedTuple):
@@ -38,13 +36,12 @@ class Plan(NamedTuple):
     theta: float
     credit: Floats  # [h][s][a], at least 0. On π̂'s actions it counts as 0.
     tests: tuple[ReachTest, ...] = ()
-    claim: Claim = "gap"
 
 
 def check(knowledge: Knowledge, plan: Plan, samples: Outcomes, delta: float) -> float:
-    """An upper bound on the plan's claim. `samples` is by cell, each within its quota."""
+    """An upper bound on V* − V^π̂. `samples` is by cell, each within its quota."""
     made = Check(knowledge, plan, delta)
-    return made.claim(samples)[0] if made.tests_pass(samples) else math.inf
+    return made.gap(samples)[0] if made.tests_pass(samples) else math.inf
 
 
 class Check:
@@ -63,26 +60,18 @@ class Check:
         self._credit, self.chosen = np.append(credit, 0.0), np.append(chosen, True)
         self._never = np.full(reach.shape, -math.inf)
 
-    def claim(self, samples: Outcomes) -> tuple[float, list[Recursion]]:
-        """It holds only if the tests pass. For the gap, the recursions are U, −L and G."""
-        theta, reach, chosen = self._plan.theta, self._reach, self.chosen
-        slack, found = self._nats / theta, []
-        if self._plan.claim == "optimal_value":
-            found.append(self._solved(samples, theta, reach, 1.0, slack, self._never))
-        elif self._plan.claim == "policy_loss":
-            found.append(self._solved(samples, theta, reach * chosen, -1.0, 0.0, self._never))
-        else:
-            # After they part, both policies may use a row of π̂. Gaussian noise then cancels.
-            parted = reach if self._knowledge.sigma else reach * (1 + chosen)
-            found.append(self._solved(samples, theta, parted, 1.0, slack, self._never))
-            found.append(self._solved(samples, theta, parted * chosen, -1.0, 0.0, self._never))
-            (upper, _), (loss, _) = found
-            other = np.where(chosen, -math.inf, upper.q)[:-1].reshape(*self._never.shape, -1)
-            leaving = other.max(axis=2)
-            np.add(leaving, loss.value[:-1, :-1], out=leaving, where=leaving > -math.inf)
-            found.append(self._solved(samples, theta, reach * chosen, 0.0, 0.0, leaving))
-        recursions, errors = zip(*found, strict=True)
-        return float(recursions[-1].q[-1] + slack + sum(errors)), list(recursions)
+    def gap(self, samples: Outcomes) -> tuple[float, tuple[Recursion, ...]]:
+        """It holds only if the tests pass. The recursions are U, −L and G."""
+        theta, reach, chosen, never = self._plan.theta, self._reach, self.chosen, self._never
+        # After they part, both policies may use a row of π̂. Gaussian noise then cancels.
+        parted = reach if self._knowledge.sigma else reach * (1 + chosen)
+        slack = self._nats / theta
+        upper, upper_error = self._solved(samples, theta, parted, 1.0, slack, never)
+        loss, loss_error = self._solved(samples, theta, parted * chosen, -1.0, 0.0, never)
+        leaving = np.where(chosen, -math.inf, upper.q)[:-1].reshape(*never.shape, -1).max(axis=2)
+        np.add(leaving, loss.value[:-1, :-1], out=leaving, where=leaving > -math.inf)
+        gap, error = self._solved(samples, theta, reach * chosen, 0.0, 0.0, leaving)
+        return float(gap.q[-1] + slack + upper_error + loss_error + error), (upper, loss, gap)
 
     def tests_pass(self, samples: Outcomes) -> bool:
         return all(self.test(samples, test)[0] <= test.reach for test in self._plan.tests)

@@ -19,7 +19,7 @@ def estimate(knowledge: Knowledge, counts: Outcomes, guess: Outcomes | None = No
 
 
 def pseudo_counts(knowledge: Knowledge, counts: Outcomes, guess: Outcomes | None) -> Outcomes:
-    """By row: its counts, and those of a guess and of its pair at all stages, as far as they fit."""
+    """By row: its counts, with a guess's and its pair's at all stages, as far as they fit."""
     cell_row, rows = knowledge.cell_row, knowledge.rows
     cell = np.full(rows, -1)
     cell[cell_row[cell_row >= 0][::-1]] = np.flatnonzero(cell_row >= 0)[::-1]  # each row's first

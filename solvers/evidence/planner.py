@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phistar.solvers.evidence.batches import Sampler
-from phistar.solvers.evidence.check import Check, Claim, Plan, ReachTest
+from phistar.solvers.evidence.check import Check, Plan, ReachTest
 from phistar.solvers.evidence.knowledge import Knowledge
 from phistar.solvers.evidence.outcomes import Outcomes
 from phistar.solvers.evidence.recursion import Recursion
@@ -19,7 +19,7 @@ from phistar.solvers.numerics.arrays import Floats
 
 _NO_SLACK = 1e15  # θ of a test that needs no samples
 _CREDIT_SHARE, _FREE_SLACKS = 0.4, 2.0  # credit is this share of a gap, beyond so many slacks
-_TEST_DEVIATIONS = 3.3  # w is so far above a test's mean bound, as all tests must pass
+_TEST_DEVIATIONS = 4.0  # w is so far above a test's mean bound, as all tests must pass
 _TEST_TURNS = 3  # a step looks at one test in so many
 
 
@@ -46,23 +46,22 @@ class Planner:
         knowledge: Knowledge,
         model: Outcomes,
         delta: float,
+        theta: float,
         random: np.random.Generator,
-        claim: Claim = "gap",
         estimate: Outcomes | None = None,
     ) -> None:
-        self._knowledge, self._model, self._delta = knowledge, model, delta
+        self._knowledge, self._model, self._delta, self.theta = knowledge, model, delta, theta
         self.sampler, self.nats = Sampler(knowledge, model, random), -math.log(delta)
         self.row, shape = np.maximum(knowledge.cell_row, 0), knowledge.row.shape
         self._open = knowledge.cell_row >= 0
         self.cost, self._tests, self._turn = np.zeros(self.row.size), list[_Test](), 0
-        blank = Plan(np.zeros(shape[:2], np.int64), self._open * 1.0, 1.0, np.zeros(shape))
+        blank = Plan((knowledge.row >= 0).argmax(axis=2), self._open * 1.0, 1.0, np.zeros(shape))
         told = knowledge.given(estimate or model)
-        [best] = Check(told, blank._replace(claim="optimal_value"), delta).claim(model)[1]
+        best = Check(told, blank, delta).gap(model)[1][0]
         q = best.q[:-1].reshape(shape)
         self._gaps = np.where(q > -math.inf, best.value[:-1, :-1, None] - q, 0.0)
-        self._plan = blank._replace(policy=q.argmax(axis=2), claim=claim)
+        self._plan = blank._replace(policy=q.argmax(axis=2))
         self.spread = float(np.ptp(best.value) + self._gaps.max()) or 1.0  # of the values
-        self.theta = 30 * self.nats / self.spread
 
     def parts(self) -> Floats:
         """By cell, its share of its row's samples."""
@@ -85,17 +84,14 @@ class Planner:
     def trial(self, plan: Plan, rate: float) -> tuple[float, Floats]:
         """Its bound, and by cell the gain from one more sample. It moves θ and the tests."""
         check, samples = Check(self._knowledge, plan, self._delta), self.sampler.full(plan.quota)
-        bound, found = check.claim(samples)
-        gradient = Gradient(*np.zeros((2, self.row.size)))
-        leaving = self._add(plan, found[-1], self._at_start(), gradient)
-        if plan.claim == "gap":
-            shape, here = self._gaps.shape, leaving.repeat(self._gaps.shape[2])
-            other = np.maximum(np.where(check.chosen, -math.inf, found[0].q), -1e50)[:-1]
-            other = other.reshape(shape)
-            soft = soft_weight(plan.theta * (other.max(axis=2, keepdims=True) - other))
-            soft /= soft.sum(axis=2, keepdims=True)
-            self._add(plan, found[0], np.append(here * soft.ravel(), 0.0), gradient)
-            self._add(plan, found[1], np.append(here, 0.0) * check.chosen, gradient)
+        bound, (upper, loss, gap) = check.gap(samples)
+        gradient, shape = Gradient(*np.zeros((2, self.row.size))), self._gaps.shape
+        leaving = np.append(self._add(plan, gap, self._at_start(), gradient).repeat(shape[2]), 0.0)
+        other = np.maximum(np.where(check.chosen, -math.inf, upper.q), -1e60)[:-1].reshape(shape)
+        soft = soft_weight(np.minimum(plan.theta * (other.max(axis=2)[..., None] - other), 1e9))
+        soft /= soft.sum(axis=2, keepdims=True)
+        self._add(plan, upper, leaving * np.append(soft, 0.0), gradient)
+        self._add(plan, loss, leaving * check.chosen, gradient)
         self.theta = self._balanced(plan.theta, gradient.penalty.sum(), rate)
         if not self._knowledge.sigma:
             self._turn += 1
@@ -118,6 +114,14 @@ class Planner:
             self._tests.append(_Test(stage, state, 1.001 * high, _NO_SLACK, 0.0))
         elif (guess := 1.2 * high + 0.12) < 0.9:
             self._tests.append(_Test(stage, state, 1.1 * high, 3 * self.nats / guess, guess))
+
+    def measure_tests(self, plan: Plan, batches: list[Outcomes]) -> None:
+        """Sets their means and variances afresh, from batches that were really played."""
+        check = Check(self._knowledge, plan, self._delta)
+        for test in () if self._knowledge.sigma else self._tests:
+            bounds = [check.test(samples, self._proposed(test))[0] for samples in batches]
+            test.mean = float(np.mean(bounds))
+            test.variance = max(float(np.var(bounds)), (max(bounds) - test.mean) ** 2 / 5)
 
     def exact_check(self) -> Check:
         """Of the present plan, had the model been known."""
@@ -159,20 +163,3 @@ class Planner:
 
     def _add(self, plan: Plan, found: Recursion, entering: Floats, gradient: Gradient) -> Floats:
         return add_gradient(self._knowledge, self._model, plan.quota, found, entering, gradient)
-
-
-def plan_for_visits(
-    knowledge: Knowledge,
-    model: Outcomes,
-    visits: Floats,
-    delta: float,
-    claim: Claim,
-    random: np.random.Generator,
-    steps: int = 40,
-) -> Plan:
-    """The plan with the least bound, for visits by row that others choose."""
-    planner = Planner(knowledge, model, delta, random, claim)
-    for rate in rates(steps):
-        gain = planner.trial(planner.plan(visits), rate)[1]
-        planner.charge(gain, visits[planner.row] * planner.parts(), rate)
-    return planner.plan(visits)

@@ -15,7 +15,7 @@ from phistar.solvers.evidence.estimate import as_mdp
 from phistar.solvers.evidence.knowledge import Knowledge
 from phistar.solvers.evidence.outcomes import Outcomes
 from phistar.solvers.evidence.planner import Planner, rates
-from phistar.solvers.evidence.trials import Schedule, trials
+from phistar.solvers.evidence.trials import Schedule
 from phistar.solvers.flow.design import Design
 from phistar.solvers.mdp.policies import uniform_over
 from phistar.solvers.numerics.arrays import Floats
@@ -43,9 +43,9 @@ class Scheduler:
         self._epsilon, self._delta = epsilon, delta
         self._mdp = mdp = as_mdp(knowledge, model)
         self._design = Design(mdp.network, floor=_LEAST_SHARE)
-        self._planner = planner = Planner(knowledge, model, delta, random, "gap", estimate)
-        planner.theta = theta = 1.8 * planner.nats / epsilon
-        each = theta * (planner.spread + theta * knowledge.sigma**2)
+        theta = -1.8 * math.log(delta) / epsilon
+        self._planner = Planner(knowledge, model, delta, theta, random, estimate)
+        each = theta * (self._planner.spread + theta * knowledge.sigma**2)
         self.episodes = min(max(3 * each * mdp.live_triples / mdp.horizon, 1.0), most)
         # With Gaussian rewards, every quota must fill.
         everywhere = math.sqrt(2 * math.log(20 * mdp.node_stage.size))
@@ -68,7 +68,7 @@ class Scheduler:
         plan, shares, _ = self.schedule(0)
         plan = plan._replace(quota=0 * plan.quota, theta=1e9 * plan.theta, credit=0 * plan.credit)
         none = Outcomes.none(plan.quota.size)
-        bound, _ = Check(self._knowledge, plan, self._delta).claim(none)
+        bound, _ = Check(self._knowledge, plan, self._delta).gap(none)
         return Schedule(plan, shares, 0) if bound <= self._epsilon else None
 
     def optimise(self, steps: int, tested: bool = False) -> Iterator[None]:
@@ -82,14 +82,18 @@ class Scheduler:
             yield self._step(rate)
 
     def calibrate(self, streak: int) -> Iterator[None]:
-        """Sets the episodes at which about half of all runs of `streak` trials pass throughout."""
-        step, last, near = 0.2, None, []
-        while len(near) < 5 and self.feasible:
-            given = self._knowledge, self.schedule(), self._epsilon, self._delta
-            enough, made = True, trials(*given, self._planner.sampler)
+        """Sets the episodes at which about half of all runs of `streak` trials pass throughout.
+
+        The tests are left out, as they cost most. `fit_tests` makes them pass.
+        """
+        step, last, near = 0.2, None, list[float]()
+        while len(near) < 4 and self.feasible:
+            plan, shares, episodes = self.schedule()
+            check, enough = Check(self._knowledge, plan, self._delta), True
             for _ in range(streak):
                 yield
-                if not (enough := next(made)):
+                samples = self._planner.sampler.played(plan.quota, shares, episodes)
+                if not (enough := check.gap(samples)[0] <= self._epsilon):
                     break
             step = step / 2 if last not in (None, enough) else step * 1.2
             step, last = min(max(step, 0.04), 1.0), enough
@@ -98,6 +102,11 @@ class Scheduler:
             self.episodes = min(self.episodes * math.exp(-step if enough else step), self._most)
         if self.feasible:
             self.episodes = float(np.mean(near))
+
+    def fit_tests(self) -> None:
+        plan, shares, episodes = self.schedule()
+        batches = [self._planner.sampler.played(plan.quota, shares, episodes) for _ in range(24)]
+        self._planner.measure_tests(plan, batches)
 
     def _step(self, rate: float) -> None:
         planner, cells, plan = self._planner, self._mdp.triple_cell, self.schedule().plan

@@ -1,11 +1,11 @@
 """Playing a schedule on a model, and confirming that it passes at least nine times in ten."""
 
 import hashlib
+import math
 from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr
 
 from phistar.solvers.evidence.batches import Sampler
 from phistar.solvers.evidence.check import Check, Plan
@@ -15,7 +15,8 @@ from phistar.solvers.numerics.arrays import Floats
 
 ATTEMPTS = 10  # so many schedules may be put to `confirm`, for one answer
 _RISK = 1e-6 / ATTEMPTS
-_FAILURE_RATE = 0.1
+_CLAIMED, _HOPED = 0.9, 0.98  # rates of passing
+_MOST_TRIALS, _HOPELESS = 1000, -4.0  # the second is a log-likelihood ratio
 
 
 class Schedule(NamedTuple):
@@ -34,33 +35,28 @@ def trials(
     check, tested = Check(knowledge, plan, delta), False
     while True:
         samples = sampler.played(plan.quota, shares, episodes)
-        passed = check.claim(samples)[0] <= epsilon and (tested or check.tests_pass(samples))
+        passed = check.gap(samples)[0] <= epsilon and (tested or check.tests_pass(samples))
         tested |= passed and knowledge.sigma > 0  # with known transitions, tests use no samples
         yield passed
 
 
-def failures_allowed(count: int) -> int:
-    """The most, in so many trials, that still confirm the rate. It is -1 if they are too few."""
-    return int(np.searchsorted(bdtr(np.arange(count), count, _FAILURE_RATE), _RISK, "right")) - 1
-
-
 def confirm(
-    knowledge: Knowledge,
-    model: Outcomes,
-    schedule: Schedule,
-    epsilon: float,
-    delta: float,
-    count: int,
-) -> Generator[None, None, int | None]:
-    """The passes in `count` trials, or None if too few. The schedule itself is their seed."""
-    plan, _, episodes = schedule
-    digest = hashlib.sha256(np.append(plan.quota, episodes).astype("<f8").tobytes()).digest()
+    knowledge: Knowledge, model: Outcomes, schedule: Schedule, epsilon: float, delta: float
+) -> Generator[None, None, tuple[int, int] | None]:
+    """The trials and passes that confirm the rate by Wald's test, or None.
+
+    At a lower rate, the likelihood ratio is a supermartingale, so Ville's inequality bounds the
+    risk. The seed comes from the schedule, so that whoever writes one does not choose it.
+    """
+    quota, episodes = schedule.plan.quota, schedule.episodes
+    digest = hashlib.sha256(np.append(quota, episodes).astype("<f8").tobytes()).digest()
     sampler = Sampler(knowledge, model, np.random.default_rng(int.from_bytes(digest)))
-    made = trials(knowledge, schedule, epsilon, delta, sampler)
-    failures, allowed = 0, failures_allowed(count)
-    for _ in range(count):
+    made, passes = trials(knowledge, schedule, epsilon, delta, sampler), 0
+    for count in range(1, _MOST_TRIALS + 1):
         yield
-        failures += not next(made)
-        if failures > allowed:
-            return None
-    return count - failures
+        passes += next(made)
+        evidence = passes * math.log(_HOPED / _CLAIMED)
+        evidence += (count - passes) * math.log((1 - _HOPED) / (1 - _CLAIMED))
+        if not _HOPELESS < evidence < -math.log(_RISK):
+            return (count, passes) if evidence > 0 else None
+    return None

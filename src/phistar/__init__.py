@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from phistar.app.errors import ServerError
     from phistar.app.library.analysis import analyze
+    from phistar.app.library.assessment import assess
     from phistar.app.library.client import Client
     from phistar.app.library.collector import Collector
     from phistar.app.library.simulation import simulate
@@ -25,6 +26,7 @@ __all__ = [
     "InputError",
     "ServerError",
     "analyze",
+    "assess",
     "plot",
     "simulate",
     "sweep",
@@ -40,6 +42,7 @@ _HOMES = {
     "InputError": "phistar.solvers.errors",
     "ServerError": "phistar.app.errors",
     "analyze": "phistar.app.library.analysis",
+    "assess": "phistar.app.library.assessment",
     "plot": "phistar.app.render.figures",
     "simulate": "phistar.app.library.simulation",
     "sweep": "phistar.app.library.sweeps",

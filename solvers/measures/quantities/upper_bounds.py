@@ -24,6 +24,7 @@ from phistar.solvers.measures.evaluation.plan import (
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted, of_kind
 from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
+from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 
 _PLAN = "plan"
@@ -56,10 +57,10 @@ def _by_planning(name: str, noisy: bool, **given: Unpack[Description]) -> Quanti
         _check_applies(question.mdp, question.inputs, noisy)
         if not (plans := of_kind(proofs, _PLAN)) or _work(question.mdp) > _MOST:
             return Estimate(UNKNOWN)
-        *_, found = _confirmed(question.mdp, question.inputs, noisy, plans[0])
-        if found is None:
-            raise Refuted("Its plan passes too few of its trials.")
-        return found
+        for found in _confirmed(question.mdp, question.inputs, noisy, plans[0]):
+            if found or clock.now() > question.deadline:
+                return found or Estimate(UNKNOWN)
+        raise Refuted("Its plan passes too few of its trials.")
 
     def assumes(inputs: Inputs) -> str:
         told = "the transitions" if noisy else "the rewards"
@@ -86,10 +87,6 @@ def _by_planning(name: str, noisy: bool, **given: Unpack[Description]) -> Quanti
 def _check_applies(mdp: MDP, inputs: Inputs, noisy: bool) -> None:
     if not all(1e-50 < size < 1e50 for size in (inputs.epsilon, mdp.reward_scale, inputs.sigma)):
         raise NotApplicable("It needs ε, σ and the rewards' scale between 1e-50 and 1e50.")
-    table = mdp.table
-    staged = table.terminal_reward is not None or np.ndim(table.reward) == 2
-    if noisy and inputs.pooled_counts and staged:
-        raise NotApplicable("With pooled_counts, it needs the same mean rewards at every stage.")
 
 
 def _work(mdp: MDP) -> float:
@@ -111,37 +108,42 @@ def _search(mdp: MDP, inputs: Inputs, noisy: bool) -> Iterator[Estimate]:
         room = (_TESTED_ONCE if noisy else _TESTED) * (_EXHAUSTIVE if inputs.exhaustive else 1)
         tested = mdp.first_triple_of_stage[mdp.node_stage].sum() <= room
         yield from (unknown for _ in scheduler.optimise(90 if quick else 60, tested))
-        yield from (unknown for _ in scheduler.calibrate(24 if quick else 8))
-    # Fewer trials leave less room for failures, so they need more episodes.
-    count, episodes = (500, 1.02 * scheduler.episodes) if quick else (200, 1.1 * scheduler.episodes)
+        if tested and not noisy:
+            yield from (unknown for _ in scheduler.calibrate(8))
+            scheduler.fit_tests()
+        yield from (unknown for _ in scheduler.calibrate(32 if quick else 12))
+    episodes = scheduler.episodes * (1.02 if quick else 1.05)  # fewer trials were less sure
     for attempt in range(ATTEMPTS):
         if episodes > MOST_EPISODES and not schedule:
             break
-        proof = _as_proof(schedule or scheduler.schedule(episodes), count)
-        for found in _confirmed(mdp, inputs, noisy, proof):
+        for found in _confirmed(
+            mdp, inputs, noisy, _as_proof(schedule or scheduler.schedule(episodes))
+        ):
             yield found or unknown
         if found:
             return
-        episodes *= 1 + 0.04 * 1.6**attempt
+        episodes *= 1 + 0.05 * 1.6**attempt
     yield Estimate(UNKNOWN, why_open=f"No plan was found within {MOST_EPISODES:.0e} episodes.")
 
 
 def _confirmed(mdp: MDP, inputs: Inputs, noisy: bool, proof: Proof) -> Iterator[Estimate | None]:
     """The one source of the number. It is the last that is yielded, or None if trials fail."""
     knowledge = _knowledge(mdp, inputs, noisy)
-    schedule, count = _from_proof(knowledge, proof), int(proof.indices("trials", below=10_001))
-    given = knowledge, model_of(mdp), schedule, inputs.epsilon, inputs.delta
-    passes = yield from confirm(*given, count)
-    bracket = Bracket(0.0, float(schedule.episodes))
-    found = Estimate(bracket, note=_NOTE, trials=count, passes=passes, proofs=lambda: [proof])
-    yield found if passes else None
+    schedule = _from_proof(knowledge, proof)
+    made = yield from confirm(knowledge, model_of(mdp), schedule, inputs.epsilon, inputs.delta)
+    yield made and Estimate(
+        Bracket(0.0, float(schedule.episodes)),
+        note=_NOTE,
+        trials=made[0],
+        passes=made[1],
+        proofs=lambda: [proof],
+    )
 
 
-def _as_proof(schedule: Schedule, count: int) -> Proof:
+def _as_proof(schedule: Schedule) -> Proof:
     plan, shares, episodes = schedule
     arrays: dict[str, Any] = {
         "episodes": episodes,
-        "trials": count,
         "theta": plan.theta,
         "recommended": plan.policy,
         "quota": plan.quota[:-1].reshape(shares.shape).astype(np.int64),
