@@ -34,7 +34,7 @@ class Plan(NamedTuple):
     policy: Ints  # π̂, [h][s]: an available action wherever there is one
     quota: Floats  # by cell, in whole numbers
     theta: float
-    credit: Floats  # [h][s][a], at least 0. On π̂'s actions it counts as 0.
+    credit: Floats | float = 0.0  # [h][s][a], at least 0. On π̂'s actions it counts as 0.
     tests: tuple[ReachTest, ...] = ()
 
 

@@ -19,7 +19,7 @@ from phistar.solvers.numerics.arrays import Floats
 
 _NO_SLACK = 1e15  # θ of a test that needs no samples
 _CREDIT_SHARE, _FREE_SLACKS = 0.4, 2.0  # credit is this share of a gap, beyond so many slacks
-_TEST_DEVIATIONS = 4.0  # w is so far above a test's mean bound, as all tests must pass
+_TEST_DEVIATIONS = 3.5  # w is so far above a test's mean bound, as all tests must pass
 _TEST_TURNS = 3  # a step looks at one test in so many
 
 
@@ -115,13 +115,13 @@ class Planner:
         elif (guess := 1.2 * high + 0.12) < 0.9:
             self._tests.append(_Test(stage, state, 1.1 * high, 3 * self.nats / guess, guess))
 
-    def measure_tests(self, plan: Plan, batches: list[Outcomes]) -> None:
-        """Sets their means and variances afresh, from batches that were really played."""
+    def raise_tests(self, plan: Plan, batches: list[Outcomes]) -> None:
+        """Raises each w that these batches, which were really played, leave in doubt."""
         check = Check(self._knowledge, plan, self._delta)
-        for test in () if self._knowledge.sigma else self._tests:
-            bounds = [check.test(samples, self._proposed(test))[0] for samples in batches]
-            test.mean = float(np.mean(bounds))
-            test.variance = max(float(np.var(bounds)), (max(bounds) - test.mean) ** 2 / 5)
+        for test in self._tests:
+            bounds = np.array([check.test(one, self._proposed(test))[0] for one in batches])
+            safe = max(bounds.mean() + _TEST_DEVIATIONS * bounds.std(), 1.05 * bounds.max())
+            test.least = max(test.least, safe - self.nats / test.theta)
 
     def exact_check(self) -> Check:
         """Of the present plan, had the model been known."""

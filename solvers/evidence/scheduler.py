@@ -55,8 +55,8 @@ class Scheduler:
     def feasible(self) -> bool:
         return self.episodes < self._most
 
-    def schedule(self, episodes: float | None = None) -> Schedule:
-        episodes = math.ceil(self.episodes if episodes is None else episodes)
+    def schedule(self) -> Schedule:
+        episodes = math.ceil(self.episodes)
         shares = uniform_over(self._knowledge.row >= 0)
         shares.put(self._mdp.triple_cell, self._design.policy)
         sure = _sure_visits(self._model, shares, float(episodes), self._deviations)
@@ -65,7 +65,7 @@ class Scheduler:
 
     def without_episodes(self) -> Schedule | None:
         """If what is known already proves that π̂ is good."""
-        plan, shares, _ = self.schedule(0)
+        plan, shares, _ = self.schedule()
         plan = plan._replace(quota=0 * plan.quota, theta=1e9 * plan.theta, credit=0 * plan.credit)
         none = Outcomes.none(plan.quota.size)
         bound, _ = Check(self._knowledge, plan, self._delta).gap(none)
@@ -84,7 +84,7 @@ class Scheduler:
     def calibrate(self, streak: int) -> Iterator[None]:
         """Sets the episodes at which about half of all runs of `streak` trials pass throughout.
 
-        The tests are left out, as they cost most. `fit_tests` makes them pass.
+        The tests are left out, as they cost most. `secure_tests` makes them pass.
         """
         step, last, near = 0.2, None, list[float]()
         while len(near) < 4 and self.feasible:
@@ -103,10 +103,16 @@ class Scheduler:
         if self.feasible:
             self.episodes = float(np.mean(near))
 
-    def fit_tests(self) -> None:
+    def secure_tests(self) -> Iterator[None]:
+        """Raises w until the tests nearly always pass, and the episodes to match."""
         plan, shares, episodes = self.schedule()
-        batches = [self._planner.sampler.played(plan.quota, shares, episodes) for _ in range(24)]
-        self._planner.measure_tests(plan, batches)
+        if plan.tests and not self._knowledge.sigma:
+            batches = [
+                self._planner.sampler.played(plan.quota, shares, episodes) for _ in range(32)
+            ]
+            self._planner.raise_tests(plan, batches)
+            yield from self.calibrate(32)
+            self.episodes = max(self.episodes, episodes)
 
     def _step(self, rate: float) -> None:
         planner, cells, plan = self._planner, self._mdp.triple_cell, self.schedule().plan

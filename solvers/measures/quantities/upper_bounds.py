@@ -63,9 +63,9 @@ def _by_planning(name: str, noisy: bool, **given: Unpack[Description]) -> Quanti
         raise Refuted("Its plan passes too few of its trials.")
 
     def assumes(inputs: Inputs) -> str:
-        told = "the transitions" if noisy else "the rewards"
-        told += " and the support" * (inputs.known_support and not noisy)
-        return f"a plan made for this MDP, told {told}" + ", pooling stages" * inputs.pooled_counts
+        told = f"rewards; {'known' if inputs.known_support else 'unknown'} support"
+        pooled = f"counts {'' if inputs.pooled_counts else 'not '}pooled"
+        return f"a plan for this MDP, told the {'transitions' if noisy else told}; {pooled}"
 
     description: Description = {
         "kind": "upper_bound",
@@ -104,25 +104,21 @@ def _search(mdp: MDP, inputs: Inputs, noisy: bool) -> Iterator[Estimate]:
     yield (unknown := Estimate(UNKNOWN))
     given = _knowledge(mdp, inputs, noisy), model_of(mdp), inputs.epsilon, inputs.delta
     scheduler, quick = Scheduler(*given, np.random.default_rng(0)), _work(mdp) <= _QUICK
-    if not (schedule := scheduler.without_episodes()):
-        room = (_TESTED_ONCE if noisy else _TESTED) * (_EXHAUSTIVE if inputs.exhaustive else 1)
-        tested = mdp.first_triple_of_stage[mdp.node_stage].sum() <= room
+    room = (_TESTED_ONCE if noisy else _TESTED) * (_EXHAUSTIVE if inputs.exhaustive else 1)
+    tested = mdp.first_triple_of_stage[mdp.node_stage].sum() <= room
+    if not (free := scheduler.without_episodes()):
         yield from (unknown for _ in scheduler.optimise(90 if quick else 60, tested))
-        if tested and not noisy:
-            yield from (unknown for _ in scheduler.calibrate(8))
-            scheduler.fit_tests()
         yield from (unknown for _ in scheduler.calibrate(32 if quick else 12))
-    episodes = scheduler.episodes * (1.02 if quick else 1.05)  # fewer trials were less sure
     for attempt in range(ATTEMPTS):
-        if episodes > MOST_EPISODES and not schedule:
-            break
-        for found in _confirmed(
-            mdp, inputs, noisy, _as_proof(schedule or scheduler.schedule(episodes))
-        ):
+        if not free:
+            yield from (unknown for _ in scheduler.secure_tests())
+            scheduler.episodes *= 1 + (0.02 if quick else 0.05) * 2**attempt
+            if not scheduler.feasible:
+                break
+        for found in _confirmed(mdp, inputs, noisy, _as_proof(free or scheduler.schedule())):
             yield found or unknown
         if found:
             return
-        episodes *= 1 + 0.05 * 1.6**attempt
     yield Estimate(UNKNOWN, why_open=f"No plan was found within {MOST_EPISODES:.0e} episodes.")
 
 
