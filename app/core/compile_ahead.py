@@ -5,17 +5,20 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 
 from numba.core import event
 
-from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.constructors import MDP
 from phistar.solvers.measures.evaluate import DEFAULT_QUANTITIES, evaluate
 from phistar.solvers.numerics.child import Child
 from phistar.solvers.numerics.machine import cores
 
+# Those with the most kernels of their own. The first process is busy with the flows' for as long.
+_AHEAD = "bpi_lower_bound", "noisy_bpi_lower_bound", "reward_free_lower_bound", "pedel"
+
 
 def compiling_ahead(names: Sequence[str] | None) -> AbstractContextManager[None]:
-    """Once a kernel is missing from the cache, another process compiles for the last quantities."""
+    """Once a kernel is missing from the cache, another process compiles for some of `names`."""
     names = names or DEFAULT_QUANTITIES
-    return _watching(names) if len(names) > 1 and cores() > 1 else nullcontext()
+    ahead = [name for name in _AHEAD if name in names]
+    return _watching(ahead) if 0 < len(ahead) < len(names) and cores() > 1 else nullcontext()
 
 
 @contextmanager
@@ -34,7 +37,7 @@ class _Starter(event.Listener):  # type: ignore[misc]
         if not _Starter.started:
             _Starter.started = True
             with suppress(OSError):  # where no process may start, this one compiles it all
-                self._stack.enter_context(Child(_compile_for, self._names[::-1]))
+                self._stack.enter_context(Child(_compile_for, self._names))
 
     def on_end(self, _: object) -> None:
         pass
@@ -43,5 +46,4 @@ class _Starter(event.Listener):  # type: ignore[misc]
 def _compile_for(names: Sequence[str]) -> None:
     mdp = MDP.from_catalog("river_swim", horizon=6)
     for name in names:
-        with suppress(InputError):
-            evaluate(mdp, [name])
+        evaluate(mdp, [name])

@@ -12,7 +12,7 @@ import phistar
 FIRST_CALL = """
 import phistar
 mdp = phistar.MDP.from_catalog({name!r}, horizon=20)
-assert phistar.analyze(mdp, quantities=["coverage"])["coverage"].status == "optimal"
+assert phistar.analyze(mdp, quantities={quantities})["coverage"].status == "optimal"
 """
 NEED_W = ("concentrability", "coverability", "coverage_reachability", "behavior_all_policy")
 LARGE = (
@@ -21,20 +21,30 @@ LARGE = (
 )
 
 
-def first_call(name):
+def first_call(name, quantities):
     """Seconds from the start of Python, with no kernel in any cache."""
     with tempfile.TemporaryDirectory() as empty:
         places = {"NUMBA_CACHE_DIR": empty, "XDG_CACHE_HOME": empty}
-        command = [sys.executable, "-c", FIRST_CALL.format(name=name)]
+        command = [sys.executable, "-c", FIRST_CALL.format(name=name, quantities=quantities)]
         began = time.perf_counter()
         subprocess.run(command, env=os.environ | places, check=True)
         return time.perf_counter() - began
 
 
 def main():
-    print("| the first `coverage` | s |\n|---|--:|")
-    for name in "frozen_lake", "deep_sea":
-        print(f"| `{name}`, H=20 | {first_call(name):.1f} |", flush=True)
+    print("| the first answer | quantities | s |\n|---|---|--:|")
+    for name, asked in (
+        ("deep_sea", ["coverage"]),
+        ("frozen_lake", ["coverage"]),
+        ("frozen_lake", None),
+    ):
+        seconds = first_call(name, asked)
+        print(
+            f"| `{name}`, H=20 | {'`coverage`' if asked else 'default'} | {seconds:.1f} |",
+            flush=True,
+        )
+    if "--first" in sys.argv:
+        return
     print("\n| MDP | quantity | lower | upper | ratio | s |\n|---|---|--:|--:|--:|--:|")
     for name, parameters, horizon, quantities in LARGE:
         mdp = phistar.MDP.from_catalog(name, parameters, horizon=horizon)

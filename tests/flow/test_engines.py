@@ -11,7 +11,7 @@ from phistar import MDP
 from phistar.solvers.errors import LimitError
 from phistar.solvers.flow import problem
 from phistar.solvers.flow.certificate import certified, lower_bound, upper_bound
-from phistar.solvers.flow.engines import lp_libraries
+from phistar.solvers.flow.engines import bottleneck, lp_libraries
 from phistar.solvers.flow.engines import order as engines
 from phistar.solvers.flow.engines.balancing import Balancer
 from phistar.solvers.flow.engines.bottleneck import solve_bottleneck
@@ -101,7 +101,7 @@ def test_too_large_to_factor_still_gives_a_useful_bracket(monkeypatch, module, l
 @pytest.mark.parametrize(
     ("name", "parameters"), [("gridworld", {"size": 11, "slip": 0.3}), ("garnet", {"states": 30})]
 )
-def test_polishing_alone_comes_within_a_fifth_of_a_per_cent(name, parameters):
+def test_balancing_alone_comes_within_a_fifth_of_a_per_cent(name, parameters):
     mdp = MDP.from_catalog(name, parameters, horizon=25)
     posed = pose(mdp, ones(mdp, proportional=True))
     balancer = Balancer(posed, 2e-3)
@@ -196,3 +196,16 @@ def test_thousands_of_start_states_make_no_dense_block(monkeypatch):
     bracket = minimum_flow(mdp, ones(mdp, proportional=True))
     other = minimum_flow(mdp, ones(mdp, proportional=True), solver="highs")
     assert bracket.closed(1e-6) and bracket.upper == pytest.approx(other.upper, rel=2e-6)
+
+
+def test_the_first_core_does_not_grow_with_the_horizon(monkeypatch):
+    sizes, solve_core = [], bottleneck._solve_core
+
+    def recorded(part, tolerance):
+        sizes.append(part.nodes.size)
+        return solve_core(part, tolerance)
+
+    monkeypatch.setattr(bottleneck, "_solve_core", recorded)
+    mdp = MDP.from_catalog("garnet", {"states": 50, "seed": 2}, horizon=500)
+    found = minimum_flow(mdp, ones(mdp))
+    assert found.closed(1e-6) and found.engine == "bottleneck" and sum(sizes) <= 500

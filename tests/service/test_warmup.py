@@ -2,6 +2,7 @@
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 
 EVERY_QUANTITY = ["double_chain", "deep_sea", "frozen_lake", "garnet", "tree", "minimax_hard"]
 
@@ -46,3 +47,20 @@ def test_the_warm_up_loads_every_kernel():
     # In a new process, as other tests load kernels too.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         assert process.submit(kernels_that_the_warm_up_misses).result() == []
+
+
+def test_a_missing_kernel_starts_one_other_compiler(monkeypatch):
+    from numba.core.event import trigger_event
+
+    from phistar.app.core import compile_ahead
+
+    started = []
+    monkeypatch.setattr(compile_ahead, "cores", lambda: 2)
+    monkeypatch.setattr(compile_ahead._Starter, "started", False)
+    monkeypatch.setattr(compile_ahead, "Child", lambda *call: nullcontext(started.append(call)))
+    for names in ["coverage"], ["coverage", "pedel"], None:
+        with compile_ahead.compiling_ahead(names), trigger_event("numba:compile"):
+            pass
+    ((function, names),) = started
+    assert names == ["pedel"]
+    function(names)

@@ -16,7 +16,7 @@ from phistar.solvers.flow.engines.interior_point import interior_point
 from phistar.solvers.flow.problem import FlowProblem, Part, Proposal, heaviest_ahead, part_of
 from phistar.solvers.numerics.arrays import Bools, lengths
 
-_FREE_CORE, _FREE_NODES = 0.06, 1500  # a share and a number of nodes that a core may always add
+_FREE_CORE, _FREE_NODES = 0.06, 500  # a share and a number of nodes that a core may always add
 _LARGEST_CORE = 0.2  # of the nodes
 _ATTEMPT = 100  # nodes that cost as much to solve as one attempt costs to set up
 _ALL_CORES = 0.5  # of the nodes, summed over the attempts
@@ -25,7 +25,7 @@ _CLEARLY_LIGHTER, _HARDLY_LIGHTER = 0.7, 0.9
 _LOOK_EVERY = 2  # steps; a core that may yet do is given three times as long
 _SHORT_SEARCH, _LONG_SEARCH = 4, 10  # steps to find a core, the more if one begins to show
 _LEAST_COVERING, _MOST_STEPS = 22, 64  # steps with a pinned core, and in all
-_CONFIRMED = 2  # times as many of both, once a larger core has given the same value
+_CONFIRMED = 2  # times as many steps, once a larger core has given the same value
 
 
 def solve_bottleneck(
@@ -45,9 +45,7 @@ def solve_bottleneck(
         refuted = guide.lower > episodes
         if refuted and episodes and problem.even:  # then larger cores only creep towards the whole
             return
-        if not refuted and (allowance > 1 or guide.steps % (3 * _LOOK_EVERY)):
-            continue
-        if guide.steps % _LOOK_EVERY:
+        if guide.steps % (_LOOK_EVERY if refuted else 3 * allowance * _LOOK_EVERY):
             continue
         grown, left_out = _grown_core(problem, guide, core)
         if problem.even and not left_out < _HARDLY_LIGHTER:  # its core would have shown by now
