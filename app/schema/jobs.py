@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+import orjson
+from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic_core import to_json
 
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.answer import Analysis, Answer, QuantityAnswer
@@ -29,6 +31,11 @@ _EXAMPLES: list[Any] = [
 ]
 
 
+def writable(document: Any) -> Any:
+    """With floats for integers past 64 bits, which orjson cannot write."""
+    return orjson.loads(to_json(document, inf_nan_mode="strings"))
+
+
 class JobRequest(Model):
     """Exactly one of `analyze`, `assess`, `simulate` and `sweep`."""
 
@@ -38,6 +45,11 @@ class JobRequest(Model):
     assess: AssessRequest | None = None
     simulate: SimulateRequest | None = None
     sweep: SweepRequest | None = None
+
+    @field_validator("sweep")
+    @classmethod
+    def _writable(cls, sweep: SweepRequest | None) -> SweepRequest | None:
+        return sweep and sweep.model_copy(update={"grid": writable(sweep.grid)})
 
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:

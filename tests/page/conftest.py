@@ -17,6 +17,9 @@ QUIET = [
 ]
 PATIENCE_MS = 60_000
 FIREFOX = os.environ.get("TEST_BROWSER") == "firefox"
+# A stock Firefox lets Playwright neither grant the clipboard nor emulate media features.
+UNSET = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
+CONTEXT = UNSET if FIREFOX else {"permissions": ["clipboard-read", "clipboard-write"]}
 
 
 @pytest.fixture(scope="session")
@@ -44,8 +47,7 @@ def browser():
 def blank(browser):
     """A tab that fails its test on a script error, a policy violation or a dialog."""
     faults = []
-    permissions = [] if FIREFOX else ["clipboard-read", "clipboard-write"]
-    with browser.new_context(permissions=permissions) as context:
+    with browser.new_context(**CONTEXT) as context:
         context.set_default_timeout(PATIENCE_MS)
         tab = context.new_page()
         tab.on("pageerror", faults.append)

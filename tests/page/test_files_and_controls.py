@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from phistar.app.schema.analyze import AnalyzeOptions
 from phistar.app.schema.simulate import SimulateOptions
+from tests.page.conftest import CONTEXT
 from tests.page.support import (
     SMALL,
     TWO_STATES,
@@ -129,7 +130,7 @@ def test_an_error_is_brought_into_view_and_goes_with_its_entry(page):
 
 
 def test_the_references_example_of_verify_runs(browser, server):
-    with browser.new_context() as context:
+    with browser.new_context(**CONTEXT) as context:
         page = context.new_page()
         page.goto(f"{server.url}/docs#/solving/verify")
         page.get_by_text("Try it out").click()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import phistar
+from phistar.app.library.assessment import assess
 from tests.service.work import problem, without_timing
 
 DRAW = np.random.default_rng(0)
@@ -18,7 +19,7 @@ DECLARED = {"states": 2, "actions": 2, "horizon": 2, "reward_range": (0, 1)}
 
 def test_every_interface_gives_the_same_assessment(server):
     options = DECLARED | {"independent_policies": {"rule": np.array([1, 0])}, "epsilon": 1}
-    expected = without_timing(phistar.assess(LOG, **options).to_dict())
+    expected = without_timing(assess(LOG, **options).to_dict())
     with phistar.Client(server.url) as client:
         for time_limit in (60, 600):  # a call, and a job
             found = client.assess(LOG, time_limit=time_limit, **options)
@@ -32,7 +33,7 @@ def test_the_client_sends_the_mdp_that_gives_the_support(server):
     with phistar.Client(server.url) as client:
         found = client.assess(LOG, **options)
     assert found.known_support
-    assert found.optimal_value == phistar.assess(LOG, **options).optimal_value
+    assert found.optimal_value == assess(LOG, **options).optimal_value
 
 
 @pytest.mark.parametrize(

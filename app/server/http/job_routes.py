@@ -23,7 +23,7 @@ from phistar.app.server.workers.tasks import call
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], default_response_class=Response)
 
 _TABLES = {"csv": "text/csv", "latex": "text/x-tex"}
-_RESULT = {"anyOf": [*map(schema_of, (Analysis, Assessment, Simulation, Sweep))]}
+_RESULT = {"anyOf": [schema_of(model) for model in (Analysis, Assessment, Simulation, Sweep)]}
 _FINDING = (Cause.NOT_FOUND, Cause.INVALID_INPUT)
 _STOPPING = (*_FINDING, Cause.STORAGE)
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import orjson
-from pydantic_core import to_json
 
 from phistar.app.core.assessment_inputs import read_study
 from phistar.app.core.grid import Grid
@@ -58,7 +57,7 @@ def plan_job(send: Send, body: bytes, caps: Caps, spread: int) -> bytes:
         check_grid(grid, caps.limits)
         return plan_sweep(grid, spread)
     if logged := job.assess:
-        mdp = logged.mdp and logged.mdp.build(caps.limits, logged.time_limit)
+        mdp = logged.mdp.build(caps.limits, logged.time_limit) if logged.mdp else None
         read_study(logged.log, mdp, logged, caps.limits)
         return orjson.dumps(Plan("assess", 1, [[0]]))
     request = job.analyze or job.simulate
@@ -122,9 +121,8 @@ def join_pieces(body: bytes, lines: Payload) -> bytes:
 
     raised = raised_points(grid, lambda point: SweepPoint.model_validate(fields(point)))
     changed = {number: point.to_json() for number, point in raised}
-    # Unlike orjson, to_json takes a grid's integers of any size.
-    points = [orjson.Fragment(changed.get(n) or to_json(fields(n))) for n in range(len(grid))]
-    return orjson.dumps({"grid": orjson.Fragment(to_json(grid.axes)), "points": points})
+    points = [orjson.Fragment(changed.get(n) or orjson.dumps(fields(n))) for n in range(len(grid))]
+    return orjson.dumps({"grid": grid.axes, "points": points})
 
 
 def render_sweep(result: Payload, form: Format, digits: int | None, full: bool) -> bytes:

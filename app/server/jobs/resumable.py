@@ -6,12 +6,12 @@ import shutil
 from collections.abc import Callable
 
 import orjson
-from pydantic_core import to_json
 
 from phistar.app.core.grid import Grid
 from phistar.app.core.sweeps import check_grid
 from phistar.app.errors import ServerError
 from phistar.app.render.results import Sweep
+from phistar.app.schema.jobs import writable
 from phistar.app.schema.problem import Problem
 from phistar.app.schema.sweep import SweepRequest
 from phistar.app.server.jobs.pieces import plan_sweep
@@ -32,8 +32,8 @@ class ResumableSweep:
         self._grid = Grid(request)
         check_grid(self._grid, settings.limits)
         self._settings = settings
-        sweep = to_json({"request": request.request, "grid": request.grid}, inf_nan_mode="strings")
-        self._body = orjson.dumps({"sweep": orjson.loads(sweep)})  # huge integers turn into floats
+        sweep = writable({"request": request.request, "grid": request.grid})
+        self._body = orjson.dumps({"sweep": sweep})
         self._fingerprint = hashlib.sha256(_FOLDER_FORMAT + self._body).hexdigest()
         self._folder = settings.data_dir / f"sweep-{self._fingerprint[:16]}"
 

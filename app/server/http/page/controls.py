@@ -24,7 +24,7 @@ _NAMES = "Which array or column of the file is which, such as rewards=R2, state=
 @cache
 def controls() -> dict[str, Any]:
     """By where the MDP comes from, and for a simulation by algorithm."""
-    options, runs, of_log = map(_controls, (AnalyzeOptions, RunOptions, AssessOptions))
+    options, runs, of_log = (_controls(m) for m in (AnalyzeOptions, RunOptions, AssessOptions))
     held_by_file = {*FORMS, *(form.companion for form in FORMS.values()), "notes", "sparse_rewards"}
     of_file = _controls(MDPSpec, held_by_file)
     of_file.append({"name": "name", "kind": "words", "description": _NAMES, "folded": True})
