@@ -50,8 +50,8 @@ def blank(browser):
     with browser.new_context(**CONTEXT) as context:
         context.set_default_timeout(PATIENCE_MS)
         tab = context.new_page()
-        tab.on("pageerror", faults.append)
-        tab.on("dialog", faults.append)
+        tab.on("pageerror", lambda error: faults.append(error))
+        tab.on("dialog", lambda dialog: faults.append(dialog))
         tab.on("console", lambda line: "Failed to load" in line.text or faults.append(line.text))
         yield tab
     assert not faults
