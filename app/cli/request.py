@@ -46,7 +46,12 @@ def add_options(group: Any, model: type["BaseModel"], skipped: set[str]) -> None
 
 
 def read_options(args: argparse.Namespace) -> dict[str, Any]:
-    return _flags(args, _OPTION)
+    from phistar.solvers.inputs.files import read_document
+
+    options = _flags(args, _OPTION)
+    if isinstance(path := options.get("guess"), str):
+        options["guess"] = read_document(read_input(path), Path(path).suffix, {}, {})["mdp"]
+    return options
 
 
 def read_request(args: argparse.Namespace, path: str | None = None) -> Any:

@@ -15,6 +15,7 @@ from phistar.solvers.inputs.cells import (
     read_cells,
     read_policy,
 )
+from phistar.solvers.inputs.sparse_form import sparse_fields
 from phistar.solvers.inputs.values import read_array, require
 from phistar.solvers.inputs.words import quote, unknown
 from phistar.solvers.mdp.by_triple import on_live_triples
@@ -39,6 +40,8 @@ def with_arrays(options: AnalyzeOptions, mdp: MDP) -> AnalyzeOptions:
 def plain_options(options: Mapping[str, Any], mdp: MDP | None) -> dict[str, Any]:
     """Likewise, for a request to send. Only an MDP can place a frame's labels."""
     arrays = {name: _plain(mdp, options[name], name) for name in _ARRAYS if name in options}
+    if isinstance(guess := options.get("guess"), MDP):
+        arrays["guess"] = sparse_fields(guess.table)
     return {**options, **arrays}
 
 

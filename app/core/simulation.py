@@ -34,6 +34,7 @@ from phistar.solvers.mdp.policies import uniform_policy
 from phistar.solvers.mdp.table import ENDS
 from phistar.solvers.measures.evaluate import evaluate
 from phistar.solvers.measures.evaluation.results import Measure
+from phistar.solvers.measures.quantities.upper_bounds import UPPER_END, is_quick
 from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.machine import cores
@@ -79,7 +80,7 @@ def check_simulation(request: SimulateRequest, limits: Limits = DEFAULT_LIMITS) 
 
 def _read(request: SimulateRequest, limits: Limits, mdp: MDP | None) -> Trial:
     mdp = mdp or request.mdp.build(limits, request.time_limit)
-    return read_trial(mdp, ALGORITHMS[request.algorithm], request)
+    return read_trial(mdp, ALGORITHMS[request.algorithm], request, limits)
 
 
 def _run(
@@ -154,18 +155,21 @@ def _target(trial: Trial) -> Any:
 
 def _bound_names(trial: Trial) -> tuple[str, ...]:
     names = trial.algorithm.stands_beside(trial.mdp)
+    if is_quick(trial.mdp):
+        names += tuple(UPPER_END[name] for name in names if name in UPPER_END)
     return names if trial.inputs.behavior_policy is None else (*names, "behavior_coverage")
 
 
 def _measure(
     trial: Trial, names: tuple[str, ...], given_up: list[str], deadline: float, threads: int | None
 ) -> dict[str, Measure]:
-    """A bound that rests on a guarantee that was given up is not even computed."""
+    """A bound that rests on a guarantee that was given up is not even computed, unless the bound
+    allows for the option that did it."""
     reason = f"It rests on the paper's guarantee, given up here through {' and '.join(given_up)}."
     measures = {
         name: Measure("not_applicable", QUANTITIES[name].kind, -math.inf, math.inf, reason=reason)
         for name in names
-        if given_up and QUANTITIES[name].rests_on_guarantee
+        if QUANTITIES[name].rests_on_guarantee and {*given_up} - {*QUANTITIES[name].depends_on}
     }
     needed = [name for name in names if name not in measures]
     seconds = max(0.0, deadline - clock.now())

@@ -8,13 +8,22 @@ import numpy as np
 from phistar.app.core.analysis_inputs import read_target
 from phistar.app.schema.simulate import RunOptions
 from phistar.solvers.errors import InputError, LimitError
+from phistar.solvers.inputs.axes import Axis, axes_of
 from phistar.solvers.inputs.cells import read_policy
 from phistar.solvers.inputs.words import unknown
 from phistar.solvers.learners.algorithm import BEST_POLICY, Algorithm
 from phistar.solvers.learners.batch import Wanted
 from phistar.solvers.learners.experiment import check, default_max_episodes, learns_transitions
 from phistar.solvers.learners.registry import OPTIONS
-from phistar.solvers.learners.settings import POLICY, TARGET, LearnerSettings
+from phistar.solvers.learners.settings import (
+    GUESS,
+    KNOWN_SUPPORT,
+    POLICY,
+    POOLED_COUNTS,
+    TARGET,
+    LearnerSettings,
+)
+from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.policies import uniform_policy
 from phistar.solvers.measures.evaluation.inputs import Inputs
@@ -42,10 +51,17 @@ class Trial:
         return POLICY in self.algorithm.options and self.inputs.behavior_policy is None
 
 
-def read_trial(mdp: MDP, algorithm: type[Algorithm], options: RunOptions) -> Trial:
+def read_trial(
+    mdp: MDP, algorithm: type[Algorithm], options: RunOptions, limits: Limits = DEFAULT_LIMITS
+) -> Trial:
     mdp.check_time_limit(options.time_limit)
     changed = _changed(options)
     read = {option.name for option in algorithm.options}
+    if GUESS.name in changed.keys() & read:
+        spec = changed[GUESS.name]
+        spec = spec.model_copy(update={"horizon": spec.horizon or mdp.horizon})
+        changed[GUESS.name] = guess = spec.build(limits, options.time_limit)
+        check_guess(guess, axes_of(mdp.table))
     unit = mdp.reward_scale if algorithm.family is BEST_POLICY else 1.0
     settings = LearnerSettings(
         epsilon=max(options.epsilon / unit, _SMALLEST),
@@ -68,6 +84,8 @@ def read_trial(mdp: MDP, algorithm: type[Algorithm], options: RunOptions) -> Tri
         epsilon=options.epsilon,
         delta=options.delta,
         sigma=options.sigma,
+        pooled_counts=settings[POOLED_COUNTS],
+        known_support=settings[KNOWN_SUPPORT],
         behavior_policy=_read_policy(mdp, settings[POLICY]),
     )
     check(mdp, algorithm, settings, target.weights)
@@ -89,6 +107,14 @@ def read_trial(mdp: MDP, algorithm: type[Algorithm], options: RunOptions) -> Tri
     if max(wanted.checkpoints, default=0) > most:
         warnings.append(f"No run reaches the checkpoints past max_episodes, {most:,}.")
     return Trial(mdp, algorithm, options, inputs, settings, wanted, warnings)
+
+
+def check_guess(guess: MDP, axes: dict[str, Axis]) -> None:
+    for ours, theirs in ((axes[initial], axes_of(guess.table)[initial]) for initial in "hsa"):
+        if ours.count != theirs.count:
+            raise InputError(f"guess has {theirs.count:,} {ours.what}s, and not {ours.count:,}.")
+        if ours.names and theirs.names and ours.names != theirs.names:
+            raise InputError(f"guess names the {ours.what}s differently, or in another order.")
 
 
 def _changed(options: RunOptions) -> dict[str, Any]:

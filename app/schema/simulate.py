@@ -2,15 +2,24 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema, create_model
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    create_model,
+)
 
 from phistar.app.schema.analyze import TargetSpec
 from phistar.app.schema.answer import Answer, MDPSummary, QuantityAnswer, Setting, optional
 from phistar.app.schema.base import Integer, Model, OneOrMany, one_of
 from phistar.app.schema.mdp import MDPSpec, nested
+from phistar.solvers.inputs.sparse_form import sparse_fields
 from phistar.solvers.learners.batch import Ending
 from phistar.solvers.learners.registry import ALGORITHMS, OPTIONS
-from phistar.solvers.learners.settings import MAX_EPISODES, POLICY, TARGET, Option
+from phistar.solvers.learners.settings import GUESS, MAX_EPISODES, POLICY, TARGET, Option
+from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.inputs import Inputs
 
 MAX_RUNS = 10_000
@@ -19,6 +28,10 @@ MAX_CHECKPOINTS = 1000
 _ARRAYS = nested({"type": "number", "minimum": 0}, 2, 3)["anyOf"]
 _Policy = Annotated[
     Any, WithJsonSchema({"anyOf": [{"type": "string", "enum": list(POLICY.choices)}, *_ARRAYS]})
+]
+_Guess = Annotated[
+    MDPSpec | None,
+    BeforeValidator(lambda given: sparse_fields(given.table) if isinstance(given, MDP) else given),
 ]
 # Limits reach the JSON schema as such only if they come before the validator.
 _WHOLE = get_args(Integer)[1]
@@ -73,6 +86,8 @@ class _Common(Model):
 def _field(option: Option[Any]) -> tuple[Any, Any]:
     if option is TARGET:
         return TargetSpec, option.default
+    if option is GUESS:
+        return _Guess, Field(None, description=option.description)
     kind: Any = Literal[option.choices] if option.choices else option.kind
     kind = _Policy if option is POLICY else kind
     limits: dict[str, Any] = dict(option.limits)

@@ -13,13 +13,9 @@ _GUESSED_STATES = 4  # where a row with no data is taken to lead
 _MOST_BORROWED = 50  # samples, times the root of a row's own, so that its own prevail in the end
 
 
-def estimate(knowledge: Knowledge, counts: Outcomes, guess: Outcomes | None = None) -> Outcomes:
-    """By cell, from counts by row. `guess` is a model by cell."""
-    return pseudo_counts(knowledge, counts, guess).normalized().taken(knowledge.cell_row)
-
-
 def pseudo_counts(knowledge: Knowledge, counts: Outcomes, guess: Outcomes | None) -> Outcomes:
-    """By row: its counts, with a guess's and its pair's at all stages, as far as they fit."""
+    """By row: its counts, with those of its pair at all stages and of a guess, which is a model by
+    cell, as far as they fit."""
     cell_row, rows = knowledge.cell_row, knowledge.rows
     cell = np.full(rows, -1)
     cell[cell_row[cell_row >= 0][::-1]] = np.flatnonzero(cell_row >= 0)[::-1]  # each row's first
@@ -30,10 +26,13 @@ def pseudo_counts(knowledge: Knowledge, counts: Outcomes, guess: Outcomes | None
     sources = [own, _borrowed(knowledge, own, others, cell, others.totals)]
     if guess:
         sources.append(_borrowed(knowledge, own, guess.taken(cell), cell, np.inf))
+    if known := np.flatnonzero(knowledge.start).tolist():
+        entries = np.full(len(known), rows - 1), np.array(known), np.zeros(len(known))
+        sources.append(Outcomes.tally(rows, *entries, 1e12 * knowledge.start[known]))
     empty = (cell >= 0) & (sum(source.totals for source in sources) == 0)
     sources.append(_arbitrary(knowledge, np.where(empty, cell, -1)))
-    entries = zip(*((source.row, *source[1:]) for source in sources), strict=True)
-    return _binned(knowledge, *map(np.concatenate, entries), rows)
+    joined = zip(*((source.row, *source[1:]) for source in sources), strict=True)
+    return _binned(knowledge, *map(np.concatenate, joined), rows)
 
 
 def as_mdp(knowledge: Knowledge, model: Outcomes) -> MDP:

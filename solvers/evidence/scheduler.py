@@ -71,15 +71,22 @@ class Scheduler:
         bound, _ = Check(self._knowledge, plan, self._delta).gap(none)
         return Schedule(plan, shares, 0) if bound <= self._epsilon else None
 
-    def optimise(self, steps: int, tested: bool = False) -> Iterator[None]:
-        """If `tested`, the plan gets tests for w once its rough shape is known."""
+    def optimise(
+        self, steps: int, tested: bool = False, patience: float = math.inf
+    ) -> Iterator[None]:
+        """If `tested`, the plan gets tests for w once its rough shape is known. After `patience`
+        steps, it ends as soon as the most episodes are too few."""
         for step, rate in enumerate(rates(steps)):
             if tested and step == steps // 3:
                 exact, mdp = self._planner.exact_check(), self._mdp
                 for node in range(mdp.node_stage.size - 1, mdp.network.start.size - 1, -1):
                     stage, state = int(mdp.node_stage[node]), int(mdp.node_state[node])
-                    yield self._planner.add_test(stage, state, exact)
-            yield self._step(rate)
+                    self._planner.add_test(stage, state, exact)
+                    yield
+            self._step(rate)
+            yield
+            if step >= patience and not self.feasible:
+                return
 
     def calibrate(self, streak: int) -> Iterator[None]:
         """Sets the episodes at which about half of all runs of `streak` trials pass throughout.

@@ -14,6 +14,7 @@ from phistar.solvers.learners.algorithms import (
     moca,
     pce,
     pedel,
+    plan_and_check,
     principle,
     random_play,
     rf_express,
@@ -39,6 +40,7 @@ _LISTED: tuple[type[Algorithm], ...] = (
     principle.Principle,
     moca.Moca,
     pedel.Pedel,
+    plan_and_check.PlanAndCheck,
 )
 ALGORITHMS = {algorithm.name: algorithm for algorithm in _LISTED}
 OPTIONS = {option.name: option for algorithm in _LISTED for option in algorithm.options}

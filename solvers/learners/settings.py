@@ -56,6 +56,10 @@ POOLED_COUNTS = Option(
     "Count all stages' transitions together.",
     departure="All stages share their counts, as if told that the MDP is stationary.",
 )
+KNOWN_SUPPORT = Option("known_support", bool, False, "Tell the learner where each action can lead.")
+GUESS: Option[Any] = Option(
+    "guess", object, None, "An MDP that may be like the true one. It only steers, and may be wrong."
+)
 BONUS_OPTIONS = (BONUS_SCALE, CLIP, POOLED_COUNTS)
 
 # A learner gets these two by live triple.

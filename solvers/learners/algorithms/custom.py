@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from phistar.solvers.errors import InputError
+from phistar.solvers.evidence.knowledge import model_of
 from phistar.solvers.inputs.words import unknown
 from phistar.solvers.learners.algorithm import BEST_POLICY, COVERAGE, REWARD_FREE, Algorithm, Need
 from phistar.solvers.learners.covering import wait_for
@@ -14,7 +15,14 @@ from phistar.solvers.learners.loop import Phase, Phases, Place, rule
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.playing import draw_action
 from phistar.solvers.learners.records import NONE
-from phistar.solvers.learners.settings import TARGET, LearnerSettings
+from phistar.solvers.learners.settings import (
+    KNOWN_SUPPORT,
+    POOLED_COUNTS,
+    TARGET,
+    LearnerSettings,
+    Option,
+)
+from phistar.solvers.mdp.model import MDP
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen
 from phistar.solvers.numerics.compiled import inlined
 
@@ -40,6 +48,9 @@ class Briefing:
     ending_reward: float  # what an episode that has ended earns at each stage that is left
     target: Floats  # [h][s][a]; 0 unless the family is coverage
     random: np.random.Generator  # from the run's seed
+    rewards: Floats | None = None  # [h][s][a]: the means, for a best-policy learner
+    pooled_counts: bool = False  # whether it may take the MDP to be stationary
+    support: Ints | None = None  # with `known_support`, a row [h, s, a, s'] for each outcome
 
 
 class CustomLearner(Protocol):
@@ -55,8 +66,22 @@ class CustomLearner(Protocol):
 class _Hosted(Algorithm):
     make: ClassVar[Callable[[Briefing], CustomLearner]]
     statistic = "none"
+    options: ClassVar[tuple[Option[Any], ...]] = (POOLED_COUNTS, KNOWN_SUPPORT)
     guaranteed = compiled = False
     most_by_default = 10_000
+
+    @classmethod
+    def tell(cls, mdp: MDP, settings: LearnerSettings) -> Ints | None:
+        if not settings[KNOWN_SUPPORT]:
+            return None
+        model, shape = model_of(mdp), (mdp.horizon, mdp.states, mdp.actions)
+        steps = model.first[-2]  # the start's outcomes follow
+        triples = np.unravel_index(model.row[:steps], shape)
+        return frozen(np.unique(np.column_stack([*triples, model.state[:steps]]), axis=0), np.int64)
+
+    @classmethod
+    def departures(cls, settings: LearnerSettings) -> list[Any]:
+        return []
 
     @classmethod
     def warnings(cls, learner: Learner, settings: LearnerSettings) -> list[str]:
@@ -114,6 +139,9 @@ class _Hosted(Algorithm):
             ending_reward=float(learner.state["ending_reward"]),
             target=learner.cells["target"].copy(),
             random=learner.random(),
+            rewards=learner.cells["reward"].copy() if self.family is BEST_POLICY else None,
+            pooled_counts=self.settings[POOLED_COUNTS],
+            support=self.given,
         )
 
     def _read(self, given: Any, method: str) -> tuple[Ints, Floats]:
@@ -160,7 +188,7 @@ def host(make: Callable[[Briefing], CustomLearner]) -> type[Algorithm]:
         "bounds": _FAMILIES[family].lower_bounds,
     }
     if family == BEST_POLICY.name:
-        declared["told"] = Need.REWARD_SAMPLES
+        declared["told"] = Need.REWARD_SAMPLES | Need.MEAN_REWARDS
     if family == COVERAGE.name:
         declared |= {"options": (TARGET,), "statistic": "missing visits", "stops_at_epsilon": False}
     return type(name, (_Hosted,), declared)

@@ -69,11 +69,11 @@ class RFRLExplore(Algorithm):
 
     @classmethod
     def warnings(cls, learner: Learner, settings: LearnerSettings) -> list[str]:
-        each, last = _lengths(learner.sizes, settings)
+        each, last = _lengths(learner.sizes, settings, 1e300)
         total = each * len(learner.acting_nodes()) + last
         return [
-            f"rf_rl_explore takes {total:.2g} episodes, with N₀ = {each:,} and N = {last:,}. Set "
-            "episodes_per_goal and model_episodes."
+            f"rf_rl_explore takes {total:.2g} episodes, with N₀ = {each:.2g} and N = {last:.2g}. "
+            "Set episodes_per_goal and model_episodes."
         ] * (total > settings.max_episodes)
 
     def phases(self) -> Phases:
@@ -111,15 +111,17 @@ class RFRLExplore(Algorithm):
         return mixture
 
 
-def _lengths(sizes: tuple[int, int, int], settings: LearnerSettings) -> tuple[int, int]:
-    """N₀ and N."""
+def _lengths(
+    sizes: tuple[int, int, int], settings: LearnerSettings, most: float = MAX_EPISODES
+) -> tuple[int, int]:
+    """N₀ and N, or `most` where the paper's rate is more."""
     states, actions, horizon = sizes
     epsilon, size = settings.epsilon, settings[BONUS_SCALE] ** 2 * states**2 * actions * horizon**4
     rare = epsilon / (2 * states * horizon**2)  # a state that is harder to reach is ignored
     union = math.log(math.prod(sizes) / settings.delta)
     each = size * max(1, union - math.log(rare)) ** 3 / rare
     last = size * horizon * max(1, union - math.log(epsilon)) / epsilon / epsilon
-    each, last = (math.ceil(min(max(1, rate), MAX_EPISODES)) for rate in (each, last))
+    each, last = (math.ceil(min(max(1, rate), most)) for rate in (each, last))
     return settings[EPISODES_PER_GOAL] or each, settings[MODEL_EPISODES] or last
 
 

@@ -27,6 +27,8 @@ from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 
+UPPER_END = {"bpi_lower_bound": "bpi_upper_bound", "noisy_bpi_lower_bound": "noisy_bpi_upper_bound"}
+
 _PLAN = "plan"
 # In entries that one trial reads.
 _QUICK, _BY_DEFAULT, _MOST = 10_000, 30_000, 15_000_000
@@ -89,6 +91,10 @@ def _check_applies(mdp: MDP, inputs: Inputs, noisy: bool) -> None:
         raise NotApplicable("It needs ε, σ and the rewards' scale between 1e-50 and 1e50.")
 
 
+def is_quick(mdp: MDP) -> bool:
+    return _work(mdp) <= _QUICK
+
+
 def _work(mdp: MDP) -> float:
     """Declared cells count too, as plans are dense."""
     stages = mdp.horizon if mdp.table.stage is None else 1
@@ -103,7 +109,7 @@ def _knowledge(mdp: MDP, inputs: Inputs, noisy: bool) -> Knowledge:
 def _search(mdp: MDP, inputs: Inputs, noisy: bool) -> Iterator[Estimate]:
     yield (unknown := Estimate(UNKNOWN))
     given = _knowledge(mdp, inputs, noisy), model_of(mdp), inputs.epsilon, inputs.delta
-    scheduler, quick = Scheduler(*given, np.random.default_rng(0)), _work(mdp) <= _QUICK
+    scheduler, quick = Scheduler(*given, np.random.default_rng(0)), is_quick(mdp)
     room = (_TESTED_ONCE if noisy else _TESTED) * (_EXHAUSTIVE if inputs.exhaustive else 1)
     tested = mdp.first_triple_of_stage[mdp.node_stage].sum() <= room
     if not (free := scheduler.without_episodes()):
