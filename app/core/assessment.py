@@ -39,7 +39,7 @@ def run_assessment(
 ) -> Assessment:
     """`started` is when the request's time began, if that was earlier."""
     started = clock.now() if started is None else started
-    mdp = request.mdp and request.mdp.build(limits, request.time_limit)
+    mdp = request.mdp.build(limits, request.time_limit) if request.mdp else None
     return assess_log(request.log, mdp, request, limits, started)
 
 

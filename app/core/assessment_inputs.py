@@ -118,7 +118,7 @@ def _setting(
         low, high = each or (-1e100, 1e100)
         counted = np.where(available, by_triple("rewards", read_array), low)
         require((counted >= low) & (counted <= high), counted, "rewards", "must be in its range.")
-        counted = counted * available * known.weight[:, None, None]
+        counted = np.ascontiguousarray(counted * available * known.weight[:, None, None])
         known = known._replace(reward=counted, reward_range=(0.0, 0.0))
     elif not each:
         raise InputError(

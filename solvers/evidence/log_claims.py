@@ -59,9 +59,9 @@ def prove(
     upper = {name: min(sets.upper(policy).start, best) for name, policy in named.items()}
     readings: dict[str, list[tuple[float, float, int]]] = {name: [] for name in independent}
     for shuffle in (None, seed) if independent else ():
-        replay, share = Replay(known, log, setting.pooled, shuffle), _REPLAYS / len(independent)
+        replay, share = Replay(setting, log, shuffle), _REPLAYS / len(independent)
         for name, policy in independent.items():
-            readings[name].append(replay.interval(policy, setting.returns, share * delta, seed))
+            readings[name].append(replay.interval(policy, share * delta, seed))
         del replay  # two would not fit beside the largest log
     for name, both in readings.items():  # a log does not say which reading is right for it
         lower[name] = max(lower[name], min(one[0] for one in both))

@@ -21,7 +21,7 @@ class LogSetting(NamedTuple):
 
     knowledge: Knowledge
     pooled: bool
-    returns: Range  # of every episode's observed rewards, or else of its known means
+    ahead: Floats  # [h][2]: of the sum from h on of the observed rewards, or else of known means
     values: Range  # of every policy
     capped: bool  # whether the return's range says more than the rewards' does
 
@@ -41,17 +41,18 @@ class LogSetting(NamedTuple):
             free, before = _sums_ahead(step), step.cumsum(axis=0) - step
             ahead = _narrowed(free, limits - before[:, ::-1])
             capped = bool((ahead[0] != free[0]).any())
-        returns = values = _narrowed(ahead[0], limits)
+        values, earned = _narrowed(ahead[0], limits), ahead
         if known.reward_range == (0, 0):  # the means are known, and the log's rewards are not used
             means = np.where(available, known.reward, 0.0)
-            own = _sums_ahead(np.stack([means.min(axis=(1, 2)), means.max(axis=(1, 2))], axis=1))
-            returns, ahead = own[0], _narrowed(own, ahead)
-            values, known = _narrowed(own[0], values), known._replace(weight=0 * known.weight)
+            ends = np.stack([means.min(axis=(1, 2)), means.max(axis=(1, 2))], axis=1)
+            earned = _sums_ahead(ends)  # return_range bounds only the expectation of these
+            ahead, values = _narrowed(earned, ahead), _narrowed(earned[0], values)
+            known = known._replace(weight=0 * known.weight)
         if values[0] > values[1]:
             raise InputError("No episode's rewards can add up to a return in return_range.")
         with_end = np.stack([np.minimum(ahead[:, 0], 0), np.maximum(ahead[:, 1], 0)], axis=1)
         known = known._replace(row=row, value_range=with_end)
-        return cls(known, pooled, tuple(returns.tolist()), tuple(values.tolist()), capped)
+        return cls(known, pooled, earned, tuple(values.tolist()), capped)
 
     def check(self, log: Log, states: Labels, actions: Labels) -> None:
         """Refuses a log that contradicts what was declared."""
@@ -77,7 +78,7 @@ class LogSetting(NamedTuple):
                 lambda i: f"by the known support, no episode starts in {states.name(log.state[i])}",
             )
         if known.weight.any():
-            (low, high), last = self.returns, log.first[1:] - 1
+            (low, high), last = self.values, log.first[1:] - 1
             total = np.add.reduceat(log.reward * known.weight[log.stage], log.first[:-1])
             ahead = known.value_range[np.minimum(log.stage[last] + 1, horizon - 1)].T
             least, most = total + ahead * (log.next_state[last] != count)

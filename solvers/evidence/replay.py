@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from phistar.solvers.evidence.knowledge import Knowledge
+from phistar.solvers.evidence.log_setting import LogSetting
 from phistar.solvers.inputs.logs.episodes import Log
 from phistar.solvers.numerics.arrays import Floats, Ints, lengths
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
@@ -21,9 +22,9 @@ _HALVINGS = 22  # of the search for an end of the interval
 class Replay:
     """One reading of a log: its steps in some order, queued by row."""
 
-    def __init__(self, knowledge: Knowledge, log: Log, pooled: bool, seed: int | None) -> None:
+    def __init__(self, setting: LogSetting, log: Log, seed: int | None) -> None:
         """With a seed, each batch's episodes are shuffled, and read stage by stage if they can."""
-        episodes = np.arange(log.batch.size)
+        knowledge, episodes = setting.knowledge, np.arange(log.batch.size)
         if seed is not None:
             episodes = np.lexsort((np.random.default_rng(seed).random(episodes.size), log.batch))
         sizes = lengths(log.first)[episodes]
@@ -34,27 +35,26 @@ class Replay:
         self._first = np.append(0, np.bincount(row, minlength=knowledge.rows).cumsum())
         self._time = np.argsort(row, kind="stable")
         steps = steps[self._time]
-        if seed is not None and not pooled:
+        if seed is not None and not setting.pooled:
             batch = np.unique(log.batch, return_inverse=True)[1].repeat(lengths(log.first))
             self._time += (batch * len(knowledge.row) + log.stage)[steps] * steps.size
         self._next_state, self._reward = log.next_state[steps], log.reward[steps]
-        self._knowledge, self._starts = knowledge, log.state[log.first[episodes]]
-        self._pooled = pooled
+        self._setting, self._starts = setting, log.state[log.first[episodes]]
 
-    def interval(
-        self, policy: Floats, returns: tuple[float, float], delta: float, seed: int
-    ) -> tuple[float, float, int]:
+    def interval(self, policy: Floats, delta: float, seed: int) -> tuple[float, float, int]:
         """It holds the value with probability 1−δ. Also how many particles finished."""
-        low, high = returns
+        knowledge, pooled, ahead = self._setting[:3]
+        low, high = ahead[0]
         queues = self._first, self._time, self._next_state, self._reward
         key = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
         chances = np.ascontiguousarray(policy.cumsum(axis=2))
-        earned, waiting = _play(self._knowledge, self._pooled, queues, self._starts, chances, key)
-        ahead = np.append(self._knowledge.value_range, [[0.0, 0.0]], axis=0)[waiting]
+        earned, waiting = _play(knowledge, pooled, queues, self._starts, chances, key)
+        ahead = np.append(ahead, [[0.0, 0.0]], axis=0)[waiting]
+        ahead = np.stack([ahead[:, 0].clip(max=0), ahead[:, 1].clip(min=0)])  # it may have ended
         finished = int(np.count_nonzero(waiting == len(policy)))
         if low == high:
             return low, high, finished
-        least, most = ((earned + ahead.T - low) / (high - low)).clip(0, 1)
+        least, most = ((earned + ahead - low) / (high - low)).clip(0, 1)
         below, above = (least_mean(gains, delta / 2) for gains in (least, 1 - most))
         return low + below * (high - low), high - above * (high - low), finished
 

@@ -179,8 +179,8 @@ def _back_up(
             for k in range(first[row], first[row + 1]):
                 earned, after = scale * reward[k], later[state[k]]
                 if price:
-                    value[size], weight[size] = min(earned + after, most), count[k]
-                    size += 1
+                    value[size] = min(earned + after, most) if state[k] <= states else most
+                    weight[size], size = count[k], size + 1
                     continue
                 share = (earned - low) / (high - low) if high > low else 1.0
                 for end, part in ((high, share), (low, 1 - share)):

@@ -119,8 +119,8 @@ def test_each_step_goes_to_the_first_particle_that_waits_for_it(pooled, monkeypa
                 break
     filled, study = [], study_of(process, log, pooled_counts=pooled)
     monkeypatch.setattr(replay, "least_mean", lambda gains, _: filled.append(gains) or 0.0)
-    reading = replay.Replay(study.setting.knowledge, study.log, pooled, None)
-    assert reading.interval(np.eye(2)[policy], (0, 4), DELTA, 0)[2] == stage.count(4) < 60
+    reading = replay.Replay(study.setting, study.log, None)
+    assert reading.interval(np.eye(2)[policy], DELTA, 0)[2] == stage.count(4) < 60
     assert 4 * filled[0] == pytest.approx(earned)
     assert 4 * filled[1] == pytest.approx(np.subtract(stage, earned))
 
