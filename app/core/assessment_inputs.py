@@ -36,6 +36,32 @@ class Study(NamedTuple):
 
 
 def read_study(log: Any, mdp: MDP | None, options: AssessOptions, limits: Limits) -> Study:
+    setting, states, actions, _, discount = read_declared(mdp, options, limits)
+    available = setting.knowledge.row >= 0
+    if twice := options.policies.keys() & options.independent_policies.keys():
+        raise InputError(f"{quote(min(twice))} is in both policies and independent_policies.")
+    policies, independent = (
+        {
+            name: read_log_policy(value, f"the policy {quote(name)}", states, actions, available)
+            for name, value in given.items()
+        }
+        for given in (options.policies, options.independent_policies)
+    )
+    observed = None if options.rewards is not None else setting.knowledge.reward_range
+    horizon = len(available)
+    episodes = read_episodes(read_columns(log, options.names), states, actions, horizon, observed)
+    pa.default_memory_pool().release_unused()  # a file's table is larger than all that follows
+    # To reach a state that has no action is to end.
+    acts = np.pad(setting.knowledge.possible, ((0, 0), (0, 1)), constant_values=True)
+    episodes.next_state[~acts[episodes.stage + 1, episodes.next_state]] = states.count
+    setting.check(episodes, states, actions)
+    return Study(setting, episodes, states, actions, discount, policies, independent)
+
+
+def read_declared(
+    mdp: MDP | None, options: AssessOptions, limits: Limits
+) -> tuple[LogSetting, Labels, Labels, dict[str, Axis], float]:
+    """What is known before any data: the setting, states, actions, all axes, and the discount."""
     states = _labels("state", options.states, mdp, limits.states)
     actions = _labels("action", options.actions, mdp, limits.actions)
     horizon = options.horizon or (mdp.horizon if mdp else None)
@@ -44,38 +70,16 @@ def read_study(log: Any, mdp: MDP | None, options: AssessOptions, limits: Limits
     shape = read_count(horizon, "horizon", limits.horizon), states.count, actions.count
     if mdp and shape != (mdp.horizon, mdp.states, mdp.actions):
         raise InputError("states, actions and horizon must be those of the MDP. Leave them out.")
-    most = limits.dense_cells // max(
-        1, (len(options.policies) + len(options.independent_policies)) // 4
-    )
-    if (cells := math.prod(shape)) > most or cells // (
-        horizon if options.pooled_counts else 1
-    ) > MOST_ROWS:
+    named = len(options.policies) + len(options.independent_policies)
+    cells, most = math.prod(shape), limits.dense_cells // max(1, named // 4)
+    if cells > most or cells > MOST_ROWS * (horizon if options.pooled_counts else 1):
         raise LimitError(
             f"horizon × states × actions is {cells:,}, but the limit is {MOST_ROWS:,}. With "
             f"pooled_counts, that is for states × actions, and this may be {most:,}."
         )
-    if twice := options.policies.keys() & options.independent_policies.keys():
-        raise InputError(f"{quote(min(twice))} is in both policies and independent_policies.")
     discount = options.discount or (mdp.table.discount if mdp else 1.0)
     axes = {"h": Axis("stage", horizon), "s": states, "a": actions}
-    setting = _setting(options, mdp, axes, discount)
-    policies, independent = (
-        {
-            name: read_log_policy(
-                value, f"the policy {quote(name)}", states, actions, setting.knowledge.row >= 0
-            )
-            for name, value in given.items()
-        }
-        for given in (options.policies, options.independent_policies)
-    )
-    observed = None if options.rewards is not None else setting.knowledge.reward_range
-    episodes = read_episodes(read_columns(log, options.names), states, actions, shape[0], observed)
-    pa.default_memory_pool().release_unused()  # a file's table is larger than all that follows
-    # To reach a state that has no action is to end.
-    acts = np.pad(setting.knowledge.possible, ((0, 0), (0, 1)), constant_values=True)
-    episodes.next_state[~acts[episodes.stage + 1, episodes.next_state]] = states.count
-    setting.check(episodes, states, actions)
-    return Study(setting, episodes, states, actions, discount, policies, independent)
+    return _setting(options, mdp, axes, discount), states, actions, axes, discount
 
 
 def _labels(what: str, given: Any, mdp: MDP | None, limit: int) -> Labels:
