@@ -1,6 +1,10 @@
-"""The three lower bounds, their values and what they add to a request; and pooled coverage."""
+"""The three lower bounds, their values, times and steadiness; and pooled coverage."""
 
-import resource
+import argparse
+import json
+import os
+import subprocess
+import sys
 import time
 from functools import partial
 
@@ -12,12 +16,9 @@ from scipy.optimize import linprog
 from benchmarks.conservation import conservation
 from benchmarks.timing import best_time
 from phistar import MDP, analyze
-from phistar.app.core.warmup import warm_up
 from phistar.solvers.inputs.sparse_form import sparse_fields
-from phistar.solvers.measures.registry import QUANTITIES
 
 BOUNDS = ["bpi_lower_bound", "noisy_bpi_lower_bound", "reward_free_lower_bound"]
-OTHERS = [name for name, declared in QUANTITIES.items() if declared.default and name not in BOUNDS]
 README = {
     "transitions": [
         [[1, 0, 0], [0.2, 0.8, 0]],
@@ -33,21 +34,30 @@ def catalogued(name, horizon, **parameters):
     return {"catalog": name, "horizon": horizon, "parameters": parameters}
 
 
-TAXI = sparse_fields(MDP.from_gymnasium(gymnasium.make("Taxi-v4"), horizon=200).table)
-INSTANCES = (
+def made(name, horizon, **options):
+    return sparse_fields(MDP.from_gymnasium(gymnasium.make(name, **options), horizon=horizon).table)
+
+
+TAXI = made("Taxi-v4", 200)
+GARNET = catalogued("garnet", 8, states=200)
+SMALL = (
     ("the README's example", README, 0.1),
     ("RiverSwim, H = 20", catalogued("river_swim", 20), 0.1),
     ("double chain, H = 20", catalogued("double_chain", 20), 0.1),
     ("FrozenLake 4x4, H = 20", catalogued("frozen_lake", 20), 0.05),
     ("Garnet, 30 states, H = 15", catalogued("garnet", 15, states=30), 0.05),
+)
+LARGE = (
     ("FrozenLake 8x8, H = 100", catalogued("frozen_lake", 100, map="8x8"), 0.05),
     ("Taxi, H = 200", TAXI, 0.5),
+    ("rainy Taxi, H = 30", made("Taxi-v4", 30, is_rainy=True), 0.5),
+    ("Garnet, 200 states, H = 8", GARNET, 0.1),
 )
 POOLED = (
     ("FrozenLake 8x8, H = 100", catalogued("frozen_lake", 100, map="8x8")),
     ("Taxi, H = 200", TAXI),
 )
-PEER_SECONDS = 30
+PEER_SECONDS = 10
 
 
 def ask(fields, names, **options):
@@ -69,18 +79,63 @@ def pooled_by_highs(mdp):
     return time.perf_counter() - began if found.status == 0 else None
 
 
-def main():
-    warm_up()
-    print(f"| MDP | ε | {' | '.join(f'`{name}`' for name in BOUNDS)} | seconds | MB |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    for title, fields, epsilon in INSTANCES:
-        seconds, result = best_time(partial(ask, fields, BOUNDS, epsilon=epsilon))
-        values = " | ".join(f"{int(result[name].value):,}" for name in BOUNDS)
-        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3  # the most so far
-        print(f"| {title} | {epsilon} | {values} | {seconds:.2g} | {megabytes:.0f} |", flush=True)
-    added = best_time(partial(ask, README, None))[0] - best_time(partial(ask, README, OTHERS))[0]
-    print(f"\nThey add {1e3 * added:.0f} ms to the default answer for the README's example.\n")
+def measured():
+    """By instance: the three bounds, and the seconds that they take together."""
+    ask(SMALL[1][1], BOUNDS, time_limit=1e3)  # loads the kernels
+    found = []
+    for _, fields, epsilon in SMALL + LARGE:
+        seconds, result = best_time(partial(ask, fields, BOUNDS, epsilon=epsilon, time_limit=1e3))
+        found.append([*(result[name].value for name in BOUNDS), seconds])
+    return found
 
+
+def compare(other):
+    """`other` is the `src` folder of another version, which is measured in a process of its own."""
+    ours = np.array(measured())
+    code = "from benchmarks.lower_bounds import measured; print(measured())"
+    run = partial(subprocess.check_output, env=os.environ | {"PYTHONPATH": str(other)})
+    ratios = ours / (json.loads(run([sys.executable, "-c", code])) if other else ours)
+    print(f"| MDP | ε | {' | '.join(f'`{name}`' for name in BOUNDS)} | seconds |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for (title, _, epsilon), row, times in zip(SMALL + LARGE, ours, ratios, strict=True):
+        cells = [f"{int(value):,}" for value in row[:3]] + [f"{row[3]:.2g}"]
+        cells = [f"{c} (×{t:.3g})" if other else c for c, t in zip(cells, times, strict=True)]
+        print(f"| {title} | {epsilon} | {' | '.join(cells)} |")
+    if other:
+        large = ratios[len(SMALL) :, ::2]
+        print(f"\nThe least ratio on the small MDPs is {ratios[: len(SMALL), :3].min():.2f}.")
+        print(f"On the large, without the noisy bound, it is {large.min():.2f}, ", end="")
+        print(f"and their geometric mean is {np.exp(np.log(large).mean()):.2f}.")
+
+
+def steadiness():
+    table = MDP.from_fields(**GARNET).table
+    rows = np.c_[table.by_outcome(table.state), table.by_outcome(table.action), table.next_state]
+
+    def bounds(new, epsilon=0.1):
+        mdp = MDP.from_sparse(
+            np.c_[new[rows[:, 0]], rows[:, 1], new[rows[:, 2]], table.probability],
+            sparse_rewards=np.c_[new[table.state], table.action, table.reward],
+            initial=table.start_distribution()[np.argsort(new)],
+            horizon=table.horizon,
+        )
+        result = analyze(mdp, quantities=BOUNDS, epsilon=epsilon, time_limit=1e3)
+        return np.array([result[name].value for name in BOUNDS])
+
+    plain = bounds(same := np.arange(table.states))
+    nudged, shuffled = bounds(same, 0.1 + 1e-9), bounds(np.random.default_rng(0).permutation(same))
+    print(
+        f"\nOn that Garnet, 1e-9 in ε moves a bound by {abs(nudged / plain - 1).max():.1%}, ",
+        end="",
+    )
+    print(f"and renumbering its states by {abs(shuffled / plain - 1).max():.1%}.\n")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", help="the src folder of another version")
+    compare(parser.parse_args().against)
+    steadiness()
     print("| MDP | `coverage_pooled` | status | seconds | HiGHS, plain LP |\n|---|--:|---|--:|--:|")
     for title, fields in POOLED:
         seconds, result = best_time(partial(ask, fields, "coverage_pooled"))

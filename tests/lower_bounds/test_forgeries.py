@@ -88,3 +88,69 @@ def test_a_row_that_sums_to_more_than_1_cancels_no_divergence(total):
 def test_a_forged_certificate_is_refuted(forgery, word):
     with pytest.raises(Refuted, match=word):
         proves(**forgery)
+
+
+# The same arms with a way back, so that a stationary change acts at several stages.
+LOOP = MDP.from_sparse(
+    [*ROWS[:4], [1, 0, 0, 1], [2, 0, 0, 1], [3, 0, 3, 1]], sparse_rewards=[[1, 0, 1]], horizon=5
+)
+POOLED = {"mdp": LOOP, "knows": (True, False), "second_transitions": [row[1:] for row in RAISED]}
+SUPPORT = {"knows": (False, True)}
+
+
+def test_a_coupling_counts_the_mass_that_moves():
+    assert proves(order=None) == pytest.approx(0.9 / 0.4, rel=1e-11)
+    dropped = {"order": None, "second_transitions": [[0, 0, 1, 1, 1]]}
+    assert proves(**dropped, **SUPPORT) == pytest.approx(0.9 / 0.6, rel=1e-11)
+    both = dropped | {"first_transitions": [[0, 0, 1, 2, 1]]}
+    assert proves(**both) == pytest.approx(0.9, rel=1e-11)
+    mean = {"order": None, "second_transitions": [], "second_rewards": [[0, 0, 1, 1e6]]}
+    assert proves("rewards", **mean) == pytest.approx(0.9, rel=1e-11)
+
+
+def test_a_pooled_change_is_observed_at_every_stage_and_at_the_last_too():
+    assert proves(**POOLED) == pytest.approx(RISK / KL / 3, rel=1e-11)
+    mean = POOLED | {"second_transitions": [], "second_rewards": [[0, 1, 0.4]]}
+    assert proves("rewards", **mean) == pytest.approx(RISK * 2 / 0.16 / 3, rel=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("forgery", "word"),
+    [
+        (POOLED | {"second_transitions": RAISED}, "shape"),
+        (POOLED | {"knows": (False, False)}, "shape"),
+        (POOLED | {"second_transitions": [[0, 1, 3, 1]], "order": None}, "not live"),
+        (POOLED | {"first_transitions": [[3, 0, 1, 1]], "order": None}, "not live"),
+        (POOLED | {"second_transitions": [[0, 1, -1, 1]], "order": None}, "end early"),
+        (POOLED | {"epsilon": 0.2}, "not above ε"),
+        (POOLED | {"unknown": FREE, "rewards": [[1, 1, 0, 1]]}, "shape"),
+        (POOLED | {"unknown": FREE, "rewards": [[1, 0, 2]]}, r"\[0, 1\]"),
+        (
+            POOLED | {"knows": (True, True), "first_transitions": [[1, 0, 1, 1]], "order": None},
+            "support",
+        ),
+        (SUPPORT | {"mdp": LOOP, "second_transitions": [[0, 0, 1, 1, 1]]}, "infinite"),
+        (
+            SUPPORT | {"mdp": LOOP, "first_transitions": [[1, 1, 0, 2, 1]], "order": None},
+            "not live",
+        ),
+        ({"order": None, "epsilon": 0.1}, "not above ε"),
+    ],
+)
+def test_a_forgery_of_what_the_learner_knows_is_refuted(forgery, word):
+    with pytest.raises(Refuted, match=word):
+        proves(**forgery)
+
+
+def test_a_known_support_refuses_what_an_unknown_one_allows():
+    mdp = MDP.from_next_state([[1, 2], [1, 1], [2, 2]], [[0, 0], [1, 1], [0, 0]], horizon=2)
+    swapped = {"order": None, "second_transitions": [[0, 0, 0, 2, 1], [0, 0, 1, 1, 1]]}
+    assert proves(mdp=mdp, **swapped) > 0
+    with pytest.raises(Refuted, match="support"):
+        proves(mdp=mdp, **swapped, **SUPPORT)
+    rows = [*ROWS[:4], [0, 2, 2, 1], *ROWS[4:]]
+    third = {"mdp": MDP.from_sparse(rows, sparse_rewards=[[1, 0, 1]], horizon=2)}
+    third["second_transitions"] = [[0, 0, 2, 1, 0.9], [0, 0, 2, 2, 0.1]]
+    assert proves(**third) > 0
+    with pytest.raises(Refuted, match="only where"):
+        proves(**third, **SUPPORT)

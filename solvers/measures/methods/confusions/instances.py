@@ -14,12 +14,12 @@ from phistar.solvers.measures.methods.confusions.shifts import BaseMDP, write_ra
 from phistar.solvers.numerics.arrays import Bools, Floats, lengths
 from phistar.solvers.numerics.compiled import kernel
 
-_GRID = 256  # values of ε that the search tells apart, in each doubling
+_GRID = 256  # values of ε that the search tells apart, in each doubling, for each unit of effort
 _TIES = 0.75  # the chance that drawn rewards tie
 _NEAR_TIES = 0.15, 0.7  # and then only within a few ε, if no row is certain and if all are
 
 
-def search_unit(hypotheses: Hypotheses) -> float:
+def search_unit(hypotheses: Hypotheses, effort: int) -> float:
     """A little more than ε, so that a conflict of one unit is left above ε by the check's rounding.
 
     It is on a grid, whose points are no round numbers, so that nearly equal ε share one search.
@@ -27,8 +27,8 @@ def search_unit(hypotheses: Hypotheses) -> float:
     model, unit = hypotheses.model, hypotheses.epsilon * (1 + 1e-5)
     largest = model.horizon if hypotheses.reward_free else hypotheses.largest_value
     if largest > 0:
-        steps = math.ceil(_GRID * (math.log2(unit) - math.log2(largest)) - 0.5) + 0.5
-        unit = float(np.exp2(steps / _GRID + math.log2(largest)))
+        steps = math.ceil(effort * _GRID * (math.log2(unit) - math.log2(largest)) - 0.5) + 0.5
+        unit = float(np.exp2(steps / (effort * _GRID) + math.log2(largest)))
     return unit + 3 * hypotheses.reading_error + 100 * model.rounding * largest
 
 
@@ -41,7 +41,7 @@ class Instance:
         """`high` marks the nodes that chosen rewards set above the rest."""
         model, self._hypotheses, self._unit, self.high = hypotheses.model, hypotheses, unit, high
         network = up_to_stage(model.network, int(model.triple_stage[rewards.size - 1]))
-        self._given, rewards = rewards, np.maximum(rewards, -1e18 * unit) / unit
+        self.rewards, rewards = rewards, np.maximum(rewards, -1e18 * unit) / unit
         self._values, self._q = optimal_values(network, rewards)
         advantage, noise, pooled = self._q - on_triples(network, self._values), *np.empty((2, 0))
         if hypotheses.noisy:  # advantages as rewards have the same gaps, and smaller values
@@ -76,8 +76,8 @@ class Instance:
         if not self._hypotheses.reward_free:
             return None
         pairs = self._hypotheses.model.ending.size if self._hypotheses.pooled_counts else None
-        paid = np.flatnonzero(self._given[:pairs])
-        return Means(paid, self._given[paid])
+        paid = np.flatnonzero(self.rewards[:pairs])
+        return Means(paid, self.rewards[paid])
 
 
 class RewardChooser:
@@ -118,6 +118,14 @@ class RewardChooser:
             np.add.at(gained, successor, weight[triple] * probability)
         _follow_mass(self._network, instance.next_values(), weights.sum(axis=0), gained, high)
         return self._steep(high)
+
+    def mutated(self, instance: Instance, step: float) -> Instance:
+        """Stationary rewards with noise of this size on some pairs, or on all of one state."""
+        random, pairs = self._random, self._hypotheses.model.ending.size
+        noise = random.normal(0, step, pairs) * (random.random(pairs) < 0.4)
+        noise = noise[self._state[:pairs]] if random.random() < 0.3 else noise
+        rewards = np.clip(instance.rewards.reshape(-1, pairs) + noise, 0, 1)
+        return Instance(self._hypotheses, self._unit, rewards.ravel(), instance.high)
 
     def _steep(self, high: Bools) -> Instance:
         random = self._random

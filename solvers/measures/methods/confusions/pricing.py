@@ -108,8 +108,12 @@ class Pricing:
             own, first = shift[:, :pairs], fit.triples < pairs
             own[:, fit.triples[first]] = fit.shift[:, first]
             noise = random.normal(size=own.shape) * (random.random(own.shape) < 0.5)
-            own += step * noise * (abs(own) + abs(own).mean(axis=1, keepdims=True))
-            other = self._fitter.scale(fit.instance, pool.visits, shift, fit.balance, NEAR_MIX)
+            instance = fit.instance
+            if isinstance(self._rewards, RewardChooser) and random.random() < 0.5:
+                instance = self._rewards.mutated(instance, step / 2)
+            else:
+                own += step * noise * (abs(own) + abs(own).mean(axis=1, keepdims=True))
+            other = self._fitter.scale(instance, pool.visits, shift, fit.balance, NEAR_MIX)
             # By the one-fifth rule, the step holds its size if a fifth of the steps gain.
             fit, step = (
                 (other, step * 1.3) if other and other.cost < fit.cost else (fit, step * 0.93)

@@ -46,6 +46,7 @@ _ROUNDS, _FEWEST_ROUNDS = 30, 4
 _CLOSING = 0.15  # as many rounds again only shape the heaviest confusions for the last design
 _SMOOTHING = 0.42, 0.02  # of the design, in the first round and the last
 _GAIN = 0.01  # of the later half of the rounds over the earlier, to go on
+_SURE_EFFORT = 16  # up to which an exhaustive search goes on without a gain
 _TOLERANCE = 0.002, 0.01  # of the weights, up to the full work and past it
 
 Steps = Iterator[list[Confusion] | None]  # None after each short step, or a certificate
@@ -70,7 +71,7 @@ def best_confusions(
             depth *= 8
         elif not (best or floor) and effort == 1 and search.is_brief:
             effort = 4
-        elif exhaustive and (effort == 1 or best > (1 + _GAIN) * before):
+        elif exhaustive and (effort < _SURE_EFFORT or best > (1 + _GAIN) * before):
             effort, depth = 4 * effort, 2 * depth
         else:
             return
@@ -107,7 +108,7 @@ class Search:
         )
         self._last = self._last_stage(math.inf if hypotheses.pooled_counts else most_work)
         self.is_whole, self.is_brief = self._last == self._work.size - 1, self._work[-1] <= _BRIEF
-        self._unit, self._random = search_unit(hypotheses), np.random.default_rng(effort)
+        self._unit, self._random = search_unit(hypotheses, effort), np.random.default_rng(effort)
         self._rewards = (
             RewardChooser(hypotheses, self._unit, self._last, self._random)
             if hypotheses.reward_free or model.rewards is None
@@ -207,7 +208,8 @@ class Search:
 
     def _certificate(self, pool: Pool) -> Steps:
         """Its weights are scaled so that Σ μ·k at the true δ is what it was at the search's."""
-        weighed = yield from pool.weighed(_TOLERANCE[int(self._work[pool.last] > _FULL_WORK)])
+        tolerance = _TOLERANCE[int(self._work[pool.last] > _FULL_WORK)] / math.sqrt(self._effort)
+        weighed = yield from pool.weighed(tolerance)
         rewards = {each: each.chosen_rewards() for each in {fit.instance for fit, _, _ in weighed}}
         confusions, deltas = [], (self._delta, self._hypotheses.delta)
         for fit, weight, order in weighed:
