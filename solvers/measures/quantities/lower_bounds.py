@@ -53,9 +53,9 @@ def _by_confusions(
         inputs, table = question.inputs, question.mdp.table
         if inputs.delta >= 0.5:
             raise NotApplicable(f"It needs δ < 1/2, and δ is {inputs.delta:g}.")
-        by_stage = table.stage is not None or (noisy and np.ndim(table.reward) == 2)
+        by_stage = table.stage is not None or (noisy and table.rewards_vary)
         if inputs.pooled_counts and by_stage:
-            raise NotApplicable("pooled_counts needs a stationary MDP, and this is given by stage.")
+            raise NotApplicable("pooled_counts needs a stationary MDP, and this varies by stage.")
         accuracy = inputs.epsilon, inputs.delta, inputs.sigma if noisy else 1.0
         knowledge = inputs.pooled_counts, inputs.known_support and not noisy
         return Hypotheses(question.mdp, unknown, *accuracy, *knowledge)

@@ -90,7 +90,7 @@ class Fitter:
         if not scale:
             return None
         shift, divergence = scale * shift.take(moved, axis=1), found.take(moved, axis=1)
-        if hypotheses.noisy:  # by coupling, `optional_visits` has it all, in other units than σ
+        if hypotheses.noisy:  # a coupling would depend on σ, and the floor has them all
             divergence[:2], divergence[2] = shift * shift / (2 * base.noise[moved]), 1e100
         costs = self.orders[:, 1:] @ (divergence @ (own := visits[moved]))
         if not 0 < (cost := costs.min()) < math.inf:
@@ -107,9 +107,8 @@ class Fitter:
         plain = np.where(weight > 0, shift.reshape(2, model.horizon, -1) / weight, 0.0)
         live = hypotheses.live_sites.repeat(np.diff(model.network.first_row))
         mean = plain.mean(axis=1, keepdims=True) * live
-        return np.asarray(mean * weight * np.abs(plain).max() / (np.abs(mean).max() or 1)).reshape(
-            2, -1
-        )
+        mean *= np.abs(plain).max() / (np.abs(mean).max() or 1)
+        return np.asarray(mean * weight).reshape(2, -1)
 
     def confusion(self, fit: Fit, weight: float, order: float, rewards: Means | None) -> Confusion:
         """In the user's units."""
@@ -123,7 +122,8 @@ class Fitter:
         hypotheses, model, rows = self._hypotheses, self._model, fit.rows[side]
         named = model.ending.size if hypotheses.pooled_counts else model.live_triples
         if not hypotheses.noisy:
-            return Change(Rows(*(column[rows.triple < named] for column in rows)))
+            end = rows.triple.searchsorted(named)
+            return Change(Rows(rows.triple[:end], rows.successor[:end], rows.probability[:end]))
         moved = (fit.shift[side] != 0) & (fit.triples < named)
         triple = fit.triples[moved]
         shift = (

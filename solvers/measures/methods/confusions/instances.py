@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from phistar.solvers.mdp.dynamic import optimal_values, policy_values, row_mean, send_on
+from phistar.solvers.mdp.dynamic import optimal_values, policy_values, row_mean
 from phistar.solvers.mdp.network import Network, on_triples, up_to_stage
 from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.measures.methods.confusions.check import Means, first_stages
-from phistar.solvers.measures.methods.confusions.contrast import Rows
 from phistar.solvers.measures.methods.confusions.hypotheses import Hypotheses
 from phistar.solvers.measures.methods.confusions.shifts import BaseMDP, write_ranges
 from phistar.solvers.numerics.arrays import Bools, Floats, lengths
@@ -68,10 +67,6 @@ class Instance:
             self._window = last, base, ranges
         return self._window[1:]
 
-    def next_values(self) -> Floats:
-        """By triple, the mean of V* at the next stage."""
-        return self._q - self._base.rewards
-
     def chosen_rewards(self) -> Means | None:
         if not self._hypotheses.reward_free:
             return None
@@ -94,7 +89,6 @@ class RewardChooser:
         )
         self._network = network = up_to_stage(model.network, last)
         size = network.first_triple[-1]
-        self.size = int(size)
         self._stage, self._uniform = model.triple_stage[:size], as_policy(network, np.ones(size))
         self._state = np.unique(model.triple_state[:size], return_inverse=True)[1]
         self._near_ties = float(np.interp(model.certain_rows.mean(), (0, 1), _NEAR_TIES))
@@ -107,17 +101,13 @@ class RewardChooser:
             high = region if random.random() < 0.6 else ~region
         else:
             high = np.where(region & self._region(), random.random() < 0.5, high)
-        return self._steep(high)
-
-    def improved(self, instance: Instance, rows: tuple[Rows, Rows], weights: Floats) -> Instance:
-        """A step of coordinate ascent on the rewards: set high the nodes to which the changed rows
-        move mass, where `weights` is what a shift is worth, as [side][triple]."""
-        assert instance.high is not None
-        high, gained = instance.high.copy(), np.zeros(instance.high.size + 1)
-        for (triple, successor, probability), weight in zip(rows, weights, strict=True):
-            np.add.at(gained, successor, weight[triple] * probability)
-        _follow_mass(self._network, instance.next_values(), weights.sum(axis=0), gained, high)
-        return self._steep(high)
+        ties, near = random.random() < _TIES, random.random() < self._near_ties
+        gap = self._unit * (2 + random.lognormal(-1, 1)) if ties and near else 0.0
+        rewards = _steep_rewards(self._network, high, ties, gap)
+        if self._hypotheses.pooled_counts:  # they must be stationary too
+            by_stage = rewards.reshape(self._stage[-1] + 1, -1)
+            by_stage[:] = by_stage[int(random.random() * len(by_stage))].copy()
+        return Instance(self._hypotheses, self._unit, rewards, high)
 
     def mutated(self, instance: Instance, step: float) -> Instance:
         """Stationary rewards with noise of this size on some pairs, or on all of one state."""
@@ -126,16 +116,6 @@ class RewardChooser:
         noise = noise[self._state[:pairs]] if random.random() < 0.3 else noise
         rewards = np.clip(instance.rewards.reshape(-1, pairs) + noise, 0, 1)
         return Instance(self._hypotheses, self._unit, rewards.ravel(), instance.high)
-
-    def _steep(self, high: Bools) -> Instance:
-        random = self._random
-        ties, near = random.random() < _TIES, random.random() < self._near_ties
-        gap = self._unit * (2 + random.lognormal(-1, 1)) if ties and near else 0.0
-        rewards = _steep_rewards(self._network, high, ties, gap)
-        if self._hypotheses.pooled_counts:  # they must be stationary too
-            by_stage = rewards.reshape(self._stage[-1] + 1, -1)
-            by_stage[:] = by_stage[int(random.random() * len(by_stage))].copy()
-        return Instance(self._hypotheses, self._unit, rewards, high)
 
     def _region(self) -> Bools:
         """Random states, or the nodes or states that lead most to some state."""
@@ -194,24 +174,3 @@ def _steep_rewards(network: Network, high: Bools, ties: bool, gap: float) -> Flo
         for node in range(first_node[h], first_node[h + 1]):
             later[site[node]] = value[node]
     return rewards
-
-
-@kernel
-def _follow_mass(
-    network: Network, next_values: Floats, weights: Floats, gained: Floats, high: Bools
-) -> None:
-    """Set high the nodes whose signed mass is positive, and low those where it is negative.
-
-    Nodes have `gained` mass, and the weighted triples take it from their own outcomes. It goes on
-    by the action that limits V* in `_steep_rewards`: the worst at a high node, and else the best.
-    """
-    flow, arriving = -weights, np.zeros(network.first_row.size)
-    for h in range(network.first_node.size - 1):
-        for node in range(network.first_node[h], network.first_node[h + 1]):
-            mass, arriving[network.site[node]] = gained[node] + arriving[network.site[node]], 0.0
-            high[node] = mass > 0 if mass else high[node]
-            limiting = np.int64(network.first_triple[node])
-            for x in range(limiting, np.int64(network.first_triple[node + 1])):
-                limiting = x if (next_values[x] - next_values[limiting]) * mass < 0 else limiting
-            flow[limiting] += mass
-        send_on(network, h, flow, arriving)

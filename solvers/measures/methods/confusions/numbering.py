@@ -74,7 +74,7 @@ def _colours(table: Table) -> NDArray[np.uint64]:
 
 def _bits(numbers: NDArray[Any]) -> NDArray[np.uint64]:
     """The leading ones, which the order of a sum leaves alone."""
-    return ((numbers + 0.0).view(np.uint64) + 2**27) >> 28
+    return np.asarray(((numbers + 0.0).view(np.uint64) + 2**27) >> 28)
 
 
 def _hashed(keys: NDArray[Any]) -> NDArray[np.uint64]:

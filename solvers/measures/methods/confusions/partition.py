@@ -14,7 +14,7 @@ from phistar.solvers.measures.methods.confusions.fitting import FAR_MIX, Fit, Fi
 from phistar.solvers.measures.methods.confusions.instances import Instance
 from phistar.solvers.measures.methods.confusions.seeds import BOTH_MOVE, ONE_MOVES
 from phistar.solvers.measures.methods.confusions.shifts import MOST_OF_RANGE, greedy_flow
-from phistar.solvers.numerics.arrays import Floats
+from phistar.solvers.numerics.arrays import Floats, Ints
 
 _SAVING = 0.8  # of the cost, that a group twice as large must get below
 
@@ -26,7 +26,7 @@ def partition(
     base, ranges = instance.window(stage + 1)
     rise, node = MOST_OF_RANGE * ranges[1], model.triple_node[: visits.size]
     first = base.network.first_triple[node].astype(np.int64)
-    rival = first + (np.arange(visits.size) - first + 1) % model.node_actions[node]
+    rival: Ints = first + (np.arange(visits.size) - first + 1) % model.node_actions[node]
     left, size = rise * (model.triple_stage[: visits.size] == stage), 1
     while True:
         flow = greedy_flow(base.network, *optimal_values(base.network, base.rewards + left))
@@ -35,13 +35,12 @@ def partition(
             return
         visited = np.flatnonzero(gains)
         visited = visited[np.argsort(-gains[visited], kind="stable")]
-        # An ε-optimal policy is no alternative to M, so then a rival rises in the first MDP.
-        best, size = None, max(size // 2, 1)
+        best, began = None, size
         while True:
             group, shift = visited[:size], np.zeros((2, visits.size))
             shift[1, group] = rise[group]
             fit = None if regret < 2 else fitter.scale(instance, visits, shift, ONE_MOVES, FAR_MIX)
-            if not fit:
+            if not fit:  # the policy is nearly optimal in M, so a rival rises in the first MDP
                 shift[0, rival[group]] = rise[rival[group]]
                 fit = fitter.scale(instance, visits, shift, BOTH_MOVE, FAR_MIX)
             if best and not (fit and fit.cost < _SAVING * best.cost):
@@ -53,4 +52,5 @@ def partition(
             size *= 2
             yield None
         left[best.triples if best else visited[0]] = left[visited[0]] = 0.0
+        size = max(size // 2, 1) if size <= began else size  # for the next group to begin with
         yield best

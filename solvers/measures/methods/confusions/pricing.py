@@ -12,11 +12,11 @@ from phistar.solvers.measures.methods.confusions.seeds import Seeds, draw
 from phistar.solvers.numerics.arrays import Floats
 
 _CHILDREN = 0.5  # the chance that a try varies a confusion of the pool
-_SAME_REWARDS, _ASCENT = 0.4, 0.3  # that it keeps its chosen rewards, and else improves them
+_SAME_REWARDS = 0.4  # the chance that a try keeps the chosen rewards of one
 _FAVOUR = 0.75  # the power of a confusion's weight in its odds of being varied
-_REPEAT = 0.4  # what being varied leaves of those odds, within a round
 _PATIENCE = 3  # rounds that find nothing, before whole MDPs are pushed to their extremes
 _SMALL_CHANGE = 0.1  # a divergence up to which shaping can improve a change at one node
+_FAR_COVERED = 5  # times over; such a confusion is not worth improving
 _MUTATION_WORK, _MOST_MUTATIONS = 3000, 30  # for one stationary confusion: entries, and steps
 
 
@@ -37,22 +37,17 @@ class Pricing:
     def tries(self, count: int) -> Iterator[Fit | None]:
         """A round: so many that spread their changes, and some that change a single node."""
         self._rounds += 1
-        if self._pool.fits:
-            self._seeds.focus(self._pool.load)
-        odds = self._pool.weights**_FAVOUR
-        yield from (self._mutated(self._spread_try(odds)) for _ in range(count))
-        yield from map(self._mutated, self._tries_at_nodes(odds, count))
+        yield from (self._mutated(self._spread_try()) for _ in range(count))
+        yield from map(self._mutated, self._tries_at_nodes(count))
 
     def heaviest_again(self, count: int) -> Iterator[Fit | None]:
         """The heaviest confusions, shaped for the present design."""
-        heaviest = [
-            self._pool.fits[j] for j in np.argsort(-self._pool.weights, kind="stable")[:count]
-        ]
-        return (self._mutated(self._child(fit, fit.instance, 0.0)) for fit in heaviest)
+        for fit in self._pool.fits[:count]:
+            yield self._mutated(self._child(fit, fit.instance, 0.0))
 
-    def _spread_try(self, odds: Floats) -> Fit | None:
+    def _spread_try(self) -> Fit | None:
         pool, is_child = self._pool, self._random.random() < _CHILDREN
-        parent = self._parent(odds)
+        parent = self._parent()
         instance = self._instance(parent, is_child)
         if parent and is_child:
             return self._child(parent, instance, 0.5 * self._random.random())
@@ -69,27 +64,22 @@ class Pricing:
             return self._fitter.scale(instance, visits, shift, parent.balance, NEAR_MIX)
         return self._fitter.fit(instance, visits, shift, parent.balance, self._pool.episodes)
 
-    def _tries_at_nodes(self, odds: Floats, others: int) -> Iterator[Fit | None]:
+    def _tries_at_nodes(self, others: int) -> Iterator[Fit | None]:
         """Where rows must change a lot, these decide the bound, and shaping would spoil them.
 
         Their number doubles after a round in which enough of them were not covered.
         """
         pool, fitter, noisy = self._pool, self._fitter, self._hypotheses.noisy
-        instance, count = (
-            self._instance(self._parent(odds), True),
-            1 + round(others * self._node_tries),
-        )
+        instance = self._instance(self._parent(), True)
+        count = 1 + round(others * self._node_tries)
         window, hits = instance.window(pool.last), 0
         for shift, balance in self._seeds.at_one_node(*window, self._all_visits(instance), count):
             if noisy:
                 fit = fitter.fit(instance, pool.visits, shift, balance, pool.episodes / 10)
             else:
                 fit = fitter.scale(instance, pool.visits, shift, balance, FAR_MIX)
-                if (
-                    fit
-                    and fit.divergence[:2].max() < _SMALL_CHANGE
-                    and fit.cost * pool.episodes < 5
-                ):
+                small = fit and fit.divergence[:2].max() < _SMALL_CHANGE
+                if fit and small and fit.cost * pool.episodes < _FAR_COVERED:
                     fit = fitter.fit(instance, pool.visits, shift, fit.balance, 0.0) or fit
             hits += bool(fit and fit.cost * pool.episodes < 1)
             yield fit
@@ -101,9 +91,8 @@ class Pricing:
         pool, model, random, step = self._pool, self._hypotheses.model, self._random, 0.3
         if not (fit and self._hypotheses.pooled_counts and fit.cost * pool.episodes < 2):
             return fit
-        for _ in range(
-            min(int(_MUTATION_WORK / model.pass_work(pool.visits.size)), _MOST_MUTATIONS)
-        ):
+        affordable = int(_MUTATION_WORK / model.pass_work(pool.visits.size))
+        for _ in range(min(affordable, _MOST_MUTATIONS)):
             pairs, shift = model.ending.size, np.zeros((2, pool.visits.size))
             own, first = shift[:, :pairs], fit.triples < pairs
             own[:, fit.triples[first]] = fit.shift[:, first]
@@ -114,19 +103,14 @@ class Pricing:
             else:
                 own += step * noise * (abs(own) + abs(own).mean(axis=1, keepdims=True))
             other = self._fitter.scale(instance, pool.visits, shift, fit.balance, NEAR_MIX)
-            # By the one-fifth rule, the step holds its size if a fifth of the steps gain.
-            fit, step = (
-                (other, step * 1.3) if other and other.cost < fit.cost else (fit, step * 0.93)
-            )
+            step *= 0.93
+            if other and other.cost < fit.cost:
+                fit, step = other, 1.4 * step  # it holds its size if a fifth of the steps gain
         return fit
 
-    def _parent(self, odds: Floats) -> Fit | None:
-        """A heavy confusion, whose odds then fall for this round."""
-        if not odds.size:
-            return None
-        drawn = draw(odds, self._random)
-        odds[drawn] *= _REPEAT
-        return self._pool.fits[drawn]
+    def _parent(self) -> Fit | None:
+        pool = self._pool
+        return pool.fits[draw(pool.weights**_FAVOUR, self._random)] if pool.fits else None
 
     def _instance(self, parent: Fit | None, related: bool) -> Instance:
         rewards, random = self._rewards, self._random
@@ -134,12 +118,6 @@ class Pricing:
             return rewards
         if parent and random.random() < _SAME_REWARDS:
             return parent.instance
-        if parent and related and parent.instance.high is not None and random.random() < _ASCENT:
-            # At an optimum, a shift is worth what it costs at the margin.
-            worth, order = np.zeros((2, rewards.size)), parent.balance.order
-            costs = np.array([[order], [1 - order]]) * parent.divergence[:2] * parent.visits
-            worth[:, parent.triples] = np.where(parent.shift, costs / parent.shift, 0.0)
-            return rewards.improved(parent.instance, parent.rows, worth)
         related = related or random.random() < _SAME_REWARDS
         return rewards.draw(parent.instance.high if parent and related else None)
 

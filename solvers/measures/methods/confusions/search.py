@@ -40,12 +40,13 @@ _FULL_WORK = 5000  # past it, tries get fewer in proportion, and smaller gains a
 _BRIEF = 500  # work, up to which a whole round is one step
 _PARTITION_WORK = 1.2e7  # for the tries of all partitions
 _EARLY = 0.125  # the share of the work whose stages are searched first, where it is large
-_TRIES = (90, 4), (600, 0.2)  # their usual number is the lesser of a + b·triples
+_TRIES = (90, 4), (600, 0.2)  # the lesser of a + b·triples; choosing rewards triples the first
 _LATER_TRIES = 0.5  # the share of it for a search that builds on another
 _ROUNDS, _FEWEST_ROUNDS = 30, 4
+_FEWEST_TRIES = 300  # at the full work, before a lack of gain means anything
 _CLOSING = 0.15  # as many rounds again only shape the heaviest confusions for the last design
 _SMOOTHING = 0.42, 0.02  # of the design, in the first round and the last
-_GAIN = 0.01  # of the later half of the rounds over the earlier, to go on
+_GAIN = 0.01  # of the later half of the rounds over the earlier, to go on at the full work
 _SURE_EFFORT = 16  # up to which an exhaustive search goes on without a gain
 _TOLERANCE = 0.002, 0.01  # of the weights, up to the full work and past it
 
@@ -124,8 +125,7 @@ class Search:
             if delta == _DELTAS[0]:
                 found, share = yield from self._opening()
             pool = self._pool(self._last)
-            if (yield from self._rounds(pool, found, share, hypotheses.delta)):
-                yield from self._certificate(pool.shortened())
+            yield from self._rounds(pool, found, share, hypotheses.delta)
             if hypotheses.delta >= delta:
                 return
             found, share = pool.fits, _LATER_TRIES
@@ -136,25 +136,27 @@ class Search:
     def _pool(self, last: int) -> Pool:
         return Pool(self._hypotheses, self._fitter.orders, last, self._effort)
 
-    def _opening(self) -> Generator[None, None, tuple[list[Fit], float]]:
+    def _opening(self) -> Generator[list[Confusion] | None, None, tuple[list[Fit], float]]:
         """Confusions to start from, and the share of the usual tries that is left to make.
 
         Tries are cheap in the first stages, and what they find there still holds in the whole.
         """
-        work, (found, last) = self._work[self._last], (yield from self._best_partition())
+        hypotheses, work, start = self._hypotheses, self._work[self._last], self._pool(0)
+        if not (hypotheses.noisy or hypotheses.pooled_counts):
+            start = yield from self._best_partition(start)
+            yield from self._certificate(start)
         early, most = self._last_stage(_EARLY * work), self._last_stage(3 * _EARLY * work)
-        if self._hypotheses.pooled_counts or work < 2 * _FULL_WORK or most == self._last:
-            return found, 1.0
-        pool = self._pool(max(early, last) if last <= most else early)
-        yield from self._rounds(pool, found if last <= most else [], 1.0, self._delta)
-        return pool.fits + (found if last > most else []), _LATER_TRIES
+        if hypotheses.pooled_counts or work < 2 * _FULL_WORK or most == self._last:
+            return start.fits, 1.0
+        within, beyond = (start.fits, []) if start.last <= most else ([], start.fits)
+        pool = self._pool(max(early, start.last) if within else early)
+        yield from self._rounds(pool, within, 1.0, self._delta)
+        return pool.fits + beyond, _LATER_TRIES
 
-    def _best_partition(self) -> Generator[None, None, tuple[list[Fit], int]]:
-        """Tries ever later stages while that gains. Returns the fits, and their next stage."""
+    def _best_partition(self, best: Pool) -> Generator[None, None, Pool]:
+        """Tries ever later stages, until two in turn gain nothing."""
         hypotheses, budget, stage, idle = self._hypotheses, self._effort * _PARTITION_WORK, 0, 0
-        best: tuple[float, list[Fit], int] = 0.0, [], 0
-        applies = not (hypotheses.noisy or hypotheses.pooled_counts)
-        while applies and stage < self._last and budget > 0 and idle < 2:
+        while stage < self._last and budget > 0 and idle < 2:
             pool, fits, instance = self._pool(stage + 1), [], self._rewards
             if not isinstance(instance, Instance):
                 instance = paying_one_state(hypotheses, self._unit, stage, pool.visits)
@@ -164,22 +166,21 @@ class Search:
                 if (budget := budget - self._work[stage + 1]) < 0:
                     break
             pool.add(fits, 0.0, SETTLING)
-            idle = 0 if pool.episodes >= best[0] else idle + 1
-            best = (pool.episodes, pool.fits, pool.last) if pool.episodes > best[0] else best
+            idle = 0 if pool.episodes >= best.episodes else idle + 1
+            best = pool if pool.episodes > best.episodes else best
             stage += 1 + stage // 2
-        return best[1:]
+        return best
 
-    def _rounds(
-        self, pool: Pool, found: list[Fit], share: float, delta: float
-    ) -> Generator[None, None, bool]:
+    def _rounds(self, pool: Pool, found: list[Fit], share: float, delta: float) -> Steps:
         """Column generation from what was found, with this share of the usual tries.
 
-        Returns False if it has nothing, or gave up below what the floor would be at this δ.
+        It ends with a certificate, unless it gives up below what the floor would be at this δ.
         """
         pricing = Pricing(self._hypotheses, pool, self._fitter, self._rewards, self._random)
         pool.add(found, _SMOOTHING[0], SETTLING)
         excess, history = self._work[pool.last] / _FULL_WORK, [pool.episodes]
-        tries = min(a + b * pool.visits.size for a, b in _TRIES) / max(excess, 1.0)
+        few, many = (a + b * pool.visits.size for a, b in _TRIES)
+        tries = min(few * (3 if self._hypotheses.reward_free else 1), many) / max(excess, 1.0)
         each = max(math.ceil(share * self._effort * tries / _ROUNDS), 4)
         rounds = max(round(share * self._effort * tries / each), _FEWEST_ROUNDS)
         # A bound by KL grows as (1 − 2δ)·log((1−δ)/δ), and the floor as 1 − 2δ.
@@ -188,14 +189,14 @@ class Search:
             yield from self._round(pool, pricing.tries(each), smoothing)
             history.append(pool.episodes)
             if done > 1 and max(history) * rounds / done < floor:
-                return False
+                return
             early, late = np.median(history[: done // 2 + 1]), np.median(history[done // 2 + 1 :])
-            may_end = done >= (_FEWEST_ROUNDS if excess > 1 else rounds / 2)
-            if may_end and 0 < late < (1 + _GAIN * excess / self._effort) * early:
+            may_end = done >= _FEWEST_ROUNDS and done * each * excess > _FEWEST_TRIES
+            if may_end and 0 < late < (1 + _GAIN * excess**2 / self._effort) * early:
                 break
         for _ in range(math.ceil(done * _CLOSING)):
             yield from self._round(pool, pricing.heaviest_again(each), _SMOOTHING[1])
-        return bool(pool.fits)
+        yield from self._certificate(pool)
 
     def _round(self, pool: Pool, tries: Iterator[Fit | None], smoothing: float) -> Iterator[None]:
         fits = []
@@ -208,11 +209,14 @@ class Search:
 
     def _certificate(self, pool: Pool) -> Steps:
         """Its weights are scaled so that Σ μ·k at the true δ is what it was at the search's."""
+        if not pool.fits:
+            return
+        pool = pool.shortened()
         tolerance = _TOLERANCE[int(self._work[pool.last] > _FULL_WORK)] / math.sqrt(self._effort)
         weighed = yield from pool.weighed(tolerance)
-        rewards = {each: each.chosen_rewards() for each in {fit.instance for fit, _, _ in weighed}}
+        rewards = {each: each.chosen_rewards() for each in {m.fit.instance for m, _ in weighed}}
         confusions, deltas = [], (self._delta, self._hypotheses.delta)
-        for fit, weight, order in weighed:
+        for (fit, order, _), weight in weighed:
             found = self._fitter.confusion(fit, weight, order, rewards[fit.instance])
             then, now = (sum(divergence_factors(found.order, delta)) for delta in deltas)
             confusions.append(found._replace(weight=weight * (then / now)))

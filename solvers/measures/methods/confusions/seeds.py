@@ -13,7 +13,6 @@ from phistar.solvers.numerics.arrays import Floats
 BOTH_MOVE, ONE_MOVES = Balance(0.5, 0.5, 0.5), Balance(0.6, 0.95, 0.0)
 _OPPOSED, _SECOND = np.array([[[-1.0], [1.0]], [[0.0], [1.0]]])
 _ONE_SIDED, _AT_ONE_STATE, _NEAR_OPTIMAL = 0.4, 0.4, 0.5  # the chances that a random seed is so
-_FOCUS, _ELSEWHERE = 4, 0.03  # the power of a stage's load in its odds, and what all stages add
 _RETRY = 0.02  # what a try at a node leaves of its odds
 # For each MDP, the direction in which one action moves, and that of the node's others.
 _PATTERNS = (
@@ -34,7 +33,6 @@ class Seeds:
         self._model, self._random, size = model, random, even_visits.size
         self._stage, self._node = model.triple_stage[:size], model.triple_node[:size]
         self._state, self._action = model.triple_state[:size], model.triple_action[:size]
-        self._focus = np.ones(size)
         self._has_rival = model.node_actions[self._node] > 1
         self._untried = np.ones((len(_PATTERNS), size))
         self._untried[2:] = self._has_rival
@@ -42,13 +40,6 @@ class Seeds:
         mass = np.bincount(self._node, even_visits)[self._node]
         most = np.maximum.reduceat(mass, model.stage_starts[: self._stage[-1] + 1])
         self._reach = mass / most[self._stage]
-
-    def focus(self, load: Floats) -> None:
-        """Favour the stages that bear the bound: rows add up only if they vie for episodes."""
-        by_stage = np.bincount(self._stage, load)
-        self._focus = (_ELSEWHERE / by_stage.size + (by_stage / by_stage.max()) ** _FOCUS)[
-            self._stage
-        ]
 
     def at_random(self, base: BaseMDP, ranges: Floats, visits: Floats) -> tuple[Floats, Balance]:
         """Shifts that the visits would hardly notice: noise, or in each MDP one action of a state
@@ -88,7 +79,7 @@ class Seeds:
             gain = self._reach * np.array([rise, fall, rise, rise + fall, rise + fall])
             odds = _ODDS_FOR_ROWS * np.square(gain / (4 + gain) / (0.3 + visits))
         odds[1] *= base.advantage == 0
-        odds = (odds * self._focus * self._untried).ravel()
+        odds = (odds * self._untried).ravel()
         lots = self._random.exponential(size=odds.size) / (odds + 1e-300)
         drawn = lots.argpartition(min(count, lots.size - 1))[:count]
         for lot in drawn[odds[drawn] > 0].tolist():
