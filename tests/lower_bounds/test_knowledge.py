@@ -83,7 +83,8 @@ def test_prices_on_visits_that_no_policy_can_avoid_prove_nothing():
     entry = forged["quantities"][NOISY]
     entry["prices"] = [[[0, 0], [0, 0]], [[0, 0], [1, 0]]]
     entry["value"] = entry["lower"] = 899.0
-    assert "proves only" in str(phistar.verify(mdp, forged))
+    report = phistar.verify(mdp, forged)
+    assert not report.passed and "[1.80180" in str(report)
 
 
 def test_a_certificate_does_not_pass_for_a_learner_that_knows_more():

@@ -141,17 +141,17 @@ class Search:
 
         Tries are cheap in the first stages, and what they find there still holds in the whole.
         """
-        hypotheses, work, start = self._hypotheses, self._work[self._last], self._pool(0)
-        if not (hypotheses.noisy or hypotheses.pooled_counts):
+        if self._hypotheses.pooled_counts:
+            return [], 1.0
+        work, start = self._work[self._last], self._pool(0)
+        if not self._hypotheses.noisy:
             start = yield from self._best_partition(start)
             yield from self._certificate(start)
-        early, most = self._last_stage(_EARLY * work), self._last_stage(3 * _EARLY * work)
-        if hypotheses.pooled_counts or work < 2 * _FULL_WORK or most == self._last:
+        early = max(self._last_stage(_EARLY * work), start.last)
+        if work < 2 * _FULL_WORK or self._work[early] > work / 2:
             return start.fits, 1.0
-        within, beyond = (start.fits, []) if start.last <= most else ([], start.fits)
-        pool = self._pool(max(early, start.last) if within else early)
-        yield from self._rounds(pool, within, 1.0, self._delta)
-        return pool.fits + beyond, _LATER_TRIES
+        yield from self._rounds(pool := self._pool(early), start.fits, 1.0, self._delta)
+        return pool.fits, _LATER_TRIES
 
     def _best_partition(self, best: Pool) -> Generator[None, None, Pool]:
         """Tries ever later stages, until two in turn gain nothing."""
