@@ -11,7 +11,9 @@ from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.registry import QUANTITIES
 from tests.support.random_mdps import random_mdp
 
-BRACKETED = [name for name, q in QUANTITIES.items() if q.default and not q.searched]
+BRACKETED = [
+    name for name, q in QUANTITIES.items() if q.default and not (q.searched or q.estimated)
+]
 SHAPES = (3, 2, 3), (2, 3, 3), (3, 2, 4), (4, 2, 2), (2, 2, 4)
 
 

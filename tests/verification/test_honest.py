@@ -29,7 +29,9 @@ def random_request(seed):
     targets = "uniform", "proportional", rng.integers(3, size=dense.shape[1:]), 2.5
     return {
         "mdp": dense.arguments(),
-        "quantities": [name for name, q in QUANTITIES.items() if sizes or not q.searched],
+        "quantities": [
+            name for name, q in QUANTITIES.items() if sizes or not (q.searched or q.estimated)
+        ],
         "target": targets[rng.integers(4)],
         "collected": rng.integers(2, size=dense.shape) if seed % 5 == 0 else None,
         "epsilon": 10 ** rng.uniform(-2, -0.5),

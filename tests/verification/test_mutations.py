@@ -84,9 +84,9 @@ def request_for(seed, names, include):
 
 @pytest.mark.parametrize("name", QUANTITIES)
 def test_no_change_to_a_quantity_makes_a_false_claim_pass(name):
-    for seed in (
-        (1, 3, 4) if QUANTITIES[name].needs_solver and not QUANTITIES[name].searched else (1,)
-    ):
+    declared = QUANTITIES[name]
+    is_quick = declared.needs_solver and not (declared.searched or declared.estimated)
+    for seed in (1, 3, 4) if is_quick else (1,):
         request, rng = request_for(seed, [name], ["certificates"]), np.random.default_rng(seed)
         honest = answer(request)
         assert passes(request, honest)
