@@ -45,7 +45,7 @@ class StageFlow:
 
     def __init__(self, mdp: MDP, log_ratios: Floats, stage: int) -> None:
         self.mdp, self.stage = mdp, stage
-        self.nodes = slice(*mdp.network.first_node[stage : stage + 2])
+        self.nodes = slice(*mdp.network.first_node[stage : stage + 2].tolist())
         self.triples = slice(*mdp.first_triple_of_stage[stage : stage + 2])
         self._starts = mdp.network.first_triple[self.nodes] - self.triples.start
         self._node = mdp.triple_node[self.triples] - self.nodes.start
