@@ -12,7 +12,7 @@ import numpy as np
 from phistar.solvers.numerics.arrays import Indices, Ints
 from phistar.solvers.numerics.cholesky import tiles
 from phistar.solvers.numerics.cholesky.halves import TOP, Batch, in_batches, in_shares
-from phistar.solvers.numerics.cholesky.tree import FLOP, Fronts, Rows, Tree, overhead
+from phistar.solvers.numerics.cholesky.tree import FLOP, Fronts, RowIndex, Tree, overhead
 from phistar.solvers.numerics.columns import Columns, grouped
 from phistar.solvers.numerics.compiled import kernel, lean_kernel
 from phistar.solvers.numerics.lanes import TILE
@@ -110,7 +110,7 @@ def _list_rows(
     layout: Layout,
     pattern: Pattern,
     first_entry: Indices,
-    rows: Rows,
+    rows: RowIndex,
     order: Indices,
     home: Indices,
 ) -> int:

@@ -9,7 +9,6 @@ from typing import Any
 import llvmlite.binding
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
 from phistar.solvers.numerics.arrays import Floats
@@ -21,7 +20,7 @@ _LOWER, _RIGHT, _PLAIN, _TRANSPOSED = ord("L"), ord("R"), ord("N"), ord("T")
 def _bind(module: str, name: str, *blocks: int) -> Callable[..., int]:
     """Its form is routine(store, (arguments)), where those at the places `blocks` are offsets.
 
-    It returns its last argument, as the routine has left that.
+    It returns its last argument, as the routine has left that. A kernel may name it only once.
     """
     symbol = f"phistar_{name}"
     llvmlite.binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.{module}", name))
@@ -30,14 +29,17 @@ def _bind(module: str, name: str, *blocks: int) -> Callable[..., int]:
     # integer on the little-endian machines that numba supports.
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         store = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        cells = [
-            builder.gep(store, [value])
-            if at in blocks
-            else cgutils.alloca_once_value(builder, value)
-            for at, value in enumerate(cgutils.unpack_tuple(builder, arguments[1]))
-        ]
+        cells = []
+        for at in range(len(signature.args[1])):
+            value = builder.extract_value(arguments[1], at)
+            if at in blocks:
+                cells.append(builder.gep(store, [value]))
+                continue
+            with builder.goto_entry_block():
+                cells.append(builder.alloca(value.type))
+            builder.store(value, cells[-1])
         kind = ir.FunctionType(ir.VoidType(), [cell.type for cell in cells])
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), cells)
+        builder.call(ir.Function(builder.module, kind, symbol), cells)
         return builder.load(cells[-1])
 
     routine: Callable[..., int] = intrinsic(lambda _, store, own: (types.int64(store, own), emit))

@@ -9,7 +9,7 @@ import numpy as np
 from phistar.solvers.numerics.arrays import Indices, Ints, lengths
 from phistar.solvers.numerics.cholesky.analysis import Elimination, plan_fronts
 from phistar.solvers.numerics.cholesky.halves import worth_halving
-from phistar.solvers.numerics.cholesky.tree import Rows, eliminate_in, rows_of
+from phistar.solvers.numerics.cholesky.tree import RowIndex, eliminate_in, rows_of
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
 
@@ -49,7 +49,9 @@ def _inwards(first_node: Indices) -> Indices:
 
 
 @kernel
-def _dissect(columns: Columns, by_row: Rows, stage: Ints, site: Indices, order: Indices) -> Indices:
+def _dissect(
+    columns: Columns, by_row: RowIndex, stage: Ints, site: Indices, order: Indices
+) -> Indices:
     """Cut each part at a stage or at a distance between sites, and put the cut after both sides."""
     rows = order.size
     level, queue = np.zeros(rows, np.int64), np.empty(rows, np.uint32)
@@ -95,7 +97,7 @@ def _dissect(columns: Columns, by_row: Rows, stage: Ints, site: Indices, order: 
 @lean_kernel
 def _search(
     columns: Columns,
-    by_row: Rows,
+    by_row: RowIndex,
     twin: Indices,
     part: Indices,
     origin: int,

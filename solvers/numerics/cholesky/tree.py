@@ -35,7 +35,7 @@ _FRONT_TYPE = np.dtype([(name, np.int64) for name in _FIELDS])
 Fronts = Annotated[NDArray[np.void], _FRONT_TYPE]  # children first, and one more at the end
 
 
-class Rows(NamedTuple):
+class RowIndex(NamedTuple):
     """The entries of A, row by row."""
 
     first: Indices
@@ -47,7 +47,7 @@ class Rows(NamedTuple):
 class Tree(NamedTuple):
     """By position in the order."""
 
-    rows: Rows
+    rows: RowIndex
     order: Indices
     leading: Indices  # by column: its earliest position
     parent: Ints  # -1 at a root
@@ -55,13 +55,13 @@ class Tree(NamedTuple):
     cost: float  # inf if the factor has too many entries
 
 
-def rows_of(columns: Columns, count: int) -> Rows:
+def rows_of(columns: Columns, count: int) -> RowIndex:
     column = np.arange(columns.first.size - 1, dtype=np.uint32).repeat(lengths(columns.first))
     first, entry = grouped(columns.row, count)
-    return Rows(first, entry, column.take(entry), columns.first.size - 1)
+    return RowIndex(first, entry, column.take(entry), columns.first.size - 1)
 
 
-def eliminate_in(rows: Rows, order: Indices, most_entries: int) -> Tree:
+def eliminate_in(rows: RowIndex, order: Indices, most_entries: int) -> Tree:
     """No column may be empty."""
     return Tree(rows, order, *_grow_tree(rows, order, most_entries))
 
@@ -92,7 +92,9 @@ def overhead(rest: float) -> float:
 
 
 @kernel
-def _grow_tree(rows: Rows, order: Indices, most_entries: int) -> tuple[Indices, Ints, Ints, float]:
+def _grow_tree(
+    rows: RowIndex, order: Indices, most_entries: int
+) -> tuple[Indices, Ints, Ints, float]:
     leading, visited_by = np.empty(rows.columns, np.uint32), np.empty(order.size, np.uint32)
     parent, below = np.zeros(order.size, np.int64), np.zeros(order.size, np.int64)
     leading[:], entries, cost = order.size, 0, 0.0
