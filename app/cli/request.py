@@ -49,9 +49,14 @@ def read_options(args: argparse.Namespace) -> dict[str, Any]:
     from phistar.solvers.inputs.files import read_document
 
     options = _flags(args, _OPTION)
-    if isinstance(path := options.get("guess"), str):
+    if path := guess_path(args):
         options["guess"] = read_document(read_input(path), Path(path).suffix, {}, {})["mdp"]
     return options
+
+
+def guess_path(args: argparse.Namespace) -> str | None:
+    guess = _flags(args, _OPTION).get("guess")
+    return guess if isinstance(guess, str) else None
 
 
 def read_request(args: argparse.Namespace, path: str | None = None) -> Any:

@@ -3,7 +3,7 @@
 import argparse
 
 from phistar.app.cli.outputs import add_output_options, check_outputs, show_answer
-from phistar.app.cli.request import add_request_arguments, read_request
+from phistar.app.cli.request import add_request_arguments, guess_path, read_request
 from phistar.app.cli.terminal import NOT_CLOSED, OK, SERVER_HELP
 from phistar.app.render.progress import progress_bar
 
@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     from phistar.app.schema.simulate import SimulateRequest
     from phistar.solvers.inputs.files import as_plain
 
-    check_outputs(args, [args.request])
+    check_outputs(args, [args.request, guess_path(args)])
     document = read_request(args)
     request = validated(SimulateRequest, as_plain(document) if args.server else document)
     if args.server:

@@ -21,11 +21,15 @@ def pseudo_counts(knowledge: Knowledge, counts: Outcomes, guess: Outcomes | None
     cell[cell_row[cell_row >= 0][::-1]] = np.flatnonzero(cell_row >= 0)[::-1]  # each row's first
     pairs = knowledge.row[0].size
     pair = np.where(cell == cell_row.size - 1, pairs, np.where(cell < 0, -1, cell % pairs))
+    # After the last stage, a lab's episodes all seem to end, so its outcomes say nothing of others.
+    last = cell // pairs == len(knowledge.row) - 1
+    pair[last] = -1
     own = _binned(knowledge, counts.row, *counts[1:], rows)
-    others = _binned(knowledge, pair[own.row], *own[1:], pairs + 1).taken(pair)
-    sources = [own, _borrowed(knowledge, own, others, cell, others.totals)]
+    earlier = own.reweighted(own.weight * ~last[own.row])
+    others = _binned(knowledge, pair[earlier.row], *earlier[1:], pairs + 1).taken(pair)
+    sources = [own, _borrowed(knowledge, earlier, others, cell, others.totals)]
     if guess:
-        sources.append(_borrowed(knowledge, own, guess.taken(cell), cell, np.inf))
+        sources.append(_borrowed(knowledge, earlier, guess.taken(cell), cell, np.inf))
     if known := np.flatnonzero(knowledge.start).tolist():
         entries = np.full(len(known), rows - 1), np.array(known), np.zeros(len(known))
         sources.append(Outcomes.tally(rows, *entries, 1e12 * knowledge.start[known]))

@@ -63,7 +63,7 @@ class Identification:
     ) -> None:
         self._knowledge, self._epsilon, self._seed, self._guess = knowledge, epsilon, seed, guess
         # With pooled counts, row sets use each visit at every stage, and are often first.
-        pooled = knowledge.rows - 1 <= knowledge.row[0].size < knowledge.row.size
+        pooled = np.bincount(knowledge.row[knowledge.row >= 0]).max() > 1
         self._sets_delta = delta * (0.5 if pooled else 0.05)
         self._attempts_delta = delta - self._sets_delta
         self.progress = Progress(Outcomes.none(knowledge.rows), (knowledge.row >= 0).argmax(axis=2))
@@ -146,4 +146,4 @@ class Identification:
 
     def _claim(self, gap: float, policy: Ints) -> None:
         if gap <= self.progress.gap:
-            self.progress.gap, self.progress.policy = gap, policy
+            self.progress.gap, self.progress.policy = float(gap), policy

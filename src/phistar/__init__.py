@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from phistar.app.library.assessment import assess
     from phistar.app.library.client import Client
     from phistar.app.library.collector import Collector
+    from phistar.app.library.identifier import Identifier
     from phistar.app.library.simulation import simulate
     from phistar.app.library.sweeps import sweep
     from phistar.app.library.verification import verify
@@ -23,6 +24,7 @@ __all__ = [
     "Briefing",
     "Client",
     "Collector",
+    "Identifier",
     "InputError",
     "ServerError",
     "analyze",
@@ -39,6 +41,7 @@ _HOMES = {
     "Briefing": "phistar.solvers.learners.algorithms.custom",
     "Client": "phistar.app.library.client",
     "Collector": "phistar.app.library.collector",
+    "Identifier": "phistar.app.library.identifier",
     "InputError": "phistar.solvers.errors",
     "ServerError": "phistar.app.errors",
     "analyze": "phistar.app.library.analysis",

@@ -15,6 +15,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
     [
         ("double_chain.py", {"length": 3, "horizon": 3, "runs": 1}, "BPI-UCRL, as in the code"),
         ("best_policy.py", {"epsilons": (0.4, 0.3), "scales": (0.02,)}, "PRINCIPLE"),
+        ("both_ends.py", {"epsilons": (0.5, 0.3), "horizon": 2}, "plan and check"),
         ("estimation_error.py", {"runs": 1}, "generative model"),
         ("covgame.py", {"targets": (1, 10)}, "uniform play"),
     ],
