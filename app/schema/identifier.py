@@ -1,13 +1,13 @@
 """The file that `phistar.Identifier` saves."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, Strict
 
 from phistar.app.schema.base import Model
 from phistar.app.schema.mdp import MDPSpec
 
-_Outcomes = tuple[list[int], list[int], list[float], list[float]]
+_Outcomes = Annotated[tuple[list[int], list[int], list[float], list[float]], Strict(False)]
 
 
 class SavedRound(Model):
@@ -38,5 +38,5 @@ class SavedIdentifier(Model):
     gap: float
     episodes: int = Field(ge=0)
     attempts: int = Field(ge=0)
-    explored: tuple[int, int]
+    explored: Annotated[tuple[int, int], Strict(False)]
     round: SavedRound | None

@@ -27,7 +27,7 @@ _DEVIATIONS = 2.3  # a quota is so far below the expected visits
 _SLACK = 0.1, 0.9  # log(1/δ)/θ is between these shares of ε
 
 
-class Scheduler:
+class EpisodeScheduler:
     def __init__(
         self,
         knowledge: Knowledge,

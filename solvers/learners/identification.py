@@ -17,7 +17,7 @@ from phistar.solvers.evidence.estimate import pseudo_counts
 from phistar.solvers.evidence.knowledge import Knowledge
 from phistar.solvers.evidence.outcomes import Outcomes
 from phistar.solvers.evidence.row_sets import RowSets
-from phistar.solvers.evidence.scheduler import Scheduler
+from phistar.solvers.evidence.scheduler import EpisodeScheduler
 from phistar.solvers.evidence.trials import Schedule
 from phistar.solvers.numerics.arrays import Floats, Ints
 
@@ -94,7 +94,7 @@ class Identification:
         estimate, model = (one.normalized().taken(knowledge.cell_row) for one in (counts, drawn))
         most = (_TRUST_IN_GUESS if guess else _TRUST) * max(progress.episodes, 1)
         delta = self._attempt_delta(progress.attempts)
-        scheduler = Scheduler(knowledge, model, self._epsilon, delta, random, estimate, most)
+        scheduler = EpisodeScheduler(knowledge, model, self._epsilon, delta, random, estimate, most)
         yield from scheduler.optimise(60, patience=20)
         yield from scheduler.calibrate(6)
         if attempt := scheduler.feasible:

@@ -8,7 +8,7 @@ import numpy as np
 from phistar.solvers.evidence.check import Plan as CheckPlan
 from phistar.solvers.evidence.check import ReachTest
 from phistar.solvers.evidence.knowledge import Knowledge, model_of
-from phistar.solvers.evidence.scheduler import MOST_EPISODES, Scheduler
+from phistar.solvers.evidence.scheduler import MOST_EPISODES, EpisodeScheduler
 from phistar.solvers.evidence.trials import ATTEMPTS, Schedule, confirm
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.inputs import Inputs
@@ -109,7 +109,7 @@ def _knowledge(mdp: MDP, inputs: Inputs, noisy: bool) -> Knowledge:
 def _search(mdp: MDP, inputs: Inputs, noisy: bool) -> Iterator[Estimate]:
     yield (unknown := Estimate(UNKNOWN))
     given = _knowledge(mdp, inputs, noisy), model_of(mdp), inputs.epsilon, inputs.delta
-    scheduler, quick = Scheduler(*given, np.random.default_rng(0)), is_quick(mdp)
+    scheduler, quick = EpisodeScheduler(*given, np.random.default_rng(0)), is_quick(mdp)
     room = (_TESTED_ONCE if noisy else _TESTED) * (_EXHAUSTIVE if inputs.exhaustive else 1)
     tested = mdp.first_triple_of_stage[mdp.node_stage].sum() <= room
     if not (free := scheduler.without_episodes()):
