@@ -14,7 +14,7 @@ from phistar.solvers.measures.methods.confusions.fitting import FAR_MIX, Fit, Fi
 from phistar.solvers.measures.methods.confusions.instances import Instance
 from phistar.solvers.measures.methods.confusions.seeds import BOTH_MOVE, ONE_MOVES
 from phistar.solvers.measures.methods.confusions.shifts import MOST_OF_RANGE, greedy_flow
-from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.numerics.arrays import Floats
 
 _SAVING = 0.8  # of the cost, that a group twice as large must get below
 
@@ -26,7 +26,8 @@ def partition(
     base, ranges = instance.window(stage + 1)
     rise, node = MOST_OF_RANGE * ranges[1], model.triple_node[: visits.size]
     first = base.network.first_triple[node].astype(np.int64)
-    rival: Ints = first + (np.arange(visits.size) - first + 1) % model.node_actions[node]
+    following = (np.arange(visits.size) - first + 1) % model.node_actions[node]
+    rival = np.asarray(first + following, np.int64)
     left, size = rise * (model.triple_stage[: visits.size] == stage), 1
     while True:
         flow = greedy_flow(base.network, *optimal_values(base.network, base.rewards + left))
