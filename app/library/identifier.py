@@ -72,7 +72,7 @@ class Identifier:
             ).tolist()
         self._mdps, self._pending = (guess, support), list[tuple[Ints, Ints, Floats]]()
         given = self._setting.knowledge, checked.epsilon, checked.delta, checked.seed
-        self._core = Identification(*given, guess and model_of(guess))
+        self._core = Identification(*given, model_of(guess) if guess else None)
 
     @property
     def done(self) -> bool:
@@ -129,13 +129,13 @@ class Identifier:
             saved = parse(SavedIdentifier, Path(path).read_bytes())
         except InputError as error:
             raise InputError(f"{path} holds no identifier. {error}") from None
-        guess, support = (spec and spec.build() for spec in (saved.guess, saved.support))
+        guess, support = (spec.build() if spec else None for spec in (saved.guess, saved.support))
         finder = cls(guess=guess, known_support=support or False, **saved.options)
         finder._core.progress = Progress(
             **{name: getattr(saved, name) for name in ("gap", "episodes", "attempts", "explored")},
             counts=_outcomes(saved.counts),
             policy=np.array(saved.policy),
-            round=saved.round and _round(saved.round),
+            round=_round(saved.round) if saved.round else None,
         )
         return finder
 
@@ -173,7 +173,8 @@ class Identifier:
 
 
 def _outcomes(saved: tuple[Any, ...]) -> Outcomes:
-    return Outcomes(*map(np.array, saved, (np.int64, np.int64, np.float64, np.float64)))
+    first, state = (np.array(one, np.int64) for one in saved[:2])
+    return Outcomes(first, state, np.array(saved[2]), np.array(saved[3]))
 
 
 def _round(saved: SavedRound) -> Round:

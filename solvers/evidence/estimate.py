@@ -1,5 +1,7 @@
 """A model to plan with, from counts. It only steers, so it may borrow what no claim could."""
 
+from functools import reduce
+
 import numpy as np
 
 from phistar.solvers.evidence.knowledge import Knowledge
@@ -35,8 +37,8 @@ def pseudo_counts(knowledge: Knowledge, counts: Outcomes, guess: Outcomes | None
         sources.append(Outcomes.tally(rows, *entries, 1e12 * knowledge.start[known]))
     empty = (cell >= 0) & (sum(source.totals for source in sources) == 0)
     sources.append(_arbitrary(knowledge, np.where(empty, cell, -1)))
-    joined = zip(*((source.row, *source[1:]) for source in sources), strict=True)
-    return _binned(knowledge, *map(np.concatenate, joined), rows)
+    whole = reduce(Outcomes.plus, sources)
+    return _binned(knowledge, whole.row, *whole[1:], rows)
 
 
 def as_mdp(knowledge: Knowledge, model: Outcomes) -> MDP:

@@ -1,6 +1,6 @@
 """Counts of what followed each of some rows, or a model's probabilities in the same form."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -26,7 +26,9 @@ class Outcomes(NamedTuple):
         runs = run_starts(row, state, reward) if row.size else np.zeros(1, np.int64)  # type: ignore[arg-type]
         total = lengths(runs) if weight is None else row_sums(runs, weight[order])
         first = np.searchsorted(row[runs[:-1]], np.arange(rows + 1))
-        return cls(first, state[runs[:-1]].astype(np.int64), reward[runs[:-1]], total * 1.0)
+        return cls(
+            first, state[runs[:-1]].astype(np.int64), reward[runs[:-1]], total.astype(np.float64)
+        )
 
     @classmethod
     def none(cls, rows: int) -> Self:
@@ -43,8 +45,8 @@ class Outcomes(NamedTuple):
         return row_sums(self.first, self.weight)
 
     def plus(self, other: Self) -> Self:
-        entries = zip((self.row, *self[1:]), (other.row, *other[1:]), strict=True)
-        return self.tally(self.first.size - 1, *map(np.concatenate, entries))
+        entries: Any = zip((self.row, *self[1:]), (other.row, *other[1:]), strict=True)
+        return self.tally(self.first.size - 1, *[np.concatenate(e) for e in entries])
 
     def taken(self, rows: Ints) -> Self:
         """These rows in turn, and an empty one for each -1."""

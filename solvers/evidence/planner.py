@@ -55,13 +55,17 @@ class Planner:
         self.row, shape = np.maximum(knowledge.cell_row, 0), knowledge.row.shape
         self._open = knowledge.cell_row >= 0
         self.cost, self._tests, self._turn = np.zeros(self.row.size), list[_Test](), 0
-        blank = Plan((knowledge.row >= 0).argmax(axis=2), self._open * 1.0, 1.0, np.zeros(shape))
+        blank = Plan(
+            (knowledge.row >= 0).argmax(axis=2), self._open.astype(np.float64), 1.0, np.zeros(shape)
+        )
         told = knowledge.given(estimate or model)
         best = Check(told, blank, delta).gap(model)[1][0]
         q = best.q[:-1].reshape(shape)
         self._gaps = np.where(q > -math.inf, best.value[:-1, :-1, None] - q, 0.0)
         self._plan = blank._replace(policy=q.argmax(axis=2))
-        self.spread = float(np.ptp(best.value) + self._gaps.max()) or 1.0  # of the values
+        stages = zip(best.value, knowledge.possible, strict=True)
+        self.spread = max(float(np.ptp(v[allowed])) for v, allowed in stages if allowed.any())
+        self._least_theta = 0.0
 
     def parts(self) -> Floats:
         """By cell, its share of its row's samples."""
@@ -92,7 +96,9 @@ class Planner:
         soft /= soft.sum(axis=2, keepdims=True)
         self._add(plan, upper, leaving * np.append(soft, 0.0), gradient)
         self._add(plan, loss, leaving * check.chosen, gradient)
-        self.theta = self._balanced(plan.theta, gradient.penalty.sum(), rate)
+        self.theta = max(
+            self._balanced(plan.theta, gradient.penalty.sum(), rate), self._least_theta
+        )
         if not self._knowledge.sigma:
             self._turn += 1
             for test in self._tests[self._turn % _TEST_TURNS :: _TEST_TURNS]:
@@ -101,10 +107,11 @@ class Planner:
 
     def charge(self, gain: Floats, amount: Floats, rate: float) -> None:
         """Updates `cost`, from the gain at these samples by cell."""
-        self.cost += rate * (gain * amount**2 / max(gain @ amount, 1e-300) - self.cost)
+        self.cost += rate * (gain * amount**2 / max(float(gain @ amount), 1e-300) - self.cost)
 
     def add_test(self, stage: int, state: int, check: Check) -> None:
         """Unless it could gain little. `check` is `exact_check`. Add the later stages first."""
+        self._least_theta = 0.8 * self.theta  # tests fix the credit, whose price rises as θ falls
         low, high = 1e-3, float(self._knowledge.reach[stage, state])
         while high > 1.05 * low:  # the least w that passes, which lies between any w and its bound
             tried = math.sqrt(low * high)

@@ -45,7 +45,7 @@ class EpisodeScheduler:
         self._design = Design(mdp.network, floor=_LEAST_SHARE)
         theta = -1.8 * math.log(delta) / epsilon
         self._planner = Planner(knowledge, model, delta, theta, random, estimate)
-        each = theta * (self._planner.spread + theta * knowledge.sigma**2)
+        each = theta * (self._planner.spread + epsilon + theta * knowledge.sigma**2)
         self.episodes = min(max(3 * each * mdp.live_triples / mdp.horizon, 1.0), most)
         # With Gaussian rewards, every quota must fill.
         everywhere = math.sqrt(2 * math.log(20 * mdp.node_stage.size))
@@ -60,7 +60,7 @@ class EpisodeScheduler:
         shares = uniform_over(self._knowledge.row >= 0)
         shares.put(self._mdp.triple_cell, self._design.policy)
         sure = _sure_visits(self._model, shares, float(episodes), self._deviations)
-        plan = self._planner.plan(np.bincount(self._planner.row, sure))
+        plan = self._planner.plan(np.bincount(self._planner.row, sure).astype(np.float64))
         return Schedule(plan, shares, episodes)
 
     def without_episodes(self) -> Schedule | None:

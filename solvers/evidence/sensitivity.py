@@ -7,7 +7,7 @@ tail: the design must see such a rise before it gets there.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Gradient(NamedTuple):
     penalty: Floats  # the bound's derivative in log α
 
 
-def soft_weight(shortfall: Floats) -> Floats:
+def soft_weight(shortfall: Any) -> Any:
     """Of an entry that is this far below a maximum, in units of 1/θ."""
     return 1 / ((1 + shortfall) * (1 + shortfall) * (1 + shortfall))
 

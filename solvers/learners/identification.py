@@ -123,7 +123,7 @@ class Identification:
         progress.episodes, current.played = progress.episodes + episodes, current.played + episodes
         if current.attempt:
             cell = filled_cells(knowledge, plan.quota - current.samples.totals, row)
-            used = (entry[cell >= 0] for entry in (cell, next_state, reward))
+            used = cell[cell >= 0], next_state[cell >= 0], reward[cell >= 0]
             current.samples = current.samples.plus(Outcomes.tally(plan.quota.size, *used))
         if not looks:
             return

@@ -63,7 +63,8 @@ class PlanAndCheck(Algorithm):
             learner.state["statistic"] = min(core.progress.gap / self.settings.unit, HUGE)
             if core.done:
                 learner.begin(until=0)
-                yield Phase(_RULE, _Batch(*np.zeros((2, 0, 0, 0)), cell, next_state, cell))
+                none = np.zeros((0, 0, 0))
+                yield Phase(_RULE, _Batch(none, none, cell, next_state, cell))  # it only traces
                 return
             yield from core.plan()
             current = core.progress.round
