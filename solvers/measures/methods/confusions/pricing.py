@@ -17,7 +17,7 @@ _FAVOUR = 0.75  # the power of a confusion's weight in its odds of being varied
 _PATIENCE = 3  # rounds that find nothing, before whole MDPs are pushed to their extremes
 _SMALL_CHANGE = 0.1  # a divergence up to which shaping can improve a change at one node
 _FAR_COVERED = 5  # times over; such a confusion is not worth improving
-_MUTATION_WORK, _MOST_MUTATIONS = 3000, 30  # for one stationary confusion: entries, and steps
+_MUTATION_WORK, _MOST_MUTATIONS = 4000, 50  # for one stationary confusion: entries, and steps
 
 
 class Pricing:
@@ -89,7 +89,7 @@ class Pricing:
     def _mutated(self, fit: Fit | None) -> Fit | None:
         """A (1+1) evolution strategy on a stationary confusion, which shaping only approaches."""
         pool, model, random, step = self._pool, self._hypotheses.model, self._random, 0.3
-        if not (fit and self._hypotheses.pooled_counts and fit.cost * pool.episodes < 2):
+        if not (fit and self._hypotheses.pooled_counts and fit.cost * pool.episodes < _FAR_COVERED):
             return fit
         affordable = int(_MUTATION_WORK / model.pass_work(pool.visits.size))
         for _ in range(min(affordable, _MOST_MUTATIONS)):
@@ -101,7 +101,7 @@ class Pricing:
             if isinstance(self._rewards, RewardChooser) and random.random() < 0.5:
                 instance = self._rewards.mutated(instance, step / 2)
             else:
-                own += step * noise * (abs(own) + abs(own).mean(axis=1, keepdims=True))
+                own += step * noise * (abs(own) + abs(own).mean())
             other = self._fitter.scale(instance, pool.visits, shift, fit.balance, NEAR_MIX)
             step *= 0.93
             if other and other.cost < fit.cost:
