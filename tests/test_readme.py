@@ -27,3 +27,12 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_walkthrough_runs():
+    names = {}
+    text = (ROOT / "docs/walkthrough.md").read_text()
+    exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)
+    assert names["lower"] < names["upper"] < names["runs"].summary.mean
+    value = names["report"].optimal_value
+    assert value.lower <= names["result"]["optimal_value"].value <= value.upper

@@ -1,6 +1,7 @@
 """`plan_and_check` and `Identifier`, on environments that are played here, step by step."""
 
 import json
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from phistar import MDP, Identifier, InputError, simulate
 
 P = np.array([[[0.7, 0.3], [0.2, 0.8]], [[0.5, 0.5], [0.9, 0.1]]])
 R = np.array([[0.1, 0.0], [0.9, 0.6]])
+RECIPE = "identify_in_gymnasium.py"
 SIZES = {"states": 2, "actions": 2, "horizon": 3}
 
 
@@ -145,3 +147,17 @@ def test_an_episode_that_was_cut_short_has_not_ended(tmp_path):
         finder.record([(0, 0, 0.0, 1)], cut_short=cut_short)
         finder.save(tmp_path / "finder.json")
         assert json.loads((tmp_path / "finder.json").read_text())["counts"][1][0] == next_state
+
+
+def test_the_gymnasium_recipe_proves_a_good_policy():
+    recipe = runpy.run_path(str(Path(__file__).parents[2] / "examples/recipes" / RECIPE))
+    policy, rows, best = recipe["finder"].recommend(), recipe["env"].unwrapped.P, np.zeros(16)
+    own = best
+
+    def q(later, s, a):
+        return sum(p * (r + later[t] * (not ended)) for p, t, r, ended in rows[s][a])
+
+    for stage in reversed(range(recipe["HORIZON"])):
+        best = [max(q(best, s, a) for a in range(4)) for s in range(16)]
+        own = [q(own, s, policy[stage, s]) for s in range(16)]
+    assert best[0] - own[0] <= recipe["finder"].gap <= 0.1
