@@ -12,7 +12,7 @@ from importlib import import_module
 from phistar import __version__
 from phistar.app.cli.terminal import BAD_INPUT, FAILED, INTERRUPTED
 from phistar.app.errors import ServerError
-from phistar.app.render.text import printable
+from phistar.app.render.text import SPELT, printable
 from phistar.solvers.errors import InputError
 
 _COMMANDS = ("analyze", "verify", "simulate", "assess", "sweep", "catalog", "serve", "warmup")
@@ -29,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # not every console has φ and ε
+        sys.stdout.reconfigure(errors=SPELT)  # not every console has φ and ε
     args = _parser(words[0] if words and words[0] in _COMMANDS else None).parse_args(words)
     try:
         code: int = args.run(args)

@@ -20,6 +20,7 @@ LEADING = (
     *("coverage", "concentrability", "reward_free"),
     *("gap_visitation", "moca", "pedel", "principle"),
 )
+COMPARED = tuple(name for name in LEADING if not name.startswith("noisy"))  # in a default sweep
 _SEARCHED_DIGITS = 3  # another search, or other trials, would move such a bound by a few per cent
 _HOW_FOUND = {
     "proved": "Found by a search, so a better bound may exist",

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from phistar.app.render.heading import facts, heading
 from phistar.app.render.quantities import (
     LEADING,
-    LOWER_ORDER,
     bottlenecks_in_words,
     declared,
     discount_note,
@@ -19,6 +18,7 @@ from phistar.app.render.text import paragraph
 from phistar.app.schema.answer import Analysis, QuantityAnswer, Settings
 
 MORE = "--full, or full=True, shows the other quantities and the reasons."
+_TERM_DIGITS = 3
 # By quantity: its label, its symbol as plain text, and how to read its number.
 _WORDS = {
     "optimal_value": ("Best value", "V*", ""),
@@ -26,11 +26,7 @@ _WORDS = {
     "noisy_bpi_lower_bound": ("The same, with noisy rewards", "", ""),
     "coverage": ("Episodes to visit everything", "φ*", "in expectation"),
     "concentrability": ("Concentrability", "", "a ratio of visit probabilities"),
-    "reward_free": (
-        "Reward-free complexity",
-        "C(M,ε)",
-        "factors of log(1/δ) from here on, not episodes",
-    ),
+    "reward_free": ("Reward-free complexity", "C(M,ε)", "from here, factors of log(1/δ)"),
     "gap_visitation": ("Gap-visitation complexity", "", "MOCA's over H², so not compared"),
     "moca": ("MOCA", "", ""),
     "pedel": ("PEDEL", "", ""),
@@ -60,7 +56,7 @@ def headlines(
         quantity = held.get(name)
         if name.endswith("lower_bound"):
             if (upper := held.get(name.replace("lower", "upper"))) or quantity:
-                yield Headline(name, label, symbol, *_between(quantity, upper, digits))
+                yield Headline(name, label, symbol, *_between(name, quantity, upper, digits))
         elif quantity:
             detail = quantity.reason if quantity.status == "infinite" else ""
             if name == "coverage":
@@ -68,12 +64,8 @@ def headlines(
                 if places := bottlenecks_in_words(quantity, most=1):
                     detail = f"Bottleneck: {places}."
             term = quantity.lower_order
-            parts = (
-                words,
-                winners.get(name),
-                f"{LOWER_ORDER} {written(term, digits)}" if term else "",
-            )
-            words = "; ".join(filter(None, parts))
+            added = term and f"lower order {written(term, min(digits, _TERM_DIGITS))}"
+            words = "; ".join(filter(None, [words, winners.get(name), added]))
             yield Headline(name, label, symbol, written(quantity, digits), words, detail or "")
 
 
@@ -106,16 +98,18 @@ def table(result: Analysis, digits: int) -> Report:
 def to_text(short: Report) -> str:
     """Unlike a table, it aligns only the values, and puts each footnote under its row."""
     width = max((len(label.text) for label, _, _ in short.rows), default=0) + 2
-    lines = [*map(paragraph, [short.heading, *short.alerts])]
+    lines, above = [*map(paragraph, [short.heading.replace(" = ", "="), *short.alerts])], ""
     for label, value, words in short.rows:
-        said = value.text + f" ({words.text})" * bool(words.text)
+        repeats = words.text == above and words.notes  # as the two pairs of bounds do
+        said = value.text + f" ({'likewise' if repeats else words.text})" * bool(words.text)
+        above = words.text
         lines.append(paragraph(said, label.text.ljust(width), width))
         lines += [paragraph(detail, "  ") for detail in words.notes]
     return "\n".join([*lines, *map(paragraph, [*short.caveats, MORE])])
 
 
 def _between(
-    lower: QuantityAnswer | None, upper: QuantityAnswer | None, digits: int
+    name: str, lower: QuantityAnswer | None, upper: QuantityAnswer | None, digits: int
 ) -> tuple[str, str, str]:
     """The value, words and detail of two bounds, either of which may have no number."""
     low, high = (
@@ -131,6 +125,8 @@ def _between(
     else:
         value, words = "?", "no bound was found"
     assumes = next((bound.assumes for bound in (lower, upper) if bound and bound.assumes), None)
+    if low and high and name.startswith("noisy"):  # the upper bound needs it, and the lower holds
+        assumes = f"known transitions; {assumes}"
     return value, words, f"Assumes {assumes}." if assumes else ""
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from phistar.app.render import learner_table
 from phistar.app.render.heading import Facts, brief, facts, heading
 from phistar.app.render.quantities import (
-    LEADING,
+    COMPARED,
     LOWER_ORDER,
     caveats,
     declared,
@@ -245,7 +245,7 @@ def _quantity_columns(points: Sequence[SweepPoint], digits: int, full: bool) -> 
     for name in shown_names(units):
         found = [answer.get(name) for answer in answers]
         applies = any(quantity and quantity.status != "not_applicable" for quantity in found)
-        if short and not (name in LEADING and applies and not name.startswith("noisy")):
+        if short and not (name in COMPARED and applies):
             continue
         cells = [value_cell(quantity, digits) if quantity else Cell() for quantity in found]
         for row, answer in enumerate(answers if declared(name).rival else ()):

@@ -7,6 +7,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+SPELT = "phistar.spelt"  # the name of an encoding's error handler
 _NARROWEST = 30
 _SIGNS = {"−": "-", "≤": "<=", "≥": ">=", "∞": "inf", "√": "sqrt", "→": "->"}
 
@@ -20,14 +21,14 @@ def _spelt(error: UnicodeError) -> tuple[str, int]:
     return spelling or ascii(letter)[1:-1], error.start + 1
 
 
-codecs.register_error("phistar.spelt", _spelt)
+codecs.register_error(SPELT, _spelt)
 
 
 def printable(text: str) -> str:
     """What standard output's encoding lacks is spelt out, as epsilon for ε."""
     text = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    return text.encode(encoding, "phistar.spelt").decode(encoding)
+    return text.encode(encoding, SPELT).decode(encoding)
 
 
 def terminal_width() -> int:

@@ -46,6 +46,16 @@ def test_it_answers_the_questions_in_order_within_20_lines(river, monkeypatch):
     assert all(name in river.to_text(full=True) for name in river.quantities)
 
 
+def test_it_fits_20_lines_of_80_columns_with_both_upper_bounds(river, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = str(river).splitlines()
+    assert len(lines) <= 20
+    assert max(map(len, lines)) <= 80
+    noisy = next(line for line in headlines(river.quantities, 4) if "noisy" in line.name)
+    assert float(noisy.value.split(" to ")[1]) >= river["noisy_bpi_upper_bound"].value
+    assert noisy.detail.startswith("Assumes known transitions; Gaussian rewards")
+
+
 def test_its_numbers_are_short_and_hold_the_true_ones(river):
     for line in headlines(river.quantities, 4):
         quantity, shown = river[line.name], re.findall(r"\d[\d.]*(?:e[+-]\d+)?", line.value)

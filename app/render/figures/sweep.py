@@ -29,7 +29,7 @@ from phistar.app.render.figures.style import (
 from phistar.app.render.figures.words import add_legend, add_notes, distinct, label_of, literal
 from phistar.app.render.heading import heading
 from phistar.app.render.quantities import (
-    LEADING,
+    COMPARED,
     counts_episodes,
     declared,
     how_found,
@@ -73,7 +73,7 @@ def draw_sweep(sweep: Sweep) -> Figure:
     }
     shown = ({n: q for n, q in quantities_of(p).items() if n in drawn} for p in sweep.points)
     top = [f"{heading(sweep_report.shared_facts(sweep))}.", *sweep_report.alerts(sweep)]
-    add_notes(figure, [*top, *point_notes(said), *how_found(shown), *notes])
+    add_notes(figure, [*top, *notes, *how_found(shown), *point_notes(said)])
     return figure
 
 
@@ -133,7 +133,7 @@ def _is_drawn(name: str, asked: dict[str, QuantityAnswer], field: str, simulated
     if simulated:
         return counts_episodes(asked[name])
     varies = field != "epsilon" or field in declared(name).depends_on
-    return not is_default(asked) or (name in LEADING and varies)
+    return not is_default(asked) or (name in COMPARED and varies)
 
 
 def _readings(
