@@ -15,21 +15,11 @@ from phistar.solvers.inputs.words import quote, unknown
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.table import Table
 
-CATALOG: dict[str, Entry] = {
-    "double_chain": chains.DOUBLE_CHAIN,
-    "river_swim": chains.RIVER_SWIM,
-    "combination_lock": chains.COMBINATION_LOCK,
-    "deep_sea": grids.DEEP_SEA,
-    "gridworld": grids.GRIDWORLD,
-    "four_rooms": grids.FOUR_ROOMS,
-    "frozen_lake": grids.FROZEN_LAKE,
-    "garnet": drawn.GARNET,
-    "bandit": drawn.BANDIT,
-    "contextual_bandit": drawn.CONTEXTUAL_BANDIT,
-    "ergodic": drawn.ERGODIC,
-    "tree": constructions.TREE,
-    "moca_vs_principle": constructions.MOCA_VS_PRINCIPLE,
-    "minimax_hard": constructions.MINIMAX_HARD,
+CATALOG = {
+    name: entry
+    for module in (chains, grids, drawn, constructions)
+    for name, entry in vars(module).items()
+    if isinstance(entry, Entry)
 }
 
 
@@ -66,8 +56,6 @@ def catalog_table(
         if key not in entry.parameters:
             raise InputError(unknown(f"{name} parameter", key, entry.parameters))
         values[key] = entry.parameters[key].read(value, f"{name}'s {key}")
-    builder = Builder(
-        name, entry.horizon(values) if horizon is None else horizon, limits, time_limit
-    )
+    builder = Builder(name, horizon or entry.horizon(values), limits, time_limit)
     plain = {key: np.asarray(value).tolist() for key, value in values.items()}
     return entry.build(builder, **values)._replace(catalog=name, parameters=plain)

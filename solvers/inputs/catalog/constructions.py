@@ -3,7 +3,7 @@
 import numpy as np
 
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.catalog.entry import AL_MARJANI, Builder, Entry
+from phistar.solvers.inputs.catalog.entry import AL_MARJANI, Builder, family
 from phistar.solvers.inputs.catalog.parameters import SEED, Parameter, count
 from phistar.solvers.mdp.table import ENDS, Table
 from phistar.solvers.numerics.arrays import Ints
@@ -18,7 +18,16 @@ def _children(nodes: int, actions: int) -> Ints:
     return np.arange(1, nodes * actions + 1).reshape(nodes, actions)
 
 
-def _tree(builder: Builder, depth: int, actions: int, seed: int) -> Table:
+@family(
+    "A deterministic tree, in which each action leads to a child of its own and the last one pays "
+    "a random reward. Covering it takes one episode for each path.",
+    f"{AL_MARJANI}, section 2, after Tirinzoni, Al-Marjani and Kaufmann, NeurIPS 2022",
+    horizon=lambda given: int(given["depth"]),
+    depth=Parameter("integer", 4, "number of decisions", 1, 30),
+    actions=count(3, "children of each node", 2),
+    seed=SEED,
+)
+def tree(builder: Builder, depth: int, actions: int, seed: int) -> Table:
     states = _tree_size(actions, depth)
     builder.check_size(states, actions, 1)
     child = _children(states, actions)
@@ -27,7 +36,16 @@ def _tree(builder: Builder, depth: int, actions: int, seed: int) -> Table:
     return builder.table(np.where(last, ENDS, child)[..., None], 1, reward)
 
 
-def _moca_vs_principle(builder: Builder, states: int, actions: int, gap: float) -> Table:
+@family(
+    "The first action pays gap and enters a part with log₂ S states and log₂ A actions; the second "
+    "enters the large, unrewarded rest. MOCA explores all of that, and PRINCIPLE rules it out.",
+    f"{AL_MARJANI}, Lemma 50",
+    horizon=lambda _: 8,
+    states=count(64, "number of states, S", 4),
+    actions=count(4, "number of actions, A", 2),
+    gap=Parameter("number", 1, "reward of the first action, Δ", 0, 1),
+)
+def moca_vs_principle(builder: Builder, states: int, actions: int, gap: float) -> Table:
     builder.check_size(states, actions, 1)
     few_states, few_actions = (states - 1).bit_length(), (actions - 1).bit_length()
     first_large = 1 + few_states
@@ -43,7 +61,21 @@ def _moca_vs_principle(builder: Builder, states: int, actions: int, gap: float) 
     return builder.table(next_state[..., None], 1, reward, available=available)
 
 
-def _minimax_hard(
+@family(
+    "Wait, descend a tree, and fall from a leaf into a good or a bad state, each with probability "
+    "1/2. One action, in one leaf, at one stage, is slightly better.",
+    "Domingues, Ménard, Kaufmann and Valko, Episodic Reinforcement Learning in Finite MDPs: "
+    "Minimax Lower Bounds Revisited, ALT 2021, section 3.1",
+    horizon=lambda given: 3 * max(int(given["depth"]), given["wait"] or 0),
+    depth=Parameter("integer", 3, "levels of the tree, d", 2, 30),
+    actions=count(2, "number of actions, A", 2),
+    advantage=Parameter("number", 0.1, "what the better action adds to 1/2, ε′", 0, 0.5),
+    wait=count(None, "most stages in the waiting state; a third of the horizon if unset"),
+    stage=count(None, "stage of the better action; the latest possible if unset", 0),
+    leaf=count(0, "leaf of the better action", 0),
+    action=count(0, "the better action", 0),
+)
+def minimax_hard(
     builder: Builder,
     depth: int,
     actions: int,
@@ -83,48 +115,3 @@ def _minimax_hard(
     reward = np.zeros(next_state.shape[:-1])
     reward[first_paid:, good] = 1
     return builder.table(next_state, probability, reward)
-
-
-TREE = Entry(
-    "A deterministic tree, in which each action leads to a child of its own and the last one pays "
-    "a random reward. Covering it takes one episode for each path.",
-    f"{AL_MARJANI}, section 2, after Tirinzoni, Al-Marjani and Kaufmann, NeurIPS 2022",
-    {
-        "depth": Parameter("integer", 4, "number of decisions", 1, 30),
-        "actions": count(3, "children of each node", 2),
-        "seed": SEED,
-    },
-    lambda given: int(given["depth"]),
-    _tree,
-)
-
-MOCA_VS_PRINCIPLE = Entry(
-    "The first action pays gap and enters a part with log₂ S states and log₂ A actions; the second "
-    "enters the large, unrewarded rest. MOCA explores all of that, and PRINCIPLE rules it out.",
-    f"{AL_MARJANI}, Lemma 50",
-    {
-        "states": count(64, "number of states, S", 4),
-        "actions": count(4, "number of actions, A", 2),
-        "gap": Parameter("number", 1, "reward of the first action, Δ", 0, 1),
-    },
-    lambda _: 8,
-    _moca_vs_principle,
-)
-
-MINIMAX_HARD = Entry(
-    "Wait, descend a tree, and fall from a leaf into a good or a bad state, each with probability "
-    "1/2. One action, in one leaf, at one stage, is slightly better.",
-    "Domingues, Ménard, Kaufmann and Valko, Episodic Reinforcement Learning in Finite MDPs: "
-    "Minimax Lower Bounds Revisited, ALT 2021, section 3.1",
-    {
-        "depth": Parameter("integer", 3, "levels of the tree, d", 2, 30),
-        "actions": count(2, "number of actions, A", 2),
-        "advantage": Parameter("number", 0.1, "what the better action adds to 1/2, ε′", 0, 0.5),
-        "wait": count(None, "most stages in the waiting state; a third of the horizon if unset"),
-        "stage": count(None, "stage of the better action; the latest possible if unset", 0),
-        "leaf": count(0, "leaf of the better action", 0),
-        "action": count(0, "the better action", 0),
-    },
-    lambda given: 3 * max(int(given["depth"]), given["wait"] or 0),
-    _minimax_hard,
-)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,13 @@ class Entry:
     @property
     def defaults(self) -> dict[str, Any]:
         return {name: parameter.default for name, parameter in self.parameters.items()}
+
+
+def family(
+    description: str, source: str, horizon: Callable[..., int], **parameters: Parameter
+) -> Callable[[Callable[..., Table]], Entry]:
+    """Declares the function below it as the catalogue's entry of that name."""
+    return partial(Entry, description, source, parameters, horizon)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.catalog.entry import KAUFMANN, Builder, Entry
+from phistar.solvers.inputs.catalog.entry import KAUFMANN, Builder, family
 from phistar.solvers.inputs.catalog.parameters import SEED, Parameter, count, probability
 from phistar.solvers.mdp.table import ENDS, Table
 from phistar.solvers.numerics.arrays import Floats
@@ -18,6 +18,7 @@ Map = str | Sequence[str]
 _LEGEND = "S start, G goal, H hole, # wall, and . or F floor"
 _DIRECTIONS = ("left", "down", "right", "up")  # Gymnasium's order
 _OPEN_GRID_SIZE = 5
+_SLIP = "probability of moving in one of the three other directions"
 
 _LAKES = {
     "4x4": ("SFFF", "FHFH", "FFFH", "HFFG"),
@@ -101,38 +102,22 @@ def _slipping(slip: float) -> Floats:
     return np.where(np.eye(4, dtype=bool), 1 - slip, slip / 3)
 
 
-def _gridworld(
-    builder: Builder, size: int | None, map: Map | None, slip: float, goal_ends: bool
-) -> Table:
-    if map is None:
-        size = size or _OPEN_GRID_SIZE
-        builder.check_size(size * size, 4, 4)
-        map = ["S".ljust(size, "."), *["." * size] * (size - 2), "G".rjust(size, ".")]
-    elif size is not None:
-        raise InputError("Give gridworld either size, for an open grid, or a map, not both.")
-    return _walk(builder, _read_map(builder, map), _slipping(slip), goal_ends)
-
-
 def _grid_horizon(given: Mapping[str, Any]) -> int:
     rows = _rows(given["map"] or ())
     return len(rows) + len(rows[0]) if rows else 2 * (given["size"] or _OPEN_GRID_SIZE)
 
 
-def _four_rooms(builder: Builder, slip: float) -> Table:
-    return _walk(builder, _read_map(builder, _ROOMS), _slipping(slip), goal_ends=True)
-
-
-def _frozen_lake(builder: Builder, map: Map, is_slippery: bool) -> Table:
-    if isinstance(map, str) and map[:1].isdigit():
-        if map not in _LAKES:
-            raise InputError(f"frozen_lake's map is {', '.join(_LAKES)}, or rows of your own.")
-        map = _LAKES[map]
-    rows = _read_map(builder, map)
-    all_but_back = (1 - np.roll(np.eye(4), 2, axis=1)) / 3
-    return _walk(builder, rows, all_but_back if is_slippery else np.eye(4), goal_ends=True)
-
-
-def _deep_sea(builder: Builder, size: int, windy: bool, move_cost: float, seed: int) -> Table:
+@family(
+    "A diver sinks one row a step and moves left or right; which action does which varies by "
+    "cell. Going right costs a little, and only going right every time finds the treasure.",
+    "Osband et al., bsuite's deep_sea",
+    horizon=lambda given: int(given["size"]),
+    size=count(10, "number of rows and columns", 2),
+    windy=Parameter("boolean", False, "moving right fails with probability 1/size"),
+    move_cost=Parameter("number", 0.01, "cost of going right all the way", 0, 1),
+    seed=SEED,
+)
+def deep_sea(builder: Builder, size: int, windy: bool, move_cost: float, seed: int) -> Table:
     builder.check_size(size * (size + 1) // 2, 2, 2)
     row, column = (index[:, None] for index in np.tril_indices(size))
     goes_right = np.random.default_rng(seed).integers(2, size=row.shape) == [0, 1]
@@ -151,53 +136,52 @@ def _deep_sea(builder: Builder, size: int, windy: bool, move_cost: float, seed: 
     )
 
 
-_SLIP = "probability of moving in one of the three other directions"
-
-GRIDWORLD = Entry(
+@family(
     "A walk on your map, or on an open grid from one corner to a goal in the opposite one. Each "
     "action in a goal pays 1, and a hole ends the episode.",
     f"{KAUFMANN}, appendix A",
-    {
-        "size": count(None, f"side of the open grid; {_OPEN_GRID_SIZE} if there is no map", 2),
-        "map": Parameter("map", None, _LEGEND),
-        "slip": probability(0.05, _SLIP),
-        "goal_ends": Parameter("boolean", False, "entering a goal pays 1 and ends the episode"),
-    },
-    _grid_horizon,
-    _gridworld,
+    horizon=_grid_horizon,
+    size=count(None, f"side of the open grid; {_OPEN_GRID_SIZE} if there is no map", 2),
+    map=Parameter("map", None, _LEGEND),
+    slip=probability(0.05, _SLIP),
+    goal_ends=Parameter("boolean", False, "entering a goal pays 1 and ends the episode"),
 )
+def gridworld(
+    builder: Builder, size: int | None, map: Map | None, slip: float, goal_ends: bool
+) -> Table:
+    if map is None:
+        size = size or _OPEN_GRID_SIZE
+        builder.check_size(size * size, 4, 4)
+        map = ["S".ljust(size, "."), *["." * size] * (size - 2), "G".rjust(size, ".")]
+    elif size is not None:
+        raise InputError("Give gridworld either size, for an open grid, or a map, not both.")
+    return _walk(builder, _read_map(builder, map), _slipping(slip), goal_ends)
 
-FOUR_ROOMS = Entry(
+
+@family(
     "Four rooms joined by hallways, 104 cells in all. The walk starts in the north-west corner, "
     "and reaching the east hallway pays 1 and ends it.",
     "Sutton, Precup and Singh, Between MDPs and semi-MDPs, Artificial Intelligence 112, 1999",
-    {"slip": probability(1 / 3, _SLIP)},
-    lambda _: 20,
-    _four_rooms,
+    horizon=lambda _: 20,
+    slip=probability(1 / 3, _SLIP),
 )
+def four_rooms(builder: Builder, slip: float) -> Table:
+    return _walk(builder, _read_map(builder, _ROOMS), _slipping(slip), goal_ends=True)
 
-FROZEN_LAKE = Entry(
+
+@family(
     "On ice, a move goes as meant or to either side, each with probability 1/3. A hole ends the "
     "episode; so does the goal, which pays 1.",
     "Gymnasium, FrozenLake-v1",
-    {
-        "map": Parameter("map", "4x4", f"4x4, 8x8, or your own: {_LEGEND}"),
-        "is_slippery": Parameter("boolean", True, "if false, every move goes as meant"),
-    },
-    lambda _: 20,
-    _frozen_lake,
+    horizon=lambda _: 20,
+    map=Parameter("map", "4x4", f"4x4, 8x8, or your own: {_LEGEND}"),
+    is_slippery=Parameter("boolean", True, "if false, every move goes as meant"),
 )
-
-DEEP_SEA = Entry(
-    "A diver sinks one row a step and moves left or right; which action does which varies by "
-    "cell. Going right costs a little, and only going right every time finds the treasure.",
-    "Osband et al., bsuite's deep_sea",
-    {
-        "size": count(10, "number of rows and columns", 2),
-        "windy": Parameter("boolean", False, "moving right fails with probability 1/size"),
-        "move_cost": Parameter("number", 0.01, "cost of going right all the way", 0, 1),
-        "seed": SEED,
-    },
-    lambda given: int(given["size"]),
-    _deep_sea,
-)
+def frozen_lake(builder: Builder, map: Map, is_slippery: bool) -> Table:
+    if isinstance(map, str) and map[:1].isdigit():
+        if map not in _LAKES:
+            raise InputError(f"frozen_lake's map is {', '.join(_LAKES)}, or rows of your own.")
+        map = _LAKES[map]
+    rows = _read_map(builder, map)
+    all_but_back = (1 - np.roll(np.eye(4), 2, axis=1)) / 3
+    return _walk(builder, rows, all_but_back if is_slippery else np.eye(4), goal_ends=True)

@@ -45,40 +45,24 @@ class Parameter:
             value = unboxed(value)
         if is_null(value):
             return self.default
-        if not self._accepts(value):
-            raise InputError(f"{place} must be {self.allowed}, {self._fault(value)}.")
+        listed = self.kind in ("numbers", "map") and isinstance(value, list | tuple) and value
+        for item in listed or [value]:
+            if not self._accepts(item) or (self.kind == "numbers" and not listed):
+                found = f"{'but has' if listed else 'not'} {quote(item)}"
+                raise InputError(f"{place} must be {self.allowed}, {found}.")
         if self.kind == "numbers":  # an answer repeats them, and holds no integer past 64 bits
             return [float(item) if abs(item) >= 2**63 else item for item in value]
         return int(value) if self.kind == "integer" else value
 
-    def _fault(self, value: Any) -> str:
-        items = value if self.kind == "numbers" and isinstance(value, list | tuple) else ()
-        faults = (f"but has {quote(item)}" for item in items if not self._in_range(item))
-        return next(faults, f"not {quote(value)}")
-
-    def _accepts(self, value: Any) -> bool:
-        is_list = isinstance(value, list | tuple) and len(value) > 0
-        match self.kind:
-            case "integer":
-                return self._in_range(value) and value == int(value)
-            case "number":
-                return self._in_range(value)
-            case "numbers":
-                return is_list and all(map(self._in_range, value))
-            case "boolean":
-                return isinstance(value, bool)
-            case "choice":
-                return isinstance(value, str) and value in (self.choices or ())
-            case "map":
-                return all(isinstance(row, str) for row in (value if is_list else [value]))
-
-    def _in_range(self, value: Any) -> bool:
-        if isinstance(value, bool) or not isinstance(value, Real):
-            return False
+    def _accepts(self, item: Any) -> bool:
+        if self.kind in ("choice", "map"):
+            return isinstance(item, str) and (self.choices is None or item in self.choices)
+        if self.kind == "boolean" or isinstance(item, bool):
+            return self.kind == "boolean" and isinstance(item, bool)
         low = -math.inf if self.minimum is None else self.minimum
         high = math.inf if self.maximum is None else self.maximum
-        number: Any = value
-        return bool(abs(number) < 1e300 and low <= number <= high)
+        in_range = issubclass(type(item), Real) and abs(item) < 1e300 and low <= item <= high
+        return bool(in_range and (self.kind != "integer" or item == int(item)))
 
 
 def count(default: int | None, description: str, minimum: int = 1) -> Parameter:
