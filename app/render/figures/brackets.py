@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from phistar.app.render.figures.curves import Reading, Series, draw_dots
 from phistar.app.render.figures.notes import about_any_of, left_out, quantity_notes
-from phistar.app.render.figures.style import log_axis, look_of, new_figure
+from phistar.app.render.figures.style import log_axis, look_of, name_rows, stacked
 from phistar.app.render.figures.words import add_notes, label_of, literal, typeset
 from phistar.app.render.heading import facts, heading
 from phistar.app.render.quantities import (
@@ -24,7 +25,7 @@ from phistar.app.schema.answer import Analysis, QuantityAnswer
 from phistar.solvers.errors import InputError
 from phistar.solvers.measures.registry import QUANTITIES
 
-ROW_HEIGHT, AXIS_HEIGHT = 0.25, 0.5  # inches
+_ROW_HEIGHT = 0.28  # inches
 CAPTION_DIGITS = 3
 
 
@@ -38,9 +39,7 @@ def draw_bounds(analysis: Analysis) -> Figure:
             panels.setdefault(short_unit(asked[name].unit), {})[name] = asked[name]
     if not panels:
         raise InputError("The answer has no number to draw. Add some to quantities.")
-    rows = [len(panel) for panel in panels.values()]
-    figure = new_figure(ROW_HEIGHT * sum(rows) + AXIS_HEIGHT * len(rows))
-    column = figure.subplots(len(rows), squeeze=False, height_ratios=rows)[:, 0]
+    figure, column = stacked([_ROW_HEIGHT * len(panel) for panel in panels.values()])
     for axes, (unit, panel) in zip(column, panels.items(), strict=True):
         draw_rows(axes, {name: panel[name] for name in sorted(panel, key=_height_in_its_chain)})
         axes.set_xlabel(literal(unit), loc="right")
@@ -49,15 +48,10 @@ def draw_bounds(analysis: Analysis) -> Figure:
         for name in chosen
         if (term := asked[name].lower_order)
     )
-    notes = [
-        *cut_short(analysis),
-        *terms,
-        *how_found(panels.values()),
-        *quantity_notes(asked, chosen),
-    ]
-    notes += about_any_of(chosen, asked, warnings_of(analysis))
-    others = left_out([name for name in asked if name not in chosen])
-    add_notes(figure, [f"{heading(facts(analysis))}.", *notes, *others])
+    notes = [f"{heading(facts(analysis))}.", *cut_short(analysis), *terms]
+    notes += left_out([name for name in asked if name not in chosen])
+    notes += how_found(panels.values()) + quantity_notes(asked, chosen)
+    add_notes(figure, notes + about_any_of(chosen, asked, warnings_of(analysis)))
     return figure
 
 
@@ -71,24 +65,14 @@ def draw_rows(
     labels = [*filter(None, [first_label]), *map(label_of, brackets)]
     ends = [end for bracket in brackets.values() for end in (bracket.lower, bracket.upper)]
     left, right = log_axis(axes.xaxis, [*ends, *first_numbers], margins=(0.12, 0.12), most_ticks=4)
-    axes.set_ylim(len(labels) - 0.5, -0.7)
-    axes.set_yticks(range(len(labels)), labels)
-    axes.tick_params(axis="y", length=0)
-    axes.spines["left"].set_visible(False)
-    axes.grid(axis="y")
+    name_rows(axes, labels)
+    axes.set_ylim(top=-0.7)
     for row, (name, bracket) in enumerate(brackets.items(), len(labels) - len(brackets)):
-        look = look_of(name)
-        if bracket.value is not None:
-            low = high = max(bracket.value, left)
-        else:
-            low = right if bracket.status == "infinite" else max(bracket.lower or 0, left)
-            high = right if bracket.upper is None else max(bracket.upper, left)
-            axes.plot([low, high], [row, row], color=look["color"], linewidth=1.6)
-        for end in {low, high}:
-            marker = {left: "<", right: ">"}.get(end, look["marker"] if low == high else "|")
-            size = 6 if marker == "|" else 4.5
-            axes.plot(end, row, marker=marker, markersize=size, color=look["color"], clip_on=False)
-        write_over(axes, typeset(written(bracket, CAPTION_DIGITS)), low**0.5 * high**0.5, row)
+        reading = Reading.of(bracket)
+        draw_dots(axes, [Series(name, look_of(name), [(row, reading)])], (left, right))
+        upper = right if reading.upper is None else reading.upper
+        middle = np.sqrt(np.clip([reading.lower or 0, upper], left, right)).prod()
+        write_over(axes, typeset(written(bracket, CAPTION_DIGITS)), middle, row)
 
 
 def write_over(axes: Axes, text: str, x: float, row: float) -> None:

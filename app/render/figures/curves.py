@@ -11,6 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 
 from phistar.app.render.figures.style import log_axis
+from phistar.app.schema.answer import QuantityAnswer, Term
 
 _DODGE = 0.66  # of a name's row, over which its series are spread
 
@@ -25,6 +26,11 @@ class Reading(NamedTuple):
     @classmethod
     def exactly(cls, value: float) -> "Reading":
         return cls(value, value, value)
+
+    @classmethod
+    def of(cls, entry: QuantityAnswer | Term) -> "Reading":
+        value = math.inf if getattr(entry, "status", "") == "infinite" else entry.value
+        return cls(entry.lower, None, entry.upper) if value is None else cls.exactly(value)
 
 
 @dataclass
@@ -72,13 +78,8 @@ def draw_lines(axes: Axes, series: Sequence[Series], ends: tuple[float, float]) 
             axes.plot(at[which], middle[which], **look)
 
 
-def draw_dots(axes: Axes, series: Sequence[Series], ends: tuple[float, float], rows: int) -> None:
-    """Position n is the n-th row from the top. No line joins the rows, as they have no order."""
-    axes.grid(axis="x")
-    axes.set_ylim(rows - 0.5, -0.5)
-    axes.tick_params(axis="y", length=0)
-    for row in range(0, rows, 2):
-        axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
+def draw_dots(axes: Axes, series: Sequence[Series], ends: tuple[float, float]) -> None:
+    """Positions are rows. No line joins them, as they have no order."""
     for number, one in enumerate(series):
         at, low, middle, high = _numbers(one, ends)
         at = at + _DODGE * ((number + 0.5) / len(series) - 0.5)

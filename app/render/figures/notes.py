@@ -39,7 +39,7 @@ def point_notes(said: Mapping[str, Sequence[str]]) -> Iterator[str]:
         yield note if len(points) == len(said) else f"({which}) {note}"
 
 
-def left_out(names: Collection[str], why: str = "") -> list[str]:
+def left_out(names: Collection[str]) -> list[str]:
     listed = "; ".join(declared(name).label for name in names)
     which = listed if len(names) <= _MOST_NAMED else f"{len(names)} more quantities"
-    return [f"Not drawn{why}, but in the table: {which}."] * bool(names)
+    return [f"Not drawn, but in the table: {which}."] * bool(names)

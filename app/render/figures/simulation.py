@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from phistar.app.render.figures.brackets import AXIS_HEIGHT, draw_rows, write_over
+from phistar.app.render.figures.brackets import draw_rows, write_over
 from phistar.app.render.figures.curves import Reading, Series, draw_lines, legend_of, scale
 from phistar.app.render.figures.notes import left_out, quantity_notes
-from phistar.app.render.figures.style import GREY, MEASURED, log_axis, new_figure
+from phistar.app.render.figures.style import GREY, MEASURED, log_axis, stacked
 from phistar.app.render.figures.words import add_legend, add_notes, distinct, typeset
 from phistar.app.render.heading import facts, heading
 from phistar.app.render.quantities import counts_episodes, how_found, warnings_of
@@ -22,7 +22,7 @@ from phistar.solvers.learners.registry import ALGORITHMS
 
 ERRORS = {"error": "mean true error", "value_error": r"mean $|\hat V^\star - V^\star|$"}
 _MOST_BOUNDS = 12
-_ROW_HEIGHT, _CURVES_HEIGHT = 0.34, 1.7  # inches
+_ROW_HEIGHT, _CURVES_HEIGHT = 0.34, 1.2  # inches
 
 
 def draw_simulation(simulation: Simulation) -> Figure:
@@ -39,18 +39,16 @@ def draw_simulation(simulation: Simulation) -> Figure:
         if (not stops or simulation.summary.checkpoints)
         and (readings := [*error_readings(simulation, kind)])
     ]
-    heights = [_ROW_HEIGHT * (len(bounds) + 1) + AXIS_HEIGHT] * stops
-    heights += [_CURVES_HEIGHT] * (bool(errors) or not stops)
-    figure = new_figure(sum(heights))
-    panels = figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
+    heights = [_ROW_HEIGHT * (len(bounds) + 1)] * stops
+    figure, panels = stacked(heights + [_CURVES_HEIGHT] * (bool(errors) or not stops))
     keys = _draw_stopping_times(panels[0], simulation, bounds) if stops else []
     if errors:
         draw_errors(panels[-1], errors, "error")
     add_legend(figure, keys + legend_of(errors))
-    notes = [f"{heading(facts(simulation))}.", *quantity_notes(simulation.bounds, names)]
+    notes = [f"{heading(facts(simulation))}.", *warnings_of(simulation)]
     notes += [f"The true error is the {simulation.error_name}."] * bool(errors)
-    others = left_out([name for name in simulation.bounds if name not in names])
-    add_notes(figure, [*notes, *how_found([bounds]), *warnings_of(simulation), *others])
+    notes += left_out([name for name in simulation.bounds if name not in names])
+    add_notes(figure, notes + how_found([bounds]) + quantity_notes(simulation.bounds, names))
     return figure
 
 

@@ -2,12 +2,12 @@
 
 import io
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 import matplotlib.style
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullFormatter
@@ -17,7 +17,7 @@ from phistar.app.render.quantities import LEADING, declared
 from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.numerics.digits import show
 
-COLUMN_WIDTH, PAGE_WIDTH = 3.25, 6.75  # inches
+COLUMN_WIDTH, PAGE_WIDTH, _AXIS_HEIGHT = 3.25, 6.75, 0.5  # inches
 # Okabe and Ito's colours. Marker and line differ too, so a grey print loses nothing.
 BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#555555"
 SERIES: list[dict[str, Any]] = [
@@ -83,14 +83,26 @@ def new_figure(height: float, width: float = COLUMN_WIDTH) -> Figure:
     return _PaperFigure(figsize=(width, height), layout="constrained")
 
 
+def stacked(heights: Sequence[float]) -> tuple[Figure, Any]:
+    """A figure and its column of panels, whose frames have about these heights."""
+    figure = new_figure(sum(heights) + _AXIS_HEIGHT * len(heights))
+    return figure, figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
+
+
+def name_rows(axes: Axes, names: Sequence[str]) -> None:
+    """Position n becomes the n-th row from the top. Every other row is shaded."""
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(axis="x")
+    for row in range(0, len(names), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
+
+
 def render(figure: Figure, file_format: str) -> bytes:
     drawn = io.BytesIO()
     figure.savefig(drawn, format=file_format, metadata=_UNDATED.get(file_format))
     return drawn.getvalue()
-
-
-def save(figure: Figure, path: str | Path) -> None:
-    Path(path).write_bytes(render(figure, Path(path).suffix[1:].lower()))
 
 
 def look_of(name: str) -> dict[str, Any]:

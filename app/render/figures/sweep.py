@@ -1,6 +1,5 @@
 """A sweep: against one swept field, with a panel for each unit and each value of the others."""
 
-import math
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 from typing import Any
@@ -9,23 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from phistar.app.render import sweep_report
-from phistar.app.render.figures import curves
+from phistar.app.render.figures import curves, style
 from phistar.app.render.figures.curves import Reading, Series
 from phistar.app.render.figures.notes import left_out, point_notes, quantity_notes
-from phistar.app.render.figures.simulation import (
-    ERRORS,
-    draw_errors,
-    error_readings,
-)
-from phistar.app.render.figures.style import (
-    COLUMN_WIDTH,
-    MEASURED,
-    PAGE_WIDTH,
-    SERIES,
-    log_axis,
-    look_of,
-    new_figure,
-)
+from phistar.app.render.figures.simulation import ERRORS, draw_errors, error_readings
+from phistar.app.render.figures.style import MEASURED, SERIES
 from phistar.app.render.figures.words import add_legend, add_notes, distinct, label_of, literal
 from phistar.app.render.heading import heading
 from phistar.app.render.quantities import (
@@ -37,7 +24,7 @@ from phistar.app.render.quantities import (
     short_unit,
 )
 from phistar.app.render.sweep_report import SYMBOLS, field_name, quantities_of
-from phistar.app.schema.answer import QuantityAnswer, Term
+from phistar.app.schema.answer import QuantityAnswer
 from phistar.app.schema.simulate import Simulation
 from phistar.app.schema.sweep import Sweep, SweepPoint
 from phistar.solvers.errors import InputError
@@ -88,8 +75,8 @@ def _learning_curves(simulations: dict[str, Simulation]) -> Figure:
         for kind in ERRORS
     }
     kinds = [kind for kind in ERRORS if panels[kind]] or ["error"]
-    figure = new_figure(1.9 * len(kinds))
-    for axes, kind in zip(figure.subplots(len(kinds), squeeze=False)[:, 0], kinds, strict=True):
+    figure, column = style.stacked([1.4] * len(kinds))
+    for axes, kind in zip(column, kinds, strict=True):
         draw_errors(axes, panels[kind], ERRORS[kind])
     add_legend(figure, curves.legend_of(one for kind in kinds for one in panels[kind]))
     return figure
@@ -154,21 +141,11 @@ def _readings(
             yield _TRUE_ERROR, "error: mean to largest", MEASURED | {"color": "#777777"}, reading
     for name, quantity in quantities_of(point).items():
         if name in chosen and quantity.status != "not_applicable":
-            unit, look = short_unit(quantity.unit), look_of(name)
-            yield unit, label_of(name), look, _reading(quantity)
+            unit, look = short_unit(quantity.unit), style.look_of(name)
+            yield unit, label_of(name), look, Reading.of(quantity)
             if term := quantity.lower_order:
                 look = look | {"linestyle": ":", "alpha": 0.45}
-                yield unit, f"{declared(name).label}, lower order", look, _reading(term)
-
-
-def _reading(entry: QuantityAnswer | Term) -> Reading:
-    if getattr(entry, "status", "") == "infinite":
-        return Reading.exactly(math.inf)
-    return (
-        Reading(entry.lower, None, entry.upper)
-        if entry.value is None
-        else Reading.exactly(entry.value)
-    )
+                yield unit, f"{declared(name).label}, lower order", look, Reading.of(term)
 
 
 def _draw_panels(panels: _Panels, field: str, values: list[Any], names: list[str]) -> Figure:
@@ -185,7 +162,7 @@ def _draw_panels(panels: _Panels, field: str, values: list[Any], names: list[str
         heights = [max(height(*place) for place in row) for row in rows]
         if sum(heights) <= _TALLEST or across >= len(places):
             break
-    figure = new_figure(sum(heights), COLUMN_WIDTH if across == 1 else PAGE_WIDTH)
+    figure = style.new_figure(sum(heights), style.COLUMN_WIDTH if across == 1 else style.PAGE_WIDTH)
     cells = figure.add_gridspec(len(rows), across, height_ratios=[h - 0.4 for h in heights])
     keyed: list[Series] = []
     for number, (unit, title) in enumerate(places):
@@ -193,10 +170,8 @@ def _draw_panels(panels: _Panels, field: str, values: list[Any], names: list[str
         alike = [one for panel in panels[unit].values() for one in panel.values()]
         series = [*panels[unit][title].values()]
         if names:
-            curves.draw_dots(
-                axes, series, curves.scale(axes.xaxis, alike, most_ticks=3), len(names)
-            )
-            axes.set_yticks(range(len(names)), names)
+            curves.draw_dots(axes, series, curves.scale(axes.xaxis, alike, most_ticks=3))
+            style.name_rows(axes, names)
             axes.set_ylabel(_axis_label(field) * (field_name(field) != "MDP"))
             axes.set_xlabel(literal(unit), loc="right")  # so that it can run on under the names
         else:
@@ -217,7 +192,7 @@ def _draw_panels(panels: _Panels, field: str, values: list[Any], names: list[str
 
 def _number_axis(axes: Axes, field: str, values: list[float]) -> None:
     if min(values) > 0 and (field == "epsilon" or max(values) >= 10 * min(values)):
-        log_axis(axes.xaxis, values, margins=(0.04, 0.04))
+        style.log_axis(axes.xaxis, values, margins=(0.04, 0.04))
     elif all(type(value) is int for value in values):
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
 

@@ -16,12 +16,7 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from phistar.app.render.figures.notes import about_any_of
-from phistar.app.render.figures.style import (
-    COLUMN_WIDTH,
-    VERMILION,
-    log_axis,
-    new_figure,
-)
+from phistar.app.render.figures.style import COLUMN_WIDTH, VERMILION, log_axis, new_figure
 from phistar.app.render.figures.words import add_legend, add_notes, can_draw, distinct, typeset
 from phistar.app.render.heading import facts, heading
 from phistar.app.render.quantities import bottlenecks_of, written
