@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from phistar.app.render.heading import heading
-from phistar.app.render.table import Cell, Report, Row, Section
+from phistar.app.render.table import Report, Row, entry
 from phistar.app.schema import assess
 from phistar.solvers.numerics.digits import UP, show, show_bracket
 
@@ -44,7 +44,7 @@ def rows(result: assess.Assessment) -> list[dict[str, Any]]:
 def table(result: assess.Assessment, digits: int, full: bool) -> Report:
     few = min(digits, _ESTIMATE_DIGITS)
     held_back = [
-        _row(
+        entry(
             row_name(row),
             f"{row.share:.0%}",
             f"{row.count:,} samples" + (f", of about {row.needed:,} needed" if row.needed else ""),
@@ -56,35 +56,28 @@ def table(result: assess.Assessment, digits: int, full: bool) -> Report:
         "From the estimated model, with no guarantee": [*_estimated(result, few)],
         "Rows that hold the answer back (estimated share of the gap)": held_back,
     }
-    return Report(
-        (Cell("quantity"), Cell("value"), Cell()),
-        [Section(name, rows) for name, rows in sections.items() if rows],
-        heading=title(result),
-        caveats=[guarantee(result), *result.warnings],
-    )
-
-
-def _row(name: str, shown: str, note: str = "", reason: str | None = None) -> Row:
-    value = Cell(shown, is_number=shown[-1] in "0123456789]", notes=(reason,) if reason else ())
-    return Cell(name), value, Cell(note)
+    caveats = [guarantee(result), *result.warnings]
+    return Report.of_groups(sections, heading=title(result), caveats=caveats)
 
 
 def _proved(result: assess.Assessment, digits: int) -> Iterator[Row]:
     best = result.optimal_value
-    yield _row("optimal value", show_bracket(best.lower, best.upper, digits), "", best.reason)
+    yield entry("optimal value", show_bracket(best.lower, best.upper, digits), "", best.reason)
     for name, one in result.policies.items():
         how = "row sets" if one.replayed is None else f"replay of {one.replayed:,} episodes"
-        yield _row(f"value of {name}", show_bracket(one.lower, one.upper, digits), how, one.reason)
+        yield entry(f"value of {name}", show_bracket(one.lower, one.upper, digits), how, one.reason)
     verdict = "within ε: enough" if result.enough else "not yet within ε"
-    yield _row("recommended policy's gap", f"≤ {show(result.recommended.gap, UP, digits)}", verdict)
+    yield entry(
+        "recommended policy's gap", f"≤ {show(result.recommended.gap, UP, digits)}", verdict
+    )
 
 
 def _estimated(result: assess.Assessment, digits: int) -> Iterator[Row]:
     for name, one in result.policies.items():
-        yield _row(f"value of {name}", show(one.estimate, digits=digits))
+        yield entry(f"value of {name}", show(one.estimate, digits=digits))
         if one.concentrability is None:
-            yield _row(f"concentrability of {name}", "∞", "it meets a row that was never tried")
+            yield entry(f"concentrability of {name}", "∞", "it meets a row that was never tried")
         else:
-            yield _row(f"concentrability of {name}", show(one.concentrability, digits=digits))
+            yield entry(f"concentrability of {name}", show(one.concentrability, digits=digits))
     if result.next:
-        yield _row("more episodes for ε", str(result.next.episodes), "played with next.policy")
+        yield entry("more episodes for ε", str(result.next.episodes), "played with next.policy")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from phistar.app.render.table import Cell, Report, Section
+from phistar.app.render.table import Report
 from phistar.app.schema.answer import Analysis
 from phistar.solvers.errors import InputError
 from phistar.solvers.numerics.arrays import Floats
@@ -48,5 +48,4 @@ def rows(result: Analysis, name: str, stage: int | None = None) -> list[dict[str
 
 
 def table(found: list[dict[str, Any]], digits: int = DIGITS) -> Report:
-    body = [[Cell.of(row[column], digits) for column in _COLUMNS] for row in found]
-    return Report([*map(Cell.of, _COLUMNS)], [Section("", body)])
+    return Report.of(found, digits)

@@ -79,15 +79,14 @@ class Analysis(Tabular, answer.Analysis):
     def rows(self) -> list[dict[str, Any]]:
         """One flat dict for each quantity, as `pandas.DataFrame` takes them."""
         columns = ("status", "value", "lower", "upper", "kind", "unit", "reason")
-        rows = [
+        warned = {"warnings": " ".join(self.warnings)} if self.warnings else {}
+        return [
             {"quantity": name}
             | {column: getattr(quantity, column) for column in columns}
             | sweep_report.flat(quantity)
+            | warned
             for name, quantity in self.quantities.items()
         ]
-        return (
-            [row | {"warnings": " ".join(self.warnings)} for row in rows] if self.warnings else rows
-        )
 
     def _table(self, digits: int, full: bool) -> Report:
         whole = report.table(self, digits)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from phistar.app.render.heading import facts, heading
 from phistar.app.render.learner_table import binding_bound, mean_cell, ratio
 from phistar.app.render.quantities import how_found, name_cell, value_cell, warnings_of
-from phistar.app.render.table import Cell, Report, Row, Section
+from phistar.app.render.table import Cell, Report, Row, entry
 from phistar.app.schema.simulate import Simulation
 from phistar.solvers.numerics.digits import UP, show
 
@@ -22,9 +22,8 @@ def table(result: Simulation, digits: int) -> Report:
         kind = Cell(bound.kind.replace("_", " ") if "bound" in bound.kind else "")
         row = name_cell(name), value_cell(bound, digits), kind
         sections.setdefault(f"In theory ({bound.unit})", []).append(row)
-    return Report(
-        (Cell("quantity"), Cell("value"), Cell()),
-        [Section(title, rows) for title, rows in sections.items() if rows],
+    return Report.of_groups(
+        sections,
         heading=heading(facts(result)),
         alerts=["The time limit passed before every run had ended."] * result.ran_out_of_time,
         caveats=[*how_found([result.bounds]), *warnings_of(result)],
@@ -38,41 +37,33 @@ def progress_of(result: Simulation) -> tuple[str, int]:
     return line, len(result.runs) - len(going)
 
 
-def _number(name: str, shown: str, note: str) -> Row:
-    return Cell(name), Cell(shown, is_number=True), Cell(note)
-
-
-def _share(name: str, count: int, of: int, note: str = "") -> Row:
-    return Cell(name), Cell(f"{count:,} of {of:,}"), Cell(note)
-
-
 def _stopping(result: Simulation, digits: int) -> Iterator[Row]:
-    summary, goal = result.summary, result.statistic.threshold
+    summary, goal, runs = result.summary, result.statistic.threshold, f"{result.summary.runs:,}"
     if goal is None:
         budget = f"{result.max_episodes:,} episodes, which is no stopping time"
-        yield _share("runs that spent the budget", summary.budget_spent, summary.runs, budget)
+        yield entry("runs that spent the budget", f"{summary.budget_spent:,} of {runs}", budget)
         return
-    yield _share("runs that stopped", summary.stopped, summary.runs)
+    yield entry("runs that stopped", f"{summary.stopped:,} of {runs}")
     if summary.mean_at_least is not None:
         yield Cell("mean stopping time"), mean_cell(result, digits), Cell("episodes")
     if times := ratio(result, summary.mean):
         shown = show(times, digits=min(digits, _ERROR_DIGITS))
-        yield _number("ratio to the lower bound", shown, f"mean over {binding_bound(result)}")
+        yield entry("ratio to the lower bound", shown, f"mean over {binding_bound(result)}")
     for level, episodes in summary.quantiles.items():
         if episodes is not None:
-            yield _number(f"{float(level):.0%} had stopped by", str(episodes), "episodes")
+            yield entry(f"{float(level):.0%} had stopped by", str(episodes), "episodes")
     left = [run.statistic for run in result.runs if not run.stopped and run.statistic is not None]
     if left:
         meaning = f"{result.statistic.name}; {show(goal)} stops"
-        yield _number("best statistic when cut off", show(min(left), UP, digits), meaning)
+        yield entry("best statistic when cut off", show(min(left), UP, digits), meaning)
 
 
 def _errors(result: Simulation, digits: int) -> Iterator[Row]:
     summary = result.summary
     if whole := summary.stopped + summary.budget_spent:
-        yield _share("failures", summary.failures, whole)
+        yield entry("failures", f"{summary.failures:,} of {whole:,}")
     if errors := [run.error for run in result.runs if run.error is not None]:
-        yield _number("largest true error", show(max(errors), digits=digits), result.error_name)
+        yield entry("largest true error", show(max(errors), digits=digits), result.error_name)
 
 
 def _checkpoints(result: Simulation, digits: int) -> Iterator[Row]:
@@ -80,4 +71,4 @@ def _checkpoints(result: Simulation, digits: int) -> Iterator[Row]:
         note = f"{point.runs:,} of {result.summary.runs:,} runs"
         if point.value_error is not None:
             note += f"; |V̂* − V*| = {show(point.value_error, digits=digits)}"
-        yield _number(f"after {point.episodes:,} episodes", show(point.error, digits=digits), note)
+        yield entry(f"after {point.episodes:,} episodes", show(point.error, digits=digits), note)

@@ -1,6 +1,6 @@
 """A sweep as a table with a row for each point: flat with all its digits, or for reading."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -95,10 +95,8 @@ def rows(sweep: Sweep) -> list[dict[str, Any]]:
         elif point.result and point.result.comparison:
             row["smallest"] = point.result.comparison.smallest
         for name, quantity in quantities_of(point).items():
-            row[name] = quantity.value
-            row |= {
-                f"{name}.{key}": value for key, value in flat(quantity).items() if key != "value"
-            }
+            row[name] = (parts := flat(quantity)).pop("value")
+            row |= {f"{name}.{key}": value for key, value in parts.items()}
         if any_warned:
             row["warnings"] = warnings or None
         if any_failed:
@@ -157,7 +155,7 @@ def table(sweep: Sweep, digits: int, full: bool) -> Report:
         for place, field in enumerate(fields)
     ]
     if fields and not compares:
-        columns[-1] = columns[-1][0], [*map(_noted, columns[-1][1], points)]
+        columns[-1] = columns[-1][0], _noted(columns[-1][1], points)
     for size in _varying_sizes(sweep):
         cells = [Cell.of(p.result and getattr(p.result.mdp, _SIZES[size])) for p in points]
         columns.append((Cell(size, symbol=size), cells))
@@ -215,27 +213,23 @@ def _compares_learners(sweep: Sweep) -> bool:
 
 
 def _varying_sizes(sweep: Sweep) -> list[str]:
-    stated = [
-        *shared_facts(sweep),
-        *(SYMBOLS[field][0] for field in sweep.grid if field in SYMBOLS),
-    ]
+    stated = [*shared_facts(sweep), *(SYMBOLS[name][0] for name in sweep.grid.keys() & SYMBOLS)]
     return [size for size in _SIZES if size not in stated and any(p.result for p in sweep.points)]
 
 
-def _noted(cell: Cell, point: SweepPoint) -> Cell:
-    return cell.noting(*notes_of(point))
+def _noted(cells: Iterable[Cell], points: Iterable[SweepPoint]) -> list[Cell]:
+    return [cell.noting(*notes_of(point)) for cell, point in zip(cells, points, strict=True)]
 
 
 def _learner_columns(rows: Sequence[Sequence[SweepPoint]], digits: int) -> Iterator[Column]:
     """Every row has its learners in the same order."""
-    yield from learner_table.bound_columns(
-        [[*filter(None, map(_simulation, r))] for r in rows], digits
-    )
+    simulations = [[*filter(None, map(_simulation, row))] for row in rows]
+    yield from learner_table.bound_columns(simulations, digits)
     for points in zip(*rows, strict=False):
         results = [*map(_simulation, points)]
         name = points[0].values.get("algorithm") or next((r.algorithm for r in results if r), "")
         cells = (learner_table.learner_cell(r, digits) if r else Cell() for r in results)
-        yield Cell(str(name)), [*map(_noted, cells, points)]
+        yield Cell(str(name)), _noted(cells, points)
 
 
 def _quantity_columns(points: Sequence[SweepPoint], digits: int, full: bool) -> Iterator[Column]:

@@ -1,6 +1,6 @@
 """The one model of a table, which text, CSV, LaTeX, HTML and the page are all written from."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, count, product
 from string import ascii_lowercase
@@ -61,6 +61,12 @@ class Report:
         return cls([*map(Cell.of, columns)], [Section("", body)], **more)
 
     @classmethod
+    def of_groups(cls, groups: Mapping[str, Sequence[Row]], **more: Any) -> Self:
+        """From `entry` rows, by their titles. An empty group is left out."""
+        sections = [Section(title, rows) for title, rows in groups.items() if rows]
+        return cls((Cell("quantity"), Cell("value"), Cell()), sections, **more)
+
+    @classmethod
     def of_columns(cls, columns: Iterable[Column], **more: Any) -> Self:
         """A note on every cell of a column moves to its head, unless it singles the cells out."""
         whole = []
@@ -101,7 +107,8 @@ class Report:
     def marks(self) -> dict[str, str]:
         """Each footnote's letter, in the order of reading."""
         notes = (note for row in [self.head, *self.rows] for cell in row for note in cell.notes)
-        return dict(zip(dict.fromkeys(notes), letters(), strict=False))
+        words = (word for size in count(1) for word in product(ascii_lowercase, repeat=size))
+        return dict(zip(dict.fromkeys(notes), map("".join, words), strict=False))
 
     def units(self) -> dict[str, list[Cell]]:
         """The heads of columns, by what the columns count."""
@@ -123,8 +130,10 @@ class Report:
         return blocks
 
 
-def letters() -> Iterator[str]:
-    return ("".join(word) for size in count(1) for word in product(ascii_lowercase, repeat=size))
+def entry(name: str, shown: str, words: str = "", footnote: str | None = None) -> Row:
+    """A row of a name, a value and a few words."""
+    value = Cell(shown, " of " not in shown, (footnote,) if footnote else ())
+    return Cell(name), value, Cell(words)
 
 
 def mark(notes: Iterable[str], marks: Mapping[str, str]) -> str:
