@@ -3,7 +3,8 @@
 import argparse
 import json
 
-from phistar.app.cli.terminal import OK, print_table, write_json
+from phistar.app.cli.terminal import OK, write_json
+from phistar.app.render.text import table_lines
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
             write_json(json.dumps([describe_entry(name).to_dict() for name in CATALOG]).encode())
         else:
             rows = [[name, entry.description] for name, entry in CATALOG.items()]
-            print_table(["name", "description"], rows)
+            print(*table_lines([["name", "description"], *rows]), sep="\n")
         return OK
 
     entry = find_entry(args.name)
@@ -34,12 +35,9 @@ def run(args: argparse.Namespace) -> int:
         write_json(json.dumps(request, indent=2).encode())
         return OK
     print(f"{entry.description}\nSource: {entry.source}.\nHorizon: {entry.horizon(entry.defaults)}")
-    print_table(
-        ["parameter", "default", "allowed", "meaning"],
-        [
-            [name, json.dumps(parameter.default), parameter.allowed, parameter.description]
-            for name, parameter in entry.parameters.items()
-        ],
-    )
+    rows = [["parameter", "default", "allowed", "meaning"]]
+    for name, parameter in entry.parameters.items():
+        rows.append([name, json.dumps(parameter.default), parameter.allowed, parameter.description])
+    print(*table_lines(rows), sep="\n")
     print(f"Run it: phistar analyze --catalog {args.name}")
     return OK

@@ -2,8 +2,6 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from phistar.app.cli.outputs import FORMATS, add_output_options, check_outputs, output_format
@@ -47,24 +45,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     args.format = "json" if args.json else args.format
     check_outputs(args, [args.request, *(text.split("=", 1)[-1] for text in args.mdp)])
-    form = output_format(args)
-    with _on_server(args) if args.server else _here(args) as sweep:
-        text = sweep.render(form, args.digits, args.full)
-        if args.output:
-            args.output.write_bytes(text)
-        elif form == "table":
-            print(text.decode(), end="", flush=True)
-        else:
-            sys.stdout.buffer.write(text)
-            sys.stdout.buffer.flush()
+    sweep = _on_server(args) if args.server else _here(args)
     if args.plot:
         plot(sweep, args.plot)
-    return _exit_code(sweep)
+    if failed := sum(bool(point.error) for point in sweep.points):
+        print(f"phistar: {failed} of {len(sweep.points)} points failed.", file=sys.stderr)
+        return FAILED
+    late = any(point.result and point.result.ran_out_of_time for point in sweep.points)
+    return NOT_CLOSED if late else OK
 
 
-@contextmanager
-def _here(args: argparse.Namespace) -> Iterator["Sweep"]:
-    """The finished points are kept until the block has written them."""
+def _here(args: argparse.Namespace) -> "Sweep":
     from phistar.app.server.settings import read_settings
     from phistar.app.server.workers.processes import start_template
 
@@ -76,24 +67,28 @@ def _here(args: argparse.Namespace) -> Iterator["Sweep"]:
     work = ResumableSweep(read_sweep_request(args), settings)
     with progress_bar("Loading the solvers", local=False) as update:
         sweep = work.run(lambda done, total: update(f"{done} of {total} points", done, total))
-    yield sweep
-    work.forget()
+    _write(sweep, args)
+    work.forget()  # only now, so that a failure to write loses no point
+    return sweep
 
 
-@contextmanager
-def _on_server(args: argparse.Namespace) -> Iterator["Sweep"]:
+def _on_server(args: argparse.Namespace) -> "Sweep":
     from phistar.app.cli.sweep_request import read_sweep_request
     from phistar.app.library.client import Client
 
     asked = read_sweep_request(args)
     with Client(args.server) as client:
-        yield client.sweep(grid=asked.grid, **{"mdp": {}, **asked.request})
+        sweep = client.sweep(grid=asked.grid, **{"mdp": {}, **asked.request})
+    _write(sweep, args)
+    return sweep
 
 
-def _exit_code(sweep: "Sweep") -> int:
-    failed = [point for point in sweep.points if point.error]
-    if failed:
-        print(f"phistar: {len(failed)} of {len(sweep.points)} points failed.", file=sys.stderr)
-        return FAILED
-    late = any(point.result and point.result.ran_out_of_time for point in sweep.points)
-    return NOT_CLOSED if late else OK
+def _write(sweep: "Sweep", args: argparse.Namespace) -> None:
+    text = sweep.render(form := output_format(args), args.digits, args.full)
+    if args.output:
+        args.output.write_bytes(text)
+    elif form == "table":
+        print(text.decode(), end="", flush=True)
+    else:
+        sys.stdout.buffer.write(text)
+        sys.stdout.buffer.flush()

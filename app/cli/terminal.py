@@ -1,9 +1,6 @@
 """What the commands share: exit codes, input and output."""
 
 import sys
-from collections.abc import Iterable, Sequence
-
-from phistar.app.render.text import table_lines
 
 OK = 0
 FAILED = 1
@@ -23,7 +20,3 @@ def read_input(path: str) -> bytes:
 
 def write_json(document: bytes) -> None:
     sys.stdout.buffer.writelines([document, b"\n"])
-
-
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    print(*table_lines([headers, *rows]), sep="\n")
