@@ -16,9 +16,9 @@ from phistar.solvers.inputs.dust import find_dust
 from phistar.solvers.inputs.forms import FORMS
 from phistar.solvers.inputs.frames import aligned
 from phistar.solvers.inputs.readers.labels import (
+    read_initial,
     read_notes,
     read_terminal,
-    with_initial,
     with_labels,
 )
 from phistar.solvers.inputs.readers.rewards import (
@@ -109,16 +109,16 @@ class Description:
                 raise InputError(
                     f"{form.companion} belong to {other}. Give that, or leave them out."
                 )
-        form = FORMS[name]
         sources = [field for field in values if field in REWARD_FIELDS]
-        sources += [name] * form.brings_rewards
+        sources += values.keys() & {"gymnasium"}
         if len(sources) > 1:
             raise InputError(f"{sources[0]} and {sources[1]} both give rewards. Keep one of them.")
-        if form.needs_initial and "initial" not in values:
+        if name == "gymnasium" and "initial" not in values:
             raise InputError(
-                f"initial is required with {name}, which has no start. {form.needs_initial}"
+                "initial is required with gymnasium, which has no start. Give a state, or "
+                "env.unwrapped.initial_state_distrib."
             )
-        return cls(name, values.pop(name), values.pop(form.companion or "", None), **values)
+        return cls(name, values.pop(name), values.pop(FORMS[name].companion or "", None), **values)
 
     def read(self, limits: Limits, time_limit: float = math.inf) -> Table:
         """The table shares no memory with the description."""
@@ -135,7 +135,8 @@ class Description:
         _check_size(table.probability.size, limits)
         table = self._rewarded(with_outcome_means(table), idle, limits)
         if self.initial is not None:
-            table, start_dust = with_initial(table, self.initial, self.zero_below, idle)
+            start, start_dust = read_initial(table, self.initial, self.zero_below, idle)
+            table = table._replace(start_state=start.nonzero()[0], start_mass=start[start != 0])
             dust += start_dust
         if dust:
             table = table.with_warning(
@@ -146,9 +147,7 @@ class Description:
             table = _ended_after(table, terminal) if self.terminal_step else _ended(table, terminal)
         if self.terminal_rewards is not None:
             table = with_terminal_rewards(table, self.terminal_rewards)
-        return (
-            table if self.discount in (None, table.discount) else _discounted(table, self.discount)
-        )
+        return table if self.discount in (None, 1) else _discounted(table, self.discount)
 
     def _dynamics(self, limits: Limits, time_limit: float) -> Table:
         form, horizon, base = FORMS[self.form], self.horizon, int(self.index_base or 0)
@@ -156,11 +155,8 @@ class Description:
             horizon = read_count(horizon, "horizon", limits.horizon)
         layout = self.layout or "state_first"
         reading = Reading(horizon, layout, base, self.companion, limits, time_limit)
-        table = form.read(self.dynamics, reading)._replace(
-            normalize=bool(self.normalize),
-            index_base=base,
-            warnings=read_notes(self.notes),
-        )
+        table, notes = form.read(self.dynamics, reading), read_notes(self.notes)
+        table = table._replace(normalize=bool(self.normalize), index_base=base, warnings=notes)
         check_reading_time(table.state.size, table.probability.size, time_limit)
         table = with_labels(table, self.states, self.actions, form.may_grow, limits)
         if layout == "action_last" and self.index_base is None:  # the order of R and MATLAB

@@ -14,8 +14,6 @@ from phistar.solvers.mdp.table import Table
 @dataclass(frozen=True)
 class Form:
     read: Callable[[Any, Reading], Table]  # all its rows, with probabilities unchecked
-    brings_rewards: bool = False  # which no other field may replace
-    needs_initial: str | None = None  # what to say if there is none
     may_grow: bool = False  # it shows only a least number of states and actions
     has_layout: bool = False
     is_sound: bool = False  # its rows are known to sum to 1
@@ -25,12 +23,7 @@ class Form:
 FORMS = {
     "transitions": Form(read_dense, has_layout=True),
     "sparse_transitions": Form(read_sparse, may_grow=True, companion="outcome_rewards"),
-    "gymnasium": Form(
-        read_gymnasium,
-        brings_rewards=True,
-        needs_initial="Give a state, or env.unwrapped.initial_state_distrib.",
-        may_grow=True,
-    ),
+    "gymnasium": Form(read_gymnasium, may_grow=True),
     "next_state": Form(read_next_state, is_sound=True),
     "catalog": Form(read_catalog, is_sound=True, companion="parameters"),
 }

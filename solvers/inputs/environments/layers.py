@@ -76,14 +76,9 @@ def _as_played(
     layers: list[Any], depth: int, fields: Mapping[str, Any], own_start: bool, limits: Limits
 ) -> dict[str, Any]:
     """The rewards and the step limit that play shows, once it has agreed with the table."""
-    table = read_gymnasium(
-        fields["gymnasium"], Reading(1, "state_first", 0, None, limits, math.inf)
-    )
-    start = (
-        read_array(fields["initial"], "initial")
-        if own_start and fields["initial"] is not None
-        else None
-    )
+    reading = Reading(1, "state_first", 0, None, limits, math.inf)
+    table, initial = read_gymnasium(fields["gymnasium"], reading), fields["initial"]
+    start = read_array(initial, "initial") if own_start and initial is not None else None
     named = [layer for layer in layers if type(layer).__name__ not in _NEUTRAL]
     stock = all(type(layer).__module__.startswith("gymnasium.") for layer in named)
     steps = _STOCK_STEPS if stock else min(_MOST_STEPS, 3000 + 10 * table.probability.size)

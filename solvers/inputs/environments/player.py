@@ -65,21 +65,15 @@ class TableEnv(gymnasium.Env[np.int64, np.int64]):
         first, last = table.first_outcome[row : row + 2]
         outcome = first + self._draw(table.probability[first:last])
         self._stage += 1
-        terminated, truncated = (
-            bool(table.next_state[outcome] == ENDS),
-            self._stage == table.horizon,
-        )
+        terminated = bool(table.next_state[outcome] == ENDS)
+        truncated = self._stage == table.horizon
         self._over = terminated or truncated
         entered = table.arrivals()[outcome]
         self._state = self._state if entered == ENDS else int(entered)
-        rewards, place = (
-            (table.reward, row) if table.outcome_reward is None else (table.outcome_reward, outcome)
-        )
-        reward = (
-            0.0
-            if rewards is None
-            else self._weights[stage] * rewards[(stage, place)[-rewards.ndim :]]
-        )
+        reward = 0.0
+        for rewards, place in (table.reward, row), (table.outcome_reward, outcome):
+            if rewards is not None:  # an outcome's own reward comes last, and counts
+                reward = self._weights[stage] * rewards[(stage, place)[-rewards.ndim :]]
         if truncated and self._final is not None:
             reward += self._weights[-1] * self._final[outcome]
         truncated &= table.horizon > 1

@@ -121,11 +121,8 @@ class Trial:
     def _step(self) -> tuple[bool, bool]:
         """Whether the episode terminated, and whether it was truncated."""
         table = self._table
-        rows = [
-            row
-            for row in range(*self._first_row[self._state : self._state + 2])
-            if self._outcomes(row)
-        ]
+        own = range(*self._first_row[self._state : self._state + 2])
+        rows = [row for row in own if self._outcomes(row)]
         if not rows:
             return True, False
         worth = [

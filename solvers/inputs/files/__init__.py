@@ -37,11 +37,8 @@ def read_document(
     if suffix in (".npz", ".mat"):
         archive = (open_mat if suffix == ".mat" else open_npz)(data, limits)
         return {"mdp": array_fields(archive, given, names, limits, matlab=suffix == ".mat")}
-    if (
-        suffix == ".json"
-        or data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
-        or not (suffix or data.strip())
-    ):
+    is_object = data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+    if suffix == ".json" or is_object or not (suffix or data.strip()):
         return with_fields(load_json(data), given)
     if suffix not in _TABLES:
         raise InputError(

@@ -39,9 +39,8 @@ def open_npz(data: bytes, limits: Limits) -> Archive:
                 raise ValueError("NumPy does not compress so, and it has no bounded reader.")
             start = io.BytesIO(file.read(_CHUNK))
             old = npy.read_magic(start) == (1, 0)
-            shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(
-                start
-            )
+            read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+            shape, _, dtype = read_header(start)
             if dtype.hasobject:
                 raise InputError(
                     f"{name} holds Python objects, and unpickling them could run code. Save it as "
@@ -93,9 +92,8 @@ def open_mat(data: bytes, limits: Limits) -> Archive:
                     arrays[np.asarray(value)["s0"][0].decode() if name == "None" else name] = value
                 elif value.dtype.names and value.size == 1:
                     for field in value.dtype.names:
-                        arrays[f"{name}.{field}" if field in arrays else field] = value[
-                            field
-                        ].item()
+                        key = f"{name}.{field}" if field in arrays else field
+                        arrays[key] = value[field].item()
                 else:
                     arrays[f"{name} (variable)" if name in arrays else name] = value
     return {name: partial(load, name, value) for name, value in arrays.items()}

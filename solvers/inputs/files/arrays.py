@@ -7,7 +7,7 @@ import numpy as np
 
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.causes import TYPED_SLACK, common_sum, require_index_base
-from phistar.solvers.inputs.description import REWARD_FIELDS
+from phistar.solvers.inputs.description import REWARD_FIELDS, Description
 from phistar.solvers.inputs.files.archives import Archive, OpaqueError, check_size
 from phistar.solvers.inputs.forms import FORMS
 from phistar.solvers.inputs.names import Names, find_roles, how_to_name, listing, unused_notes
@@ -19,15 +19,13 @@ from phistar.solvers.inputs.words import axis_names, brackets, quote
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.numerics.arrays import Floats
 
-_USUAL = {
+_NO_ARRAYS = ("gymnasium", "catalog", "parameters", "notes")
+_USUAL = {name: "" for name in Description.field_names() if name not in _NO_ARRAYS} | {
     "transitions": "p t tr trans transition transitionmatrix transitionmatrices transitionprobs "
     "transitionprobabilities transitionprobability transitionfunction transitionkernel kernel "
     "dynamics txmat",
-    "sparse_transitions": "",
     "next_state": "nextstates",
     "rewards": "r reward rewardmatrix rewardfunction rmat",
-    "sparse_rewards": "",
-    "outcome_rewards": "",
     "terminal_rewards": "terminalreward finalrewards finalreward",
     "initial": "mu mu0 p0 d0 s0 rho0 isd init start initialstate startstate initialdist "
     "initialdistribution initialstatedist initialstatedistrib initialstatedistribution "
@@ -35,15 +33,9 @@ _USUAL = {
     "horizon": "h maxepisodesteps",
     "discount": "gamma discountfactor",
     "terminal_states": "terminal terminals terminalstate isterminal terminalmask",
-    "terminal_step": "",
     "available": "availableactions actionmask feasible",
     "states": "statenames",
     "actions": "actionnames",
-    "layout": "",
-    "reward_axes": "",
-    "index_base": "",
-    "normalize": "",
-    "zero_below": "",
 }
 _KEEP_THEIR_AXES = (*FORMS, *REWARD_FIELDS, "available")
 
@@ -201,11 +193,8 @@ def _with_conventions(
             "The arrays have rlberry's names, so a terminal state acts once and is paid for it, "
             "as there. terminal_step changes that."
         )
-    if (
-        named == ("p", "r", None)
-        and "initial" not in fields
-        and np.ndim(fields.get("rewards", 0)) == 3
-    ):
+    mushroom = named == ("p", "r", None) and np.ndim(fields.get("rewards", 0)) == 3
+    if mushroom and "initial" not in fields:
         fields["initial"] = "uniform"
         notes.append(
             "The arrays have mushroom-rl's names and no start, so episodes start uniformly, as "

@@ -123,9 +123,7 @@ def _columns(
         items = [outcome[field] for outcome in outcomes]
         flags = field == len(rules) - 1
         misfits = {kind for kind in set(map(type, items)) if not is_number(kind, flags)}
-        numbers = (
-            [np.nan if type(item) in misfits else item for item in items] if misfits else items
-        )
+        numbers = [np.nan if type(x) in misfits else x for x in items] if misfits else items
         columns.append(read_array(numbers, "gymnasium", flags=flags))
         good = test(columns[-1])
         if not good.all():

@@ -31,16 +31,10 @@ _ROUNDING = 2.0**-51  # what dividing by the sum can leave, so that rescaling tw
 
 def with_labels(table: Table, states: Any, actions: Any, may_grow: bool, limits: Limits) -> Table:
     """`may_grow` says that the dynamics only show a least number of states and actions."""
-    state_count, state_names = _read_labels(states, "states", table.states, may_grow, limits.states)
-    action_count, action_names = _read_labels(
-        actions, "actions", table.actions, may_grow, limits.actions
-    )
-    return table._replace(
-        states=state_count,
-        actions=action_count,
-        state_names=state_names or table.state_names,
-        action_names=action_names or table.action_names,
-    )
+    states, state_names = _read_labels(states, "states", table.states, may_grow, limits.states)
+    actions, names = _read_labels(actions, "actions", table.actions, may_grow, limits.actions)
+    table = table._replace(states=states, state_names=state_names or table.state_names)
+    return table._replace(actions=actions, action_names=names or table.action_names)
 
 
 def read_notes(value: Any) -> tuple[str, ...]:
@@ -79,18 +73,10 @@ def read_terminal(table: Table, value: Any) -> Bools:
     return states.astype(np.bool_)
 
 
-def with_initial(
-    table: Table, value: Any, zero_below: float | None, idle: Bools
-) -> tuple[Table, int]:
-    """Also returns how many of its entries were dust."""
-    mass, dust = _read_initial(table, value, zero_below, idle)
-    [states] = mass.nonzero()
-    return table._replace(start_state=states, start_mass=mass.take(states)), dust
-
-
-def _read_initial(
+def read_initial(
     table: Table, value: Any, zero_below: float | None, idle: Bools
 ) -> tuple[Floats, int]:
+    """By state, and how many of its entries were dust."""
     single = unboxed(value := aligned(value, "initial", axes_of(table), "s", zeros=True))
     if isinstance(single, str):
         if single == "uniform" and single not in (table.state_names or ()):
@@ -109,9 +95,8 @@ def _read_initial(
             f"for each of the {table.states:,} states."
         )
     is_dust = find_dust(np.array([0, array.size]), array, zero_below)
-    require(
-        np.isfinite(array) & ((array > 0) | is_dust), array, "initial", "must be a probability."
-    )
+    good = np.isfinite(array) & ((array > 0) | is_dust)
+    require(good, array, "initial", "must be a probability.")
     mass = np.where(is_dust, 0.0, array)
     dust = np.count_nonzero(array) - np.count_nonzero(mass)
     with np.errstate(over="ignore"):

@@ -1,5 +1,6 @@
 """Rewards given as rows of indices and a value. Whatever is not listed is 0."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -107,13 +108,10 @@ def _keys(table: Table, array: Floats, axes: str) -> dict[str, Ints]:
 
 def _cells(table: Table, index: dict[str, Ints], axes: str) -> Ints:
     """One number for each place. An axis has room for the end of the episode, −1."""
-    counts = axis_lengths(table)
-    if np.prod([counts[axis] + 1.0 for axis in axes]) >= 2.0**63:
+    shape = [axis_lengths(table)[axis] + 1 for axis in axes]
+    if math.prod(shape) >= 2**63:
         raise LimitError(f"The MDP is too large for {_NAME} of this form. Give outcome_rewards.")
-    cell = np.zeros((), np.int64)
-    for axis in axes:
-        cell = cell * (counts[axis] + 1) + (index[axis] + 1)
-    return cell
+    return np.ravel_multi_index([index[axis] + 1 for axis in axes], shape)
 
 
 def _check_last_stage(table: Table, stage: Ints, columns: int) -> None:
