@@ -131,7 +131,7 @@ class Report:
 
 
 def entry(name: str, shown: str, words: str = "", footnote: str | None = None) -> Row:
-    """A row of a name, a value and a few words."""
+    """A row of a name, a value and a few words. A value such as "3 of 4" is set as text."""
     value = Cell(shown, " of " not in shown, (footnote,) if footnote else ())
     return Cell(name), value, Cell(words)
 
