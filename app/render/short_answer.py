@@ -64,7 +64,7 @@ def headlines(
                 if places := bottlenecks_in_words(quantity, most=1):
                     detail = f"Bottleneck: {places}."
             term = quantity.lower_order
-            added = term and f"lower order {written(term, min(digits, _TERM_DIGITS))}"
+            added = f"lower order {written(term, min(digits, _TERM_DIGITS))}" if term else ""
             words = "; ".join(filter(None, [words, winners.get(name), added]))
             yield Headline(name, label, symbol, written(quantity, digits), words, detail or "")
 
