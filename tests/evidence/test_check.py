@@ -146,7 +146,11 @@ def test_a_sample_that_is_yet_to_come_only_raises_the_bound(setting):
         knowledge = knowledge._replace(reach=np.ones(knowledge.reach.shape))
         plan = plan._replace(quota=40 * plan.quota, theta=30.0)
         chances = [[p for *_, p in row] for row in mdp.cells]
-        drawn = [random.multinomial(n, p) for n, p in zip(plan.quota.astype(int), chances, strict=True) if p]
+        drawn = [
+            random.multinomial(n, p)
+            for n, p in zip(plan.quota.astype(int), chances, strict=True)
+            if p
+        ]
         count = np.concatenate(drawn) * 1.0
         bounds = [
             check(knowledge, plan, model._replace(weight=np.floor(count * part)), DELTA)
@@ -154,6 +158,16 @@ def test_a_sample_that_is_yet_to_come_only_raises_the_bound(setting):
         ]
         assert min(np.diff(bounds)) > -0.15 / plan.theta
         assert bounds[-1] >= truth(mdp, knowledge, plan)[0]
+
+
+def test_a_quota_of_0_takes_the_end_of_the_value_range_and_a_missing_sample_does_not():
+    mdp = jump()
+    knowledge = told(mdp)._replace(value_range=np.array([[0, 0.3], [0, 1]]))
+    none = mdp.model()._replace(weight=0 * mdp.model().weight)
+    for n, top in (0, 0.3), (5, 1):
+        assert check(knowledge, even_plan(mdp, n, 50), none, DELTA) == pytest.approx(
+            top + NATS / 50
+        )
 
 
 def gaussian_moment(mdp, knowledge, plan, points):

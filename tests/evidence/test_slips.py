@@ -92,7 +92,9 @@ def plain_bound(instance, wins, seen, slip=None):
     for h in reversed(range(len(wins))):
         alpha, nodes = instance.theta / len(instance.rewards[h]), []
         shared = alpha if slip == "no factor 2" else 2 * alpha
-        for r, won, count in zip(instance.rewards[h], wins[h].tolist(), seen[h].tolist(), strict=True):
+        for r, won, count in zip(
+            instance.rewards[h], wins[h].tolist(), seen[h].tolist(), strict=True
+        ):
             own, other = (won[0], count[0]), (won[1], count[1])
             q = r[0] + backup(upper, shared, *own), r[1] + backup(upper, alpha, *other)
             q = [min(each, 0.5) for each in q] if slip == "clip" else q  # no Q is above 0.5

@@ -116,6 +116,11 @@ def test_the_unit_of_the_rewards_does_not_matter(unit):
     assert found == pytest.approx(plain(), rel=0.3)
 
 
+@pytest.mark.parametrize("offset", [1e4, 1e6])
+def test_a_constant_added_to_the_rewards_costs_little(offset):
+    assert (confirmed_episodes(two_states(rewards=R + offset)) < 5 * plain()).all()
+
+
 def test_rewards_out_of_range_get_a_reason():
     result = phistar.analyze(two_states(rewards=1e200 * R), quantities=UPPER)
     assert all(result[name].status == "not_applicable" and result[name].reason for name in UPPER)
