@@ -34,6 +34,7 @@ GROUPS = {
 }
 LARGE = "FrozenLake 8x8", "frozen_lake", {"map": "8x8"}, 100
 LEARNER_RUNS, FAILURE_RUNS = 8, 1000
+JUMP = 0.01  # the chance of the hidden jump
 
 
 def show(*cells):
@@ -98,28 +99,26 @@ def learner(peer_seconds):
         show(f"geometric mean of {group}", "", "", "", "", mean)
 
 
-def hidden_jump(prize, chance):
-    """Action 0 pays a sure ε. Action 1 pays nothing, unless it jumps to state 2 and its prize.
+def hidden_jump(chance):
+    """Action 0 pays a sure ε. Action 1 pays only after a jump to state 2.
 
-    A rare start keeps that state live even where the jump has no chance.
+    With a chance of JUMP, action 0 loses 1.01·ε. A rare start keeps state 2 live at any chance.
     """
     rows = [[0, 0, 1, 1], [0, 1, 1, 1 - chance], [0, 1, 2, chance], [1, 0, 1, 1], [2, 0, 2, 1]]
-    rewards = [[0, 0, EPSILON], [2, 0, prize]]
+    rewards = [[0, 0, EPSILON], [2, 0, 2.01 * EPSILON / JUMP]]
     start = [1 - 1e-9, 0, 1e-9]
     return MDP.from_sparse(rows, sparse_rewards=rewards, horizon=2, initial=start)
 
 
 def failures():
-    """Action 0 loses 1.01·ε, and looks best until the jump has been seen often enough."""
-    header("chance of the jump", "guess", "runs", "stopped", "failures", "mean episodes")
-    options = {"runs": FAILURE_RUNS, "bounds": False, "time_limit": 600, **ACCURACY}
-    for prize in 2, 100:
-        chance = 2.01 * EPSILON / prize
-        for title, guess in ("none", None), ("without the jump", hidden_jump(prize, 0)):
-            mdp = hidden_jump(prize, chance)
-            found = phistar.simulate(mdp, "plan_and_check", guess=guess, **options).summary
-            counts = found.runs, found.stopped, found.failures, found.mean_at_least
-            show(f"{chance:.3g}", title, *(f"{count:,.0f}" for count in counts))
+    header("guess", "runs", "stopped", "failures", "mean episodes")
+    options = {"runs": FAILURE_RUNS, "threads": 1, "bounds": False, "time_limit": 600, **ACCURACY}
+    for title, guess in ("none", None), ("without the jump", hidden_jump(0)):
+        found = phistar.simulate(
+            hidden_jump(JUMP), "plan_and_check", guess=guess, **options
+        ).summary
+        counts = found.runs, found.stopped, found.failures, found.mean_at_least
+        show(title, *(f"{count:,.0f}" for count in counts))
 
 
 def main():
