@@ -51,13 +51,13 @@ def read_sparse(value: Any, reading: Reading) -> Table:
     counts = {"h": horizon, "s": limits.states, "a": limits.actions, "t": limits.states}
     axes = "hsat"[5 - array.shape[1] :]
     *keys, next_state = read_keys(array, name, axes, counts, reading.index_base).values()
-    pair = np.ravel_multi_index(keys, [key.max() + 1 for key in keys])
-    order = pair.argsort(kind="stable")  # in linear time if the rows are in order, as most are
-    first_outcome = run_starts(pair[order])
-    *stage, state, action = (key[order[first_outcome[:-1]]] for key in keys)
+    order = _sorting(keys)
+    keys = [key[order] for key in keys]
+    first_outcome = run_starts(*keys)
+    *stage, state, action = (key.take(first_outcome[:-1]) for key in keys)
     states, actions = int(max(state.max(), next_state.max())) + 1, int(action.max()) + 1
     rows = stage[0] if stage else None, state, action
-    outcomes = first_outcome, next_state[order], array[order, -1]
+    outcomes = first_outcome, next_state[order], np.array(array[order, -1])
     table = bare_table(horizon, states, actions, rows, *outcomes)
     if reading.companion is None:
         return table
@@ -66,7 +66,16 @@ def read_sparse(value: Any, reading: Reading) -> Table:
     if rewards.shape not in shapes.values():
         raise wrong_shape("outcome_rewards", rewards.shape, **shapes)
     check_rewards(rewards, "outcome_rewards")
-    return table._replace(outcome_reward=rewards[..., order])
+    return table._replace(outcome_reward=np.array(rewards[..., order]))
+
+
+def _sorting(keys: list[Ints]) -> Ints | slice:
+    """The stable order of the rows, which most writers have kept already."""
+    rises = keys[-1][1:] >= keys[-1][:-1]
+    for key in keys[-2::-1]:
+        # Where the later keys rise, this one may stay the same.
+        rises = key[1:] + rises > key[:-1]
+    return slice(None) if rises.all() else np.lexsort(keys[::-1])
 
 
 def read_next_state(value: Any, reading: Reading) -> Table:
