@@ -68,7 +68,7 @@ class Knowledge(NamedTuple):
         ends = mdp.can_end_early
         if pooled and not (known_support or sigma):
             # A row that is the same at all stages could lead at any of them to any state.
-            sources = np.broadcast_to(np.asarray(live.any(axis=0))[:, None], (*live.shape, mdp.actions))
+            sources = np.tile(np.repeat(live.any(axis=0), mdp.actions), mdp.horizon)
             met = np.bincount(model.state, np.append(sources, True)[model.row], states + 1) > 0
             live[1:], ends = met[:-1], bool(met[-1])
         available = mdp.table.available() & live[..., None]

@@ -1,7 +1,7 @@
 """Episodes within which a plan made for this very MDP proves a policy ε-optimal."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.plan import (
     EPISODES,
-    Description,
     Estimate,
     NotApplicable,
     Phase,
@@ -40,7 +39,7 @@ _NOTE = (
 )
 
 
-def _by_planning(name: str, noisy: bool, **given: Unpack[Description]) -> Quantity:
+def _by_planning(name: str, noisy: bool, **given: Any) -> Quantity:
     def plan(question: Question) -> Plan:
         mdp, inputs = question.mdp, question.inputs
         _check_applies(mdp, inputs, noisy)
@@ -69,21 +68,21 @@ def _by_planning(name: str, noisy: bool, **given: Unpack[Description]) -> Quanti
         pooled = f"counts {'' if inputs.pooled_counts else 'not '}pooled"
         return f"a plan for this MDP, told the {'transitions' if noisy else told}; {pooled}"
 
-    description: Description = {
-        "kind": "upper_bound",
-        "formula": "the episodes after which μ·G + log(1/δ)/θ ≤ ε in nine trials of ten",
-        "unit": EPISODES,
-        "source": "This project's manual; no person has reviewed the construction",
-        "assumptions": "The plan is made from the true MDP. Its stopping rule is right with "
+    return Quantity(
+        name=name,
+        function=plan,
+        kind="upper_bound",
+        formula="the episodes after which μ·G + log(1/δ)/θ ≤ ε in nine trials of ten",
+        unit=EPISODES,
+        source="This project's manual; no person has reviewed the construction",
+        assumptions="The plan is made from the true MDP. Its stopping rule is right with "
         "probability 1−δ on every MDP that the learner cannot rule out.",
-        "needs_solver": True,
-        "estimated": True,
-        "headline": True,
-        "check": check,
-        "assumes": assumes,
-    }
-    description.update(given)
-    return Quantity(name=name, function=plan, **description)
+        needs_solver=True,
+        estimated=True,
+        check=check,
+        assumes=assumes,
+        **given,
+    )
 
 
 def _check_applies(mdp: MDP, inputs: Inputs, noisy: bool) -> None:
