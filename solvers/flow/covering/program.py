@@ -16,6 +16,7 @@ import numpy as np
 from phistar.solvers.flow.covering.rows import compressed
 from phistar.solvers.flow.engines.central_path import MOST_ITERATIONS, central_path
 from phistar.solvers.flow.engines.newton import Point
+from phistar.solvers.flow.engines.program import scaled_program
 from phistar.solvers.flow.problem import FlowProblem, Proposal, part_of
 from phistar.solvers.mdp.network import Network, node_totals, up_to_stage
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints
@@ -69,12 +70,12 @@ def interior_proposals(
     unrolled = part_of(FlowProblem(kept, guess, 0, 0.0), np.ones(kept.site.size, np.bool_))
     if not unrolled:
         return
-    network, triples, count = unrolled.problem.network, guess.size, rows.first.size - 1
+    triples, count = guess.size, rows.first.size - 1
     places = np.repeat(np.arange(count), np.diff(rows.first)) * triples + stand_in[rows.row]
     places, merged = np.unique(places, return_inverse=True)
     counted = Entries(*np.divmod(places, triples), np.bincount(merged, rows.value).astype(float))
     yield Proposal()
-    columns, rhs, x, near = _program(network, counted, guess, fold)
+    columns, rhs, x, near = _program(unrolled.problem, counted, fold)
     yield Proposal()
     if not (plan := _elimination(columns, kept, near, most_cost)):
         return
@@ -87,29 +88,21 @@ def interior_proposals(
 
 
 def _program(
-    network: Network, counted: Entries, guess: Floats, fold: Fold | None
+    problem: FlowProblem, counted: Entries, fold: Fold | None
 ) -> tuple[Columns, Floats, Floats, Ints]:
     """A, b, a starting point, and for each equation a node that it is about."""
+    network, guess = problem.network, problem.demand
     nodes, triples, count = network.site.size, guess.size, counted.row[-1] + 1
     node = np.repeat(np.arange(nodes), np.diff(network.first_triple))
-    source = np.repeat(np.arange(triples), np.diff(network.first_outcome))
-    reach, own, starts = (
-        node_totals(network, guess),
-        np.arange(count),
-        np.arange(network.start.size),
-    )
+    reach, own = node_totals(network, guess), np.arange(count)
     unit, covered = reach[node], np.bincount(counted.row, counted.value * guess[counted.column])
-    gains = network.probability * (unit[source] / reach[network.successor])
+    flow = scaled_program(problem, reach).columns
+    variable = np.repeat(np.append(np.arange(triples), triples + count), np.diff(flow.first))
+    scaled = counted.value * unit[counted.column] / covered.min()
     blocks = [
-        Entries(node, np.arange(triples), np.ones(triples)),
-        Entries(network.successor.astype(np.int64), source, -gains),
-        Entries(
-            nodes + counted.row,
-            counted.column,
-            counted.value * unit[counted.column] / covered.min(),
-        ),
+        Entries(flow.row.astype(np.int64), variable, flow.value),
+        Entries(nodes + counted.row, counted.column, scaled),
         Entries(nodes + own, triples + own, -np.ones(count)),
-        Entries(starts, np.full(starts.size, triples + count), -network.start / reach[starts]),
     ]
     near = [np.arange(nodes), node[counted.column[np.searchsorted(counted.row, own)]]]
     if fold:

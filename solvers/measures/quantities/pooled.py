@@ -20,7 +20,6 @@ from phistar.solvers.measures.evaluation.plan import (
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, Refuted, of_kind
 from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
-from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import Bracket
 from phistar.solvers.numerics.columns import times
 from phistar.solvers.numerics.machine import ROUNDOFF
@@ -38,10 +37,8 @@ def _posed(question: Question) -> FlowProblem | None:
     sizes = np.unique(pair, return_counts=True)[1]
     amounts = target[triples[np.cumsum(sizes) - 1]]
     demand, exponent = as_demand(amounts, amounts.max())
-    rows, rounding = (
-        compressed(sizes, triples, np.ones(triples.size)),
-        mdp.rounding + ROUNDOFF * mdp.horizon,
-    )
+    rows = compressed(sizes, triples, np.ones(triples.size))
+    rounding = mdp.rounding + ROUNDOFF * mdp.horizon
     return FlowProblem(mdp.network, demand, exponent, rounding, rows=rows)
 
 
@@ -52,12 +49,6 @@ def _estimate(problem: FlowProblem, found: FlowBracket) -> Estimate:
         return [Proof(FLOW, {"policy": found.policy, "prices": prices})]
 
     return Estimate(Bracket(found.lower, found.upper), proofs=proofs, policy=found.policy)
-
-
-def _bracket(problem: FlowProblem, policy: Floats, prices: Floats) -> FlowBracket:
-    return FlowBracket(
-        certify_prices(problem, prices)[0], certify_policy(problem, policy)[0], policy, prices
-    )
 
 
 def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
@@ -73,7 +64,8 @@ def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
             raise Refuted(
                 "Its prices must be the same at every stage, and 0 where nothing is wanted."
             )
-    return _estimate(problem, _bracket(problem, policy, prices))
+    ends = certify_prices(problem, prices)[0], certify_policy(problem, policy)[0]
+    return _estimate(problem, FlowBracket(*ends, policy, prices))
 
 
 @quantity(
