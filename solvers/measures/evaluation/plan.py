@@ -10,7 +10,7 @@ or else its own plan, run again with the proofs in the solvers' place.
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Any, NamedTuple, TypedDict
 
 from phistar.solvers.flow.certificate import FlowBracket
 from phistar.solvers.flow.target import Target
@@ -132,23 +132,16 @@ class Description(TypedDict, total=False):
     worst_case: bool
 
 
-def quantity(
-    **description: Unpack[Description],
-) -> Callable[[Callable[[Question], Plan]], Quantity]:
+def quantity(**fields: Any) -> Callable[[Callable[[Question], Plan]], Quantity]:
     """Declares a quantity under its function's name."""
-    return lambda function: Quantity(name=function.__name__, function=function, **description)
+    return lambda function: Quantity(name=function.__name__, function=function, **fields)
 
 
-def flow_quantity(
-    **description: Unpack[Description],
-) -> Callable[[Callable[[Question], DemandPlan]], Quantity]:
+def flow_quantity(**fields: Any) -> Callable[[Callable[[Question], DemandPlan]], Quantity]:
     """Declares a quantity that is one φ*, under the name of the function that gives its demand."""
-
-    def declare(demand: Callable[[Question], DemandPlan]) -> Quantity:
-        declared = Quantity(name=demand.__name__, function=flow_plan(demand), **description)
-        return replace(declared, demand=demand, needs_solver=True)
-
-    return declare
+    return lambda demand: Quantity(
+        name=demand.__name__, function=flow_plan(demand), demand=demand, needs_solver=True, **fields
+    )
 
 
 def flow_plan(demand: Callable[[Question], DemandPlan]) -> Callable[[Question], Plan]:

@@ -6,7 +6,7 @@ They are worked in decimals, whose range no ε exhausts.
 import math
 from collections.abc import Callable
 from decimal import Decimal
-from typing import NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from phistar.solvers.measures.evaluation.plan import (
     EPISODES,
     RATE,
     Demand,
-    Description,
     Estimate,
     NotApplicable,
     Phase,
@@ -88,22 +87,17 @@ def formula_note(question: Question, n: Sizes) -> str | None:
 
 
 def _closed_form(
-    reward_free: bool = False, **given: Unpack[Description]
+    reward_free: bool = False, **fields: Any
 ) -> Callable[[Callable[[Sizes], Decimal]], Quantity]:
-    description: Description = {
-        "depends_on": ("epsilon", "delta"),
-        "instant": True,
-        "worst_case": True,
-    }
-    description["unit"] = RATE if given["kind"] == "rate" else EPISODES
-    description.update(given)
+    unit = RATE if fields["kind"] == "rate" else EPISODES
+    fields |= {"unit": unit, "depends_on": ("epsilon", "delta"), "worst_case": True}
 
     def declare(formula: Callable[[Sizes], Decimal]) -> Quantity:
         def function(question: Question) -> Plan:
             n = formula_sizes(question, reward_free)
             yield settled(Bracket.of(formula(n)), formula_note(question, n))
 
-        return Quantity(name=formula.__name__, function=function, **description)
+        return Quantity(name=formula.__name__, function=function, instant=True, **fields)
 
     return declare
 
