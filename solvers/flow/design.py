@@ -74,7 +74,8 @@ class Design(IteratedPolicy):
 
     def update_dense(self, column: Floats, updates: int = 1) -> float:
         """The same for a single column, given on all the triples or on the last ones."""
-        ends, entries = np.array((0, column.size), np.uint32), np.require(column, np.float64, "CW")
+        ends = np.array((0, column.size), np.uint32)
+        entries = np.require(column, np.float64, ["C", "W"])
         columns = Columns(ends, self._triples[-column.size :], entries)
         return float(self.update(columns, np.ones(1), updates)[0])
 

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from phistar.app.schema.problem import Cause, Problem
-from phistar.app.server.jobs.pieces import Plan, outcome, solve_pieces
+from phistar.app.server.jobs.pieces import JobPlan, outcome, solve_pieces
 from phistar.app.server.settings import MEGABYTE
 from phistar.app.server.workers.messages import Assignment, Piece, Progress
 from phistar.app.server.workers.pool import Backend
@@ -22,7 +22,7 @@ _PAUSE = 0.5  # seconds before trying a cluster again
 class Execution:
     """`stored` has the sizes of the pieces that earlier attempts finished."""
 
-    def __init__(self, request: bytes, plan: Plan, stored: dict[int, int]) -> None:
+    def __init__(self, request: bytes, plan: JobPlan, stored: dict[int, int]) -> None:
         self.request = request
         self.plan = plan
         self.phase = "waiting"

@@ -29,7 +29,7 @@ _SHARES_A_WORKER = 4  # runs differ in length, and small shares even that out
 
 
 @dataclass(frozen=True)
-class Plan:
+class JobPlan:
     """It is stored, as JSON."""
 
     kind: Kind
@@ -59,16 +59,16 @@ def plan_job(send: Send, body: bytes, caps: Caps, spread: int) -> bytes:
     if logged := job.assess:
         mdp = logged.mdp.build(caps.limits, logged.time_limit) if logged.mdp else None
         read_study(logged.log, mdp, logged, caps.limits)
-        return orjson.dumps(Plan("assess", 1, [[0]]))
+        return orjson.dumps(JobPlan("assess", 1, [[0]]))
     request = job.analyze or job.simulate
     assert request
     reading.be_strict(request)
     check_request(caps.cut(request), caps.limits)
     if isinstance(request, AnalyzeRequest):
         names = request.quantities or DEFAULT_QUANTITIES
-        return orjson.dumps(Plan("analyze", len(names), [[0]]))
+        return orjson.dumps(JobPlan("analyze", len(names), [[0]]))
     shares = 1 if spread == 1 else min(request.runs, _SHARES_A_WORKER * spread)
-    return orjson.dumps(Plan("simulate", request.runs, [[share] for share in range(shares)]))
+    return orjson.dumps(JobPlan("simulate", request.runs, [[share] for share in range(shares)]))
 
 
 def plan_sweep(grid: Grid, spread: int) -> bytes:
@@ -76,7 +76,7 @@ def plan_sweep(grid: Grid, spread: int) -> bytes:
     groups = grid.groups()
     parts = max(1, spread // len(groups))
     split = [group[part::parts] for group in groups for part in range(min(parts, len(group)))]
-    return orjson.dumps(Plan("sweep", len(grid), split))
+    return orjson.dumps(JobPlan("sweep", len(grid), split))
 
 
 def solve_pieces(

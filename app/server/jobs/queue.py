@@ -14,7 +14,7 @@ import orjson
 
 from phistar.app.schema.problem import Cause, Problem
 from phistar.app.server.jobs.execution import Execution
-from phistar.app.server.jobs.pieces import Plan, join_pieces
+from phistar.app.server.jobs.pieces import JobPlan, join_pieces
 from phistar.app.server.jobs.store import Record, Store, Submission
 from phistar.app.server.settings import ServerSettings
 from phistar.app.server.workers.messages import Assignment
@@ -78,7 +78,7 @@ class JobQueue:
         return await self._db(self._store.earlier, submission, self._settings.max_jobs)
 
     async def add(self, submission: Submission, request: bytes, plan: bytes) -> str:
-        kind, most = Plan.load(plan).kind, self._settings.max_jobs
+        kind, most = JobPlan.load(plan).kind, self._settings.max_jobs
         job = await self._db(self._store.add, submission, kind, request, plan, most)
         self._changed.set()
         return job
@@ -230,7 +230,7 @@ class JobQueue:
         elif not attempt.cancelled:
             await self._retry(attempt, self._store.start, record.id)
         request, plan, stored = await self._retry(attempt, self._store.work, record.id)
-        execution = attempt.execution = Execution(request, Plan.load(plan), stored)
+        execution = attempt.execution = Execution(request, JobPlan.load(plan), stored)
         if not (problem or attempt.cancelled):
             problem = await self._solve(record, attempt, execution)
         execution.phase = "storing"

@@ -96,7 +96,7 @@ class StageFlow:
         relative one in the target and in the episodes, and φ* is homogeneous.
         """
         error = self.problem.rounding + ROUNDOFF * (policies + 2 * self.ratios.size + 8)
-        return float(episodes + np.maximum(left, 0.0).sum()) * (1 + error)
+        return float((episodes + np.maximum(left, 0.0).sum()) * (1 + error))
 
     def proof(self, policy: Floats | Mixture, since: int, node_prices: Floats) -> Proof:
         """A policy's weights are new from stage `since`."""
