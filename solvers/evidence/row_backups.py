@@ -1,6 +1,6 @@
 """Two upper bounds on a row's mean, from its distinct values and how often each was seen.
 
-Each searches for one number, and is valid wherever the search stops. docs/logs.md derives both.
+Each searches for one number, and is valid wherever the search stops. docs/logs.md uses both.
 """
 
 import math
@@ -8,40 +8,56 @@ import math
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
-_MOST_STEPS = 20
+_MOST_STEPS = 60
+_SMALLEST_T = 1e-12  # relative to the spread of the values, as is the error that it allows
 _USUAL_NATS = 9.0  # what a row's bet ends up using; it only picks the bet
 
 
 @lean_kernel
-def largest_mean(value: Floats, weight: Floats, top: float, nats: float) -> float:
-    """Over the p with n·KL(p̂ ‖ p) ≤ nats, where outcomes that were not seen reach up to `top`.
+def largest_mean(
+    value: Floats, count: Floats, top: float, radius: float, last_step: float
+) -> float:
+    """Over the p with KL(p̂ ‖ p) ≤ radius, where outcomes that were not seen reach up to `top`.
 
-    For any t ≥ top − peak, it is at most peak + t − exp(Σ p̂·log(peak + t − value) − nats/n).
+    With d = peak − value, duality bounds it by peak + t·(1 − exp(Σ p̂·log(1 + d/t) − radius)), for
+    any t ≥ top − peak. That is exact where F(t) = Σ p̂·log(1 + d/t) + log Σ p̂/(1 + d/t), which falls
+    from infinity to 0, is the radius. The error is about the square of the last step in log t.
     """
-    n, mean, variance, peak = _moments(value, weight)
-    if n == 0 or nats == 0:
+    n, mean, variance, peak = _moments(value, count)
+    if n == 0 or radius == 0:
         return mean if n else top
-    radius, least, drop = nats / n, max(top - peak, 0.0), peak - mean
-    if not variance > 0:
-        return peak - least * math.expm1(-radius)
-    t = max(least, math.sqrt(variance / (2 * radius)) - drop, drop * math.exp(-radius), 1e-100)
-    best = peak + least
-    for _ in range(_MOST_STEPS):
+    spread, share = peak - value.min(), 1 / n
+    floor = max(top - peak, _SMALLEST_T * spread)
+    if spread == 0:
+        return peak - floor * math.expm1(-radius)
+    # For a small ball F ≈ variance / 2(t + peak − mean)², and always F ≤ spread² / 8t².
+    low, high = floor, spread / math.sqrt(8 * radius)
+    guess = math.sqrt(variance / (2 * radius)) - (peak - mean)
+    t, floor_tried = max(floor, guess, min(high, spread) * math.exp(-radius) / 8), False
+    for steps in range(_MOST_STEPS + 1):
         logs = inverse = square = 0.0
         for k in range(value.size):
-            ratio, chance = (peak - value[k]) / t, weight[k] / n
-            logs += chance * math.log1p(ratio)
-            inverse += chance / (1 + ratio)
-            square += chance / (1 + ratio) ** 2
-        best = min(best, peak - t * math.expm1(logs - radius))
-        # The best t has divergence = radius, and 1/√divergence is nearly linear in t.
-        divergence = logs + math.log(inverse)
-        step = 2 * divergence * (math.sqrt(divergence / radius) - 1) / (square / inverse - inverse)
-        moved = max(least, t * (1 + step), t / 10)
-        if not abs(moved - t) > 0.01 * t:
+            chance, drop = count[k] * share, peak - value[k]
+            shrink = t / (t + drop)
+            if drop > 0:
+                logs += chance * math.log1p(drop / t)
+            inverse += chance * shrink
+            square += chance * shrink * shrink
+        divergence, fall = logs + math.log(inverse), square / inverse - inverse  # F, −dF / d log t
+        low, high = (t, high) if divergence > radius else (low, t)
+        floor_tried |= t == floor
+        # Newton's step in log t, on the scale where F is nearly straight: F if large, else log F.
+        step = (divergence - radius) / fall
+        if 0 < divergence < 1 and radius < 1:
+            step = math.log(divergence / radius) * divergence / fall
+        if abs(step) < last_step or high <= low * (1 + last_step) or steps == _MOST_STEPS:
             break
-        t = moved
-    return best
+        t *= math.exp(step)
+        if t <= floor and low == floor and not floor_tried:
+            t = floor
+        elif not low < t < high:
+            t = math.sqrt(low) * math.sqrt(high)
+    return peak - t * math.expm1(logs - radius)
 
 
 @lean_kernel

@@ -17,6 +17,7 @@ from phistar.solvers.mdp.table import row_sums, run_starts
 from phistar.solvers.numerics.arrays import Floats, Ints, lengths
 from phistar.solvers.numerics.compiled import kernel
 
+_LAST_STEP = 0.01  # of `largest_mean`, whose bonus is then too large by about 1 in 10,000
 _ROUNDING = 1e-12  # of one backup, relative to the largest value
 
 
@@ -191,7 +192,8 @@ def _back_up(
                 ceiling = min(q[cell] - known, most)
                 mean = betting_mean(value[:size], weight[:size], least, most, ceiling, price)
             else:
-                mean = largest_mean(value[:size], weight[:size], top + high, radius[row])
+                ball = radius[row] / weight[:size].sum()
+                mean = largest_mean(value[:size], weight[:size], top + high, ball, _LAST_STEP)
             q[cell] = min(q[cell], known + mean)
         for s in range(states if h >= 0 else 0):
             best, mean = -math.inf, 0.0

@@ -38,6 +38,7 @@ NODE = record(
     lower="f8",
     width="f8",
     reach="f8",  # W, if the learner is told it
+    scratch="f8",  # a stage's nodes have room here for a number for each successor of a row
     choice="i8",  # the action of the current policy
     possible="?",  # whether an episode could be here, for all that the learner is told
     queued="?",

@@ -6,7 +6,7 @@ import pytest
 from scipy.optimize import brentq
 from scipy.special import rel_entr
 
-from phistar.solvers.learners.kl import extreme_mean
+from phistar.solvers.learners.algorithms.bpi_ucrl import extreme_mean
 from phistar.solvers.learners.records import EDGE, NODE, ROW
 
 

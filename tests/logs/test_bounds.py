@@ -51,7 +51,7 @@ def test_the_largest_mean_is_that_of_a_general_solver(seed):
         constraints=[inside, {"type": "eq", "fun": lambda p: p.sum() - 1}],
         options={"ftol": 1e-12},
     ).fun
-    assert best - 1e-7 <= largest_mean(value, count, top, nats) <= best + 1e-4
+    assert best - 1e-7 <= largest_mean(value, count, top, nats / count.sum(), 0.01) <= best + 1e-4
 
 
 @pytest.mark.parametrize("seed", range(12))

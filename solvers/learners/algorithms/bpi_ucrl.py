@@ -4,15 +4,17 @@ Upper and lower values take the best and worst transitions in the balls KL(p̂, 
 the upper ones, stops when the two are within ε, and recommends by the lower ones.
 """
 
+from phistar.solvers.evidence.row_backups import largest_mean
 from phistar.solvers.learners.algorithm import BEST_POLICY, Algorithm, Need
-from phistar.solvers.learners.kl import extreme_mean
 from phistar.solvers.learners.loop import Phase, Phases, rule
 from phistar.solvers.learners.planning import planner
 from phistar.solvers.learners.records import Record, Records
 from phistar.solvers.learners.settings import BONUS_SCALE, POOLED_COUNTS
 from phistar.solvers.learners.thresholds import kl_threshold
 from phistar.solvers.numerics.arrays import Ints
-from phistar.solvers.numerics.compiled import inlined
+from phistar.solvers.numerics.compiled import inlined, lean_kernel
+
+_LAST_STEP = 1e-4  # of `largest_mean`
 
 
 class BPIUCRL(Algorithm):
@@ -30,6 +32,16 @@ class BPIUCRL(Algorithm):
 
     def recommend(self) -> Ints:
         return self.learner.greedy("lower")
+
+
+@lean_kernel
+def extreme_mean(row: Record, edges: Records, later: Records, radius: float, sign: float) -> float:
+    """The largest mean of the next upper values (sign 1), or the least of the lower ones (−1)."""
+    seen, bound = edges[row.first : row.last], later["upper"] if sign > 0 else later["lower"]
+    value = later["scratch"][: seen.size]
+    for k in range(seen.size):
+        value[k] = sign * bound[seen[k].successor]
+    return sign * largest_mean(value, seen["count"], sign * bound[-1], radius, _LAST_STEP)
 
 
 @inlined
