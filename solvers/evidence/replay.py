@@ -3,15 +3,14 @@
 One *particle* for each logged episode plays the policy, and takes its outcomes from the log.
 """
 
-import math
-
 import numpy as np
 
 from phistar.solvers.evidence.knowledge import Knowledge
 from phistar.solvers.evidence.log_setting import LogSetting
 from phistar.solvers.inputs.logs.episodes import Log
 from phistar.solvers.numerics.arrays import Floats, Ints, lengths
-from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
+from phistar.solvers.numerics.compiled import kernel, lean_kernel
+from phistar.solvers.numerics.draws import uniform_at
 
 # Fixed before any data, and whatever the log's size. The least suits ten million particles.
 _BETS = 0.7 * 0.45 ** np.arange(9)
@@ -98,7 +97,8 @@ def _play(
     """By particle, what it earned, and the stage at which it waits, or H.
 
     Each in turn takes the first free step of its row that comes after its last one. That gives
-    every step to the lowest-numbered particle that is waiting for it.
+    every step to the lowest-numbered particle that is waiting for it. A particle's draws stay the
+    same when the log grows.
     """
     (first, time, next_state, reward), (horizon, states, _) = queues, cumulative.shape
     earned, waiting = np.zeros(starts.size), np.full(starts.size, horizon)
@@ -110,7 +110,7 @@ def _play(
                 waiting[particle] = h
             if s >= states or cumulative[h, s, -1] == 0:
                 break
-            draw, a = _uniform(key, particle * horizon + h) * cumulative[h, s, -1], 0
+            draw, a = uniform_at(key, particle * horizon + h) * cumulative[h, s, -1], 0
             while cumulative[h, s, a] <= draw:
                 a += 1
             if h == horizon - 1 and knowledge.weight[h] == 0:
@@ -140,12 +140,3 @@ def _first_free(first: Ints, time: Ints, free: Ints, row: int, now: int) -> int:
         free[step] = free[free[step]]
         step = free[step]
     return int(step) if step < first[row + 1] else -1
-
-
-@inlined
-def _uniform(key: np.uint64, counter: int) -> float:
-    """SplitMix64. A particle's draws stay the same when the log grows, and need no storage."""
-    z = key + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return math.ldexp(float((z ^ (z >> np.uint64(31))) >> np.uint64(12)), -52)

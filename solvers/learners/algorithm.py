@@ -55,8 +55,8 @@ class Departure(NamedTuple):
 
 
 class Algorithm(ABC):
-    """The class holds the declarations, which may look at the MDP. An object is one run's mind,
-    and has only what the learner knows.
+    """The class holds the declarations, which may look at the MDP. An instance plays one run, and
+    has only what the learner knows.
     """
 
     name: ClassVar[str]
@@ -67,7 +67,7 @@ class Algorithm(ABC):
     bounds: ClassVar[tuple[str, ...]] = ()  # the quantities that stand beside it
     told: ClassVar[Need] = Need.NOTHING
     changes: ClassVar[tuple[Departure, ...]] = ()  # its departures, whatever the options
-    effort: ClassVar[float] = 0.0  # of thinking, a cell and transition, where a step costs 1
+    effort: ClassVar[float] = 0.0  # of planning, by cell and transition, where a step costs 1
     most_by_default: ClassVar[int] = MAX_EPISODES  # episodes
     stops: ClassVar[bool] = True  # or else it plays `max_episodes` as a budget
     stops_at_epsilon: ClassVar[bool] = True  # or else its statistic is a count, and stops at 0

@@ -74,7 +74,7 @@ def rule(
 
     @kernel_of(name)
     def play(
-        world: World, dice: Records, learner: Learner, own: Any, last_episode: int, work: int
+        world: World, random: Records, learner: Learner, own: Any, last_episode: int, work: int
     ) -> bool:
         """Play until the phase's goal is met (True), or the episodes or the work allowed run out.
 
@@ -92,12 +92,12 @@ def rule(
                 return True
             if state.episodes >= last_episode or work <= 0:
                 return False
-            s = draw_successor(world, world.first_outcome.size - 2, dice[0])
+            s = draw_successor(world, world.first_outcome.size - 2, random[0])
             for step in range(horizon):
                 h, a = step, NONE
                 if jumps or s != ended:
                     h, s, a = choose(learner, own, step, s)
-                s = _take_step(world, dice[0], learner, learner.path[step], h, s, a)
+                s = _take_step(world, random[0], learner, learner.path[step], h, s, a)
             state.episodes += 1
             state.planned = False
             observe(learner, own)
@@ -118,14 +118,14 @@ def _trace(state: Record, trace: Floats) -> None:
 
 @inlined
 def _take_step(
-    world: World, dice: Record, learner: Learner, step: Record, h: int, s: int, a: int
+    world: World, random: Record, learner: Learner, step: Record, h: int, s: int, a: int
 ) -> int:
     """Draw what follows a triple, and count it. Returns the next state."""
     state = learner.registers[0]
     if a == NONE:
         step.state, step.reward = NONE, state.ending_reward
         return int(learner.cells.shape[1])
-    successor = draw_successor(world, world.row[min(h, world.row.shape[0] - 1), s, a], dice)
+    successor = draw_successor(world, world.row[min(h, world.row.shape[0] - 1), s, a], random)
     step.state, step.action, step.successor = s, a, successor
     cell = learner.cells[h, s, a]
     was_short = cell.visits < cell.target
@@ -137,6 +137,6 @@ def _take_step(
     if state.learns:
         count_transition(learner, h, s, a, successor)
     if world.reward.size:
-        step.reward = draw_reward(world, h, s, a, dice)
+        step.reward = draw_reward(world, h, s, a, random)
         cell.earned += step.reward
     return successor

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from phistar.solvers.learners.draws import uniform
 from phistar.solvers.learners.loop import Think, kernel_of
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.records import NONE, Record, Records
 from phistar.solvers.learners.rounding import rounded
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
+from phistar.solvers.numerics.draws import uniform
 
 # Sets a cell's values from (state, cell, row, edges, the next stage's nodes, stage, horizon).
 BackUp = Callable[[Record, Record, Record, Records, Records, int, int], None]

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from phistar.solvers.learners.draws import uniform
 from phistar.solvers.learners.loop import Phase, Place, rule
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
 from phistar.solvers.numerics.compiled import inlined
+from phistar.solvers.numerics.draws import uniform
 
 ANY_ACTION = np.iinfo(np.uint32).max  # in a mixture's policy: one of those available, uniformly
 

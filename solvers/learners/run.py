@@ -11,7 +11,7 @@ from phistar.solvers.learners.loop import TRACED
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.records import HUGE
 from phistar.solvers.learners.scoring import Checkpoint, checkpoint
-from phistar.solvers.learners.world import DICE
+from phistar.solvers.learners.world import RANDOM_STATE
 from phistar.solvers.numerics.arrays import Floats, Ints
 
 _SLICE = 300_000  # work between two looks at the clock: some milliseconds, or tens of them
@@ -31,9 +31,9 @@ class Run:
     def __init__(self, experiment: Experiment, seed: int, index: int) -> None:
         self.experiment = experiment
         self.learner = experiment.briefed.with_own(*Learner._fields)
-        self._dice = np.zeros(1, DICE)
+        self._random = np.zeros(1, RANDOM_STATE)
         streams = np.random.SeedSequence(seed, spawn_key=(index,)).generate_state(2, np.uint64)
-        self._dice["stream"], self.learner.registers["stream"] = streams
+        self._random["stream"], self.learner.registers["stream"] = streams
         self.algorithm = experiment.algorithm(self.learner, experiment.settings, experiment.given)
         self.stopped = False  # by its own rule
         self.checkpoints: list[Checkpoint] = []
@@ -47,7 +47,7 @@ class Run:
             if count:
                 yield
             while phase and not phase.rule(
-                world, self._dice, self.learner, phase.own, min(due, most), _SLICE
+                world, self._random, self.learner, phase.own, min(due, most), _SLICE
             ):
                 if self.episodes == due:
                     self.checkpoints.append(checkpoint(self.experiment, self.algorithm))

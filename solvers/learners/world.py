@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.learners.draws import gaussian, uniform
 from phistar.solvers.learners.records import NONE, STATE, Record
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.table import ENDS
 from phistar.solvers.numerics.arrays import Floats, Ints, frozen
 from phistar.solvers.numerics.compiled import inlined
+from phistar.solvers.numerics.draws import gaussian, uniform
 
-DICE = STATE  # only its stream is used; with one type, draws are compiled once
+RANDOM_STATE = STATE  # only its stream is used; with one type, draws are compiled once
 
 
 class World(NamedTuple):
@@ -64,9 +64,9 @@ def _accumulate(first_outcome: Ints, probability: Floats) -> Floats:
 
 
 @inlined
-def draw_successor(world: World, row: int, dice: Record) -> int:
+def draw_successor(world: World, row: int, random: Record) -> int:
     low, high = world.first_outcome[row], world.first_outcome[row + 1] - 1
-    chance = uniform(dice)
+    chance = uniform(random)
     while low < high:
         middle = (low + high) >> 1
         if chance < world.cumulative[middle]:
@@ -77,7 +77,7 @@ def draw_successor(world: World, row: int, dice: Record) -> int:
 
 
 @inlined
-def draw_reward(world: World, h: int, s: int, a: int, dice: Record) -> float:
+def draw_reward(world: World, h: int, s: int, a: int, random: Record) -> float:
     if world.sigma.size:
-        return float(world.reward[h, s, a] + world.sigma[h] * gaussian(dice))
-    return 1.0 if uniform(dice) < world.reward[h, s, a] else 0.0
+        return float(world.reward[h, s, a] + world.sigma[h] * gaussian(random))
+    return 1.0 if uniform(random) < world.reward[h, s, a] else 0.0

@@ -16,7 +16,6 @@ import numpy as np
 from phistar.solvers.errors import InputError
 from phistar.solvers.learners.algorithm import BEST_POLICY, Algorithm, Need
 from phistar.solvers.learners.briefing import tell_rewards
-from phistar.solvers.learners.draws import uniform
 from phistar.solvers.learners.loop import Phase, Phases, rule
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.records import HUGE, NONE, Records, record
@@ -25,6 +24,7 @@ from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
+from phistar.solvers.numerics.draws import uniform
 
 SIGMA = Option(
     "sigma", float, Inputs.sigma, "The Gaussian reward noise of `eprl`.", limits={"gt": 0}

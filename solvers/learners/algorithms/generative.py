@@ -7,11 +7,11 @@ again and again; with pooled counts, through all pairs. So no two counts differ 
 import numpy as np
 
 from phistar.solvers.learners.algorithms.random_play import RandomPlay
-from phistar.solvers.learners.draws import uniform
 from phistar.solvers.learners.loop import Phase, Phases, Place, rule
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.numerics.arrays import Ints
 from phistar.solvers.numerics.compiled import inlined
+from phistar.solvers.numerics.draws import uniform
 
 
 class Generative(RandomPlay):
@@ -25,13 +25,13 @@ class Generative(RandomPlay):
 
 
 @inlined
-def _choose(learner: Learner, deck: Ints, step: int, s: int) -> Place:
+def _choose(learner: Learner, triples: Ints, step: int, s: int) -> Place:
     """One step of Fisher and Yates's shuffle."""
     state, (horizon, states, actions) = learner.registers[0], learner.cells.shape
-    dealt = (state.episodes * horizon + step) % deck.size
-    drawn = dealt + int(uniform(state) * (deck.size - dealt))
-    deck[dealt], deck[drawn] = deck[drawn], deck[dealt]
-    node, a = divmod(deck[dealt], actions)
+    done = (state.episodes * horizon + step) % triples.size
+    picked = done + int(uniform(state) * (triples.size - done))
+    triples[done], triples[picked] = triples[picked], triples[done]
+    node, a = divmod(triples[done], actions)
     pooled = learner.rows.shape[0] < horizon
     return step if pooled else node // states, node % states, a
 
