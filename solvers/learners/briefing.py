@@ -56,8 +56,7 @@ def blank_learner(mdp: MDP, world: World, settings: LearnerSettings, layers: int
     nodes["possible"][horizon, :states] = True
     nodes["possible"][:, states] = mdp.can_end_early
     # The true supports only size the storage: a row is never read past the edges it has seen.
-    room = np.where(world.row == NONE, 0, np.diff(world.first_outcome)[world.row])
-    room = np.broadcast_to(room, (layers, states, actions)) if layers else room[:0]
+    room = np.append(np.diff(world.first_outcome), 0)[world.row[:layers]]  # 0 for NONE
     rows = np.zeros(room.shape, ROW)
     rows["first"] = rows["last"] = room.cumsum().reshape(room.shape) - room
     registers = np.zeros(1, STATE)
@@ -68,6 +67,7 @@ def blank_learner(mdp: MDP, world: World, settings: LearnerSettings, layers: int
     return Learner(
         cells=cells,
         nodes=nodes,
+        layer=np.arange(horizon) * (layers > 1),
         rows=rows,
         edges=np.zeros(room.sum(), EDGE),
         first_into=np.full((layers, states + 1), NONE),
@@ -96,14 +96,6 @@ def unit_rewards(mdp: MDP) -> UnitRewards:
     return UnitRewards(unit, min(max(-shift / scale, 0.0), 1.0))
 
 
-def tell_rewards(learner: Learner, rewards: Floats, ending_reward: float) -> None:
-    """What the planner earns."""
-    learner.cells["reward"] = rewards
-    horizon, states, _ = learner.cells.shape
-    ended = learner.nodes[:, states]
-    ended["upper"] = ended["lower"] = ending_reward * np.arange(horizon, -1, -1)
-
-
 def tell_by_triple(cells: Records, field: str, mdp: MDP, values: Floats | bool) -> None:
     cells[field] = 0
     cells[field][mdp.triple_stage, mdp.triple_state, mdp.triple_action] = values
@@ -116,10 +108,10 @@ def tell_live(learner: Learner, mdp: MDP) -> None:
 
 
 def tell_transitions(learner: Learner, mdp: MDP, world: World) -> None:
-    """Fill the edges with the true probabilities. The learner must have the world's layers."""
+    """Fill the edges with the true probabilities. A stationary MDP must have one layer."""
     tell_live(learner, mdp)
     rows, edges = learner.rows, learner.edges
-    layer, state, action = listed = np.nonzero(world.row != NONE)
+    layer, state, action = listed = np.nonzero(world.row[: len(rows)] != NONE)
     first = world.first_outcome[world.row[listed]]
     seen = world.first_outcome[world.row[listed] + 1] - first
     rows["last"][listed], rows["count"], rows["share"] = first + seen, 1, 1

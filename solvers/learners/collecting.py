@@ -7,7 +7,10 @@ triples come first, and the rest are visited on the way.
 
 import numpy as np
 
-from phistar.solvers.learners.next_episode import EpisodePlanner
+from phistar.solvers.learners import briefing
+from phistar.solvers.learners.planning import best_response
+from phistar.solvers.learners.settings import LearnerSettings
+from phistar.solvers.learners.world import build_world
 from phistar.solvers.mdp.by_triple import dense_policy, to_dense
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.numerics.arrays import Floats
@@ -19,7 +22,10 @@ _OTHERWISE = 1e-3  # what it pays at its other stages, relative to those
 
 class CollectingPolicies:
     def __init__(self, mdp: MDP, pooled: bool) -> None:
-        self._planner = EpisodePlanner(mdp)
+        briefing.check_size(mdp, 1)
+        world, layers = build_world(mdp, None, None), 1 if mdp.table.stage is None else mdp.horizon
+        self._learner = briefing.blank_learner(mdp, world, LearnerSettings(1, 1, 1), layers)
+        briefing.tell_transitions(self._learner, mdp, world)
         self._nodes = mdp.node_stage, mdp.node_state
         self._elsewhere = dense_policy(mdp, np.zeros(mdp.live_triples))
         reach = to_dense(mdp, mdp.reachability.values[mdp.triple_node])
@@ -30,8 +36,8 @@ class CollectingPolicies:
         reward = missing / max(missing.max(), 1.0) * self._rarity
         if missing.ndim == 2:
             reward = reward * self._turns(missing, random)
-        actions = self._planner.best_response(reward, int(random.integers(2**63)))
-        policy = self._elsewhere.copy()
+        self._learner.state["stream"] = random.integers(2**63)  # it breaks ties
+        actions, policy = best_response(self._learner, reward), self._elsewhere.copy()
         policy[*self._nodes, actions[self._nodes]] = 1
         return policy
 

@@ -113,29 +113,21 @@ def wait_for(learner: Learner, awaited: Bools | bool = True) -> None:
 def _reweigh(cells: Records, state: Record) -> None:
     """λ ∝ exp(−ξ·visits since the restart), given the last episode's gain."""
     state.variance += max(state.gain * (1 - state.gain), 0.0)
-    horizon, states, actions = cells.shape
     least, size = math.inf, 0
-    for h in range(horizon):
-        for s in range(states):
-            for a in range(actions):
-                least = min(least, cells[h, s, a].recent)
-                size += cells[h, s, a].recent < math.inf
+    for cell in cells.flat:
+        least = min(least, cell.recent)
+        size += cell.recent < math.inf
     rate = 1.0
     if state.variance > 0:
         rate = min(rate, _RATE_CONSTANT * math.sqrt(math.log(size) / state.variance))
     total = 0.0
-    for h in range(horizon):
-        for s in range(states):
-            for a in range(actions):
-                cell = cells[h, s, a]
-                if cell.recent < math.inf:
-                    cell.reward = math.exp(rate * (least - cell.recent))
-                    total += cell.reward
+    for cell in cells.flat:
+        if cell.recent < math.inf:
+            cell.reward = math.exp(rate * (least - cell.recent))
+            total += cell.reward
     scale = 1 / total
-    for h in range(horizon):
-        for s in range(states):
-            for a in range(actions):
-                cells[h, s, a].reward *= scale
+    for cell in cells.flat:
+        cell.reward *= scale
 
 
 @inlined
@@ -163,8 +155,12 @@ def _count_gain(learner: Learner) -> None:
                 cell.reward = 0.0  # a target that is met pays no more, unless λ is set anew
 
 
-def _player(name: str, plan: Think, also: Observe = observe_nothing) -> Rule:
-    """It collects the cells' rewards: λ's inside `cover`, and elsewhere those that were set."""
+plan_optimistically = planner("optimist", _back_up)
+
+
+def player(name: str, also: Observe = observe_nothing, plan: Think = plan_optimistically) -> Rule:
+    """It collects the cells' rewards: λ's inside `cover`, and elsewhere those that were set.
+    `also` takes something more from each episode."""
 
     @kernel_of(name)
     def think(learner: Learner, own: Any) -> int:
@@ -182,11 +178,5 @@ def _player(name: str, plan: Think, also: Observe = observe_nothing) -> Rule:
     return rule(name, think, observe=observe)
 
 
-def optimist(name: str, also: Observe) -> Rule:
-    """`OPTIMIST`, for an algorithm that takes something more from each episode."""
-    return _player(name, plan_optimistically, also)
-
-
-plan_optimistically = planner("optimist", _back_up)
-OPTIMIST = _player("optimist", plan_optimistically)
-_BEST_RESPONSE = _player("best_response", plan_best_response)
+OPTIMIST = player("optimist")
+_BEST_RESPONSE = player("best_response", plan=plan_best_response)

@@ -78,7 +78,7 @@ class Experiment:
         if Need.TRANSITIONS in needs:
             briefing.tell_transitions(learner, mdp, self.world)
         if Need.MEAN_REWARDS in needs:
-            briefing.tell_rewards(learner, *rewards)
+            learner.set_rewards(*rewards)
         if Need.REWARD_SAMPLES in needs:
             learner.state["ending_reward"] = rewards.ending
         if algorithm.family is COVERAGE:

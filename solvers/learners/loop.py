@@ -125,7 +125,7 @@ def _take_step(
     if a == NONE:
         step.state, step.reward = NONE, state.ending_reward
         return int(learner.cells.shape[1])
-    successor = draw_successor(world, world.row[min(h, world.row.shape[0] - 1), s, a], random)
+    successor = draw_successor(world, world.row[h, s, a], random)
     step.state, step.action, step.successor = s, a, successor
     cell = learner.cells[h, s, a]
     was_short = cell.visits < cell.target

@@ -16,7 +16,8 @@ class Learner(NamedTuple):
 
     cells: Records  # [h][s][a]
     nodes: Records  # [h][s]
-    rows: Records  # [layer][s][a]: one layer a stage, or one for all
+    layer: Ints  # [h]: where a stage's transitions are counted; 0 for all, if they are pooled
+    rows: Records  # [layer][s][a]
     edges: Records
     first_into: Ints  # [layer][s']: the head of a linked list of the edges into s'
     start: Floats  # [s], and last the chance that an episode ends before it begins
@@ -58,6 +59,13 @@ class Learner(NamedTuple):
         rows["share"], rows["growth"] = 1, math.log(1 + offset)
         rows["rate"] = HUGE if state["clip"] else base + slope * math.log(1 + offset)
 
+    def set_rewards(self, rewards: Floats | float, ending_reward: float) -> None:
+        """What the planner earns."""
+        self.cells["reward"] = rewards
+        horizon, states, _ = self.cells.shape
+        ended = self.nodes[:, states]
+        ended["upper"] = ended["lower"] = ending_reward * np.arange(horizon, -1, -1)
+
     def greedy(self, bound: str) -> Ints:
         """The policy, [h][s], that is greedy for the cells' "upper" or "lower" values."""
         values = np.where(self.cells["available"], self.cells[bound], -np.inf)
@@ -69,8 +77,7 @@ class Learner(NamedTuple):
 
     def uniform_policy(self) -> Floats:
         """[h][s][a]."""
-        available = self.cells["available"]
-        return uniform_over(available)
+        return uniform_over(self.cells["available"])
 
     def random(self) -> np.random.Generator:
         """For draws outside the episode loop, from the run's seed."""
@@ -93,8 +100,7 @@ def _copied(array: Records) -> Records:
 
 @inlined
 def count_transition(learner: Learner, h: int, s: int, a: int, successor: int) -> None:
-    state, edges = learner.registers[0], learner.edges
-    layer = min(h, learner.rows.shape[0] - 1)
+    state, edges, layer = learner.registers[0], learner.edges, learner.layer[h]
     row = learner.rows[layer, s, a]
     index = np.int64(row.first)
     while index < row.last and edges[index].successor != successor:

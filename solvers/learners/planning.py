@@ -14,6 +14,7 @@ from phistar.solvers.learners.loop import Think, kernel_of
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.records import NONE, Record, Records
 from phistar.solvers.learners.rounding import rounded
+from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
 from phistar.solvers.numerics.draws import uniform
 
@@ -36,7 +37,7 @@ def planner(
         layers = learner.rows.shape[0]
         work = moved = 0
         for h in range(horizon - 1, -1, -1):
-            cells, rows = learner.cells[h], learner.rows[min(h, layers - 1)]
+            cells, rows = learner.cells[h], learner.rows[learner.layer[h]]
             nodes, later = learner.nodes[h], learner.nodes[h + 1]
             whole = state.all_stale
             if (extremes or not state.clip) and (whole or moved):
@@ -67,7 +68,7 @@ def planner(
 def _queue_stale(learner: Learner, h: int, moved: int) -> int:
     """Mark the cell visited at stage h and those that lead to a moved node; list their states."""
     cells, nodes, queue = learner.cells[h], learner.nodes[h], learner.worklists[0]
-    first_into = learner.first_into[min(h, learner.rows.shape[0] - 1)]
+    first_into = learner.first_into[learner.layer[h]]
     queued = 0
     step = learner.path[h]
     if step.state != NONE:
@@ -174,3 +175,11 @@ def _back_up_plainly(
 
 
 plan_best_response = planner("best_response", _back_up_plainly)
+
+
+def best_response(learner: Learner, rewards: Floats, ending_reward: float = 0.0) -> Ints:
+    """A view of the policy, [h][s], that is optimal in p̂ for rewards [h][s][a] or [s][a]."""
+    learner.set_rewards(rewards, ending_reward)
+    learner.state["all_stale"] = True
+    plan_best_response(learner, ())
+    return learner.choices

@@ -17,7 +17,7 @@ RANDOM_STATE = STATE  # only its stream is used; with one type, draws are compil
 class World(NamedTuple):
     """State S is "the episode has ended". The last row is the start distribution."""
 
-    row: Ints  # [layer][s][a], or NONE if the action is not available; one layer if stationary
+    row: Ints  # [h][s][a], or NONE if the action is not available
     first_outcome: Ints
     successor: Ints
     cumulative: Floats  # by outcome: the chance of it or an earlier one of its row
@@ -27,9 +27,9 @@ class World(NamedTuple):
 
 def build_world(mdp: MDP, reward: Floats | None, sigma: float | None) -> World:
     table = mdp.table
-    row = np.full((1 if table.stage is None else mdp.horizon, mdp.states, mdp.actions), NONE)
+    row = np.full((mdp.horizon, mdp.states, mdp.actions), NONE)
     numbers = np.where(np.diff(table.first_outcome) > 0, np.arange(table.state.size), NONE)
-    row[0 if table.stage is None else table.stage, table.state, table.action] = numbers
+    row[slice(None) if table.stage is None else table.stage, table.state, table.action] = numbers
     start = start_distribution(mdp)
     starts = np.flatnonzero(start)
     next_state = np.where(table.next_state == ENDS, mdp.states, table.next_state)

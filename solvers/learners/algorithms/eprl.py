@@ -15,7 +15,6 @@ import numpy as np
 
 from phistar.solvers.errors import InputError
 from phistar.solvers.learners.algorithm import BEST_POLICY, Algorithm, Need
-from phistar.solvers.learners.briefing import tell_rewards
 from phistar.solvers.learners.loop import Phase, Phases, rule
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.records import HUGE, NONE, Records, record
@@ -76,7 +75,7 @@ class EPRL(Algorithm):
     def phases(self) -> Phases:
         learner, settings = self.learner, self.settings
         cells, state = learner.cells, learner.state
-        tell_rewards(learner, np.zeros(cells.shape), state["ending_reward"])
+        learner.set_rewards(0.0, state["ending_reward"])
         state["base"] = math.log(4 * cells["available"].sum()) - math.log(settings.delta)
         state["scale"] = settings[BONUS_SCALE] * self.reward_noise(settings)
         cells["bonus"] = HUGE
@@ -120,11 +119,10 @@ def _bound_paths(learner: Learner, paths: Records, covers: bool) -> None:
     cells, nodes, rows, state = learner.cells, learner.nodes, learner.rows, learner.registers[0]
     horizon, states, actions = cells.shape
     fewest_visits = math.inf
-    for h in range(horizon if covers else 0):
-        for s in range(states):
-            for a in range(actions):
-                if cells[h, s, a].available:
-                    fewest_visits = min(fewest_visits, cells[h, s, a].visits)
+    if covers:
+        for cell in cells.flat:
+            if cell.available:
+                fewest_visits = min(fewest_visits, cell.visits)
     for h in range(horizon - 1, -1, -1):
         for s in range(states):
             node, here = nodes[h, s], paths[h, s]
@@ -135,7 +133,7 @@ def _bound_paths(learner: Learner, paths: Records, covers: bool) -> None:
                 cell = cells[h, s, a]
                 if not cell.available:
                     continue
-                edge = learner.edges[rows[min(h, rows.shape[0] - 1), s, a].first]
+                edge = learner.edges[rows[learner.layer[h], s, a].first]
                 later, there = nodes[h + 1, edge.successor], paths[h + 1, edge.successor]
                 cell.upper = cell.reward + cell.bonus + later.upper
                 cell.lower = cell.reward - cell.bonus + later.lower
@@ -169,7 +167,7 @@ def _eliminate(learner: Learner, paths: Records) -> bool:
                 if lead + cell.upper < -_ROUNDING * horizon:
                     cell.available, dropped = False, True
                 else:
-                    edge = learner.edges[rows[min(h, rows.shape[0] - 1), s, a].first]
+                    edge = learner.edges[rows[learner.layer[h], s, a].first]
                     there = paths[h + 1, edge.successor]
                     there.lead = max(there.lead, lead + cell.reward + cell.bonus)
     return dropped

@@ -12,7 +12,7 @@ from collections.abc import Generator
 import numpy as np
 
 from phistar.solvers.learners.algorithm import BEST_POLICY, Algorithm, Departure, Need
-from phistar.solvers.learners.covering import cover, optimist, restart_optimist
+from phistar.solvers.learners.covering import cover, player, restart_optimist
 from phistar.solvers.learners.loop import Phase, Phases
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.settings import BONUS_SCALE
@@ -120,4 +120,4 @@ def _add_return(learner: Learner, own: tuple[int, Floats]) -> None:
             returns[s, a] += learner.path[later].reward
 
 
-_RULE = optimist("moca", _add_return)
+_RULE = player("moca", _add_return)

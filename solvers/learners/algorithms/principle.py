@@ -15,7 +15,7 @@ import numpy as np
 
 from phistar.solvers.learners.algorithm import BEST_POLICY, Algorithm, Departure, Need
 from phistar.solvers.learners.counts import Counts
-from phistar.solvers.learners.covering import cover, optimist, restart_optimist
+from phistar.solvers.learners.covering import cover, player, restart_optimist
 from phistar.solvers.learners.loop import Phase, Phases
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.records import NONE
@@ -176,4 +176,4 @@ def _keep_first_samples(learner: Learner, first: tuple[Floats, Floats]) -> None:
                 edges[k] = learner.edges[k].count
 
 
-_RULE = optimist("principle", _keep_first_samples)
+_RULE = player("principle", _keep_first_samples)

@@ -12,7 +12,7 @@ import numpy as np
 from phistar.solvers.errors import LimitError
 from phistar.solvers.learners.algorithm import REWARD_FREE, Algorithm, Departure
 from phistar.solvers.learners.counts import Counts
-from phistar.solvers.learners.covering import optimist, seek
+from phistar.solvers.learners.covering import player, seek
 from phistar.solvers.learners.loop import Phase, Phases
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.playing import ANY_ACTION, play_mixture
@@ -101,11 +101,11 @@ class RFRLExplore(Algorithm):
         """Returns the policies of the picked episodes, which must increase."""
         learner, goals = self.learner, self.learner.acting_nodes()
         mixture = np.zeros((picked.size, *learner.choices.shape), np.uint32)
-        player = Phase(_RULE, (picked, mixture, np.zeros(1, np.int64)))
+        explorer = Phase(_RULE, (picked, mixture, np.zeros(1, np.int64)))
         for done, (h, s) in enumerate(goals):
             learner.state["statistic"] = len(goals) - done + 1
             seek(self, h, s, each, self.settings.delta / len(goals))
-            yield player
+            yield explorer
         learner.state["statistic"] = 1
         mixture[np.arange(picked.size), *goals[picked // each].T] = ANY_ACTION
         return mixture
@@ -135,4 +135,4 @@ def _store_policy(learner: Learner, own: tuple[Ints, Indices, Ints]) -> None:
         stored[0] += 1
 
 
-_RULE = optimist("rf_rl_explore", _store_policy)
+_RULE = player("rf_rl_explore", _store_policy)
