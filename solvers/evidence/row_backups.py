@@ -26,7 +26,7 @@ def largest_mean(
     n, mean, variance, peak = _moments(value, count)
     if n == 0 or radius == 0:
         return mean if n else top
-    spread, share = peak - value.min(), 1 / n
+    spread, share = peak - min(value), 1 / n
     floor = max(top - peak, _SMALLEST_T * spread)
     if spread == 0:
         return peak - floor * math.expm1(-radius)
