@@ -10,6 +10,7 @@ from scipy.stats import binom, multinomial
 
 from phistar.app.core.assessment_inputs import read_study
 from phistar.app.schema.assess import AssessOptions
+from phistar.solvers.errors import InputError
 from phistar.solvers.evidence import replay
 from phistar.solvers.evidence.knowledge import Knowledge
 from phistar.solvers.evidence.log_claims import from_counts, prove
@@ -95,6 +96,36 @@ def test_a_hidden_jump_is_missed_at_most_delta_of_the_time():
     study = study_of(COIN, log)
     upper = from_counts(study.setting, study.setting.counts(study.log), DELTA, False)[2]
     assert DELTA / 1000 < binom.pmf(0, 1000, upper) <= DELTA
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+@pytest.mark.parametrize("seed", range(20))
+def test_the_bound_on_the_optimum_holds_on_every_log_for_the_true_bets(seed, pooled):
+    """V* ≤ U + η·Σ E*, with no chance involved. The log is of another process, so E* is large."""
+    rng = np.random.default_rng(seed)
+    process = random_process(rng, staged=not pooled)
+    other = Process(process.transitions**0.7, process.rewards, process.start, 3)
+    log = other.play(process.uniform, 300, rng)
+    study = study_of(process, log, pooled_counts=pooled)
+    known, k = study.setting.knowledge, np.arange(30)
+
+    def bets(mean, samples, h):
+        scales = np.ptp(known.value_range[h]) * 2.0 ** k[:, None]
+        return np.sum(np.prod(1 + (mean - samples) / scales, axis=1) / (k + 1) / (k + 2))
+
+    value, total = np.zeros(4), 0.0
+    for h in (2, 1, 0):
+        q = (process.transitions[h] * (process.rewards[h] + value)).sum(axis=2)
+        stages = (log["step"] < 2) | (h == 2) if pooled else log["step"] == h
+        optimal = stages & (log["action"] == q.argmax(axis=1)[log["state"]])
+        earned = log["reward"] + value[log["next_state"]]
+        total += max(bets(q[s].max(), earned[optimal & (log["state"] == s)], h) for s in range(3))
+        value = np.append(q.max(axis=1), 0)
+    best = process.start @ value[:3]
+    total += bets(best, value[log["state"][log["step"] == 0]], 0)
+    sets = RowSets.exact(known, study.setting.counts(study.log))
+    for price in np.logspace(-3, 1, 9) / total:
+        assert best <= sets._values(1.0, None, np.inf, price=price).start + price * total
 
 
 def test_the_bets_fail_nearly_delta_of_the_time_and_no_more():
@@ -194,3 +225,17 @@ def test_a_reset_after_a_cut_is_not_taken_for_its_next_state():
     assert (study_of(process, log).log.next_state == 1).all()
     log["next_state"][1::2] = rng.random(2000) < 0.1
     assert (study_of(process, log).log.next_state.reshape(-1, 2) == [1, 3]).all()
+
+
+def test_an_ending_that_only_one_stage_forces_is_not_pooled():
+    """Pooled with those of the other stages, it would hide that the way to state 1 pays."""
+    transitions = [[[1, 0, 0], [0, 1, 0]], [[0, 0, 1], [0, 0, 1]]]
+    process = Process(transitions, [[[0]], [[1]]], [1, 0], 3)
+    available = np.ones(process.shape, bool)
+    available[2, 1] = False
+    log = process.play(process.uniform, 2000, np.random.default_rng(0))
+    log["truncated"] |= (log["step"] == 1) & (log["next_state"] == 1)
+    log = {name: x[(log["step"] < 2) | (log["state"] == 0)] for name, x in log.items()}
+    assert holds(claims_of(process, log, available=available).optimal_value, 1.0)
+    with pytest.raises(InputError, match="an action at all stages"):
+        study_of(process, log, pooled_counts=True, available=available)
