@@ -118,7 +118,7 @@ def _setting(
     if pooled and (acts != acts[:1]).any():  # the same move would end episodes at some stages only
         raise InputError(
             "pooled_counts needs each state to have an action at all stages after the first, or at "
-            "none of them, as an episode ends where there is none. Leave it out, or widen available."
+            "none, as an episode ends where it has no action. Leave it out, or widen available."
         )
     known = Knowledge.declared(
         available, pooled=pooled, reward_range=each or (0.0, 0.0), discount=discount

@@ -104,7 +104,7 @@ def test_the_bound_on_the_optimum_holds_on_every_log_for_the_true_bets(seed, poo
     """V* ≤ U + η·Σ E*, with no chance involved. The log is of another process, so E* is large."""
     rng = np.random.default_rng(seed)
     process = random_process(rng, staged=not pooled)
-    other = Process(process.transitions**0.7, process.rewards, process.start, 3)
+    other = Process(process.transitions**0.3, process.rewards, process.start, 3)
     log = other.play(process.uniform, 300, rng)
     study = study_of(process, log, pooled_counts=pooled)
     known, k = study.setting.knowledge, np.arange(30)
@@ -113,6 +113,8 @@ def test_the_bound_on_the_optimum_holds_on_every_log_for_the_true_bets(seed, poo
         scales = np.ptp(known.value_range[h]) * 2.0 ** k[:, None]
         return np.sum(np.prod(1 + (mean - samples) / scales, axis=1) / (k + 1) / (k + 2))
 
+    sets = RowSets.exact(known, study.setting.counts(study.log))
+    bounds = {eta: sets._values(1.0, None, np.inf, price=eta) for eta in np.logspace(-9, 0, 28)}
     value, total = np.zeros(4), 0.0
     for h in (2, 1, 0):
         q = (process.transitions[h] * (process.rewards[h] + value)).sum(axis=2)
@@ -121,11 +123,12 @@ def test_the_bound_on_the_optimum_holds_on_every_log_for_the_true_bets(seed, poo
         earned = log["reward"] + value[log["next_state"]]
         total += max(bets(q[s].max(), earned[optimal & (log["state"] == s)], h) for s in range(3))
         value = np.append(q.max(axis=1), 0)
+        assert all(
+            (value[:3] <= u.node[h] + eta * total + 1e-12).all() for eta, u in bounds.items()
+        )
     best = process.start @ value[:3]
     total += bets(best, value[log["state"][log["step"] == 0]], 0)
-    sets = RowSets.exact(known, study.setting.counts(study.log))
-    for price in np.logspace(-3, 1, 9) / total:
-        assert best <= sets._values(1.0, None, np.inf, price=price).start + price * total
+    assert all(best <= u.start + eta * total for eta, u in bounds.items())
 
 
 def test_the_bets_fail_nearly_delta_of_the_time_and_no_more():
