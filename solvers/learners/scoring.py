@@ -11,11 +11,13 @@ from phistar.solvers.learners.counts import Counts
 from phistar.solvers.learners.experiment import Experiment, learns_transitions
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.planning import best_response
+from phistar.solvers.learners.records import NONE
 from phistar.solvers.learners.world import World
 from phistar.solvers.mdp.by_triple import on_live_triples
 from phistar.solvers.mdp.dynamic import optimal_values, policy_values, start_value
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.numerics.compiled import kernel
 
 _TEST_DENSITIES = (0.5, 0.05, 0.2, 0.01) * 2
 _TESTED_CELLS = 2_000_000  # over all test rewards, so that scoring adds little to a time limit
@@ -82,7 +84,7 @@ def _score_model(experiment: Experiment, modeller: Learner) -> Score:
     if mdp.rewards is not None:
         own = _policy_gap(mdp, best_response(modeller, *experiment.rewards), mdp.rewards)
         error = max(error, own / mdp.reward_scale)
-    distance = _total_variation(mdp, experiment.world, modeller)[modeller.layer]
+    distance = _total_variation(experiment.world, modeller)[modeller.layer]
     cost = on_live_triples(mdp, distance) * (mdp.horizon - 1 - mdp.triple_stage)
     drift = start_value(mdp.network, optimal_values(mdp.network, cost)[0])
     return Score(error, max(error, min(2 * drift, mdp.horizon)), own)
@@ -116,15 +118,27 @@ def _policy_gap(mdp: MDP, policy: Ints | Floats, rewards: Floats) -> float:
     return max(0.0, start_value(mdp.network, best - earned))
 
 
-def _total_variation(mdp: MDP, world: World, learner: Learner) -> Floats:
+@kernel
+def _total_variation(world: World, learner: Learner) -> Floats:
     """Between p̂ and p, for each of the learner's rows; 1 where there are no data."""
-    from scipy.sparse import csr_array
-
-    table, rows = mdp.table, learner.rows
-    layer, state, action, arrival, chance = Counts.of(learner).transitions(learner)
-    outcomes = table.shares(), world.successor[: table.next_state.size], table.first_outcome
-    true = csr_array(outcomes, (table.state.size, mdp.states + 1), copy=True)
-    true.sum_duplicates()  # sorted rows are searched by bisection
-    common = np.minimum(chance, true[world.row[layer, state, action], arrival])  # ENDS is last
-    row = np.ravel_multi_index((layer, state, action), rows.shape)
-    return 1 - np.bincount(row, common, rows.size).reshape(rows.shape)
+    layers, states, actions = learner.rows.shape
+    distance = np.ones((layers, states, actions))
+    unmatched = np.zeros(states + 1)
+    for layer in range(layers):
+        for s in range(states):
+            for a in range(actions):
+                row = learner.rows[layer, s, a]
+                true_row = world.row[layer, s, a]
+                if true_row == NONE:
+                    continue
+                for k in range(row.first, row.last):
+                    unmatched[learner.edges[k].successor] = learner.edges[k].count * row.share
+                before = 0.0
+                for k in range(world.first_outcome[true_row], world.first_outcome[true_row + 1]):
+                    common = min(world.cumulative[k] - before, unmatched[world.successor[k]])
+                    unmatched[world.successor[k]] -= common
+                    distance[layer, s, a] -= common
+                    before = world.cumulative[k]
+                for k in range(row.first, row.last):
+                    unmatched[learner.edges[k].successor] = 0.0
+    return distance
