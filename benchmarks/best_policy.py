@@ -1,15 +1,12 @@
-"""MOCA and PRINCIPLE beside the route that a researcher would take with HiGHS, and whole answers.
+"""MOCA and PRINCIPLE beside the route that a researcher would take with HiGHS.
 
 That route solves an LP for each stage (MOCA) or each triple (PRINCIPLE's targets). It is timed on
 an evenly spaced sample and scaled up. Only HiGHS's own run is counted: not building the LPs, not
 reachability or gaps, and not PRINCIPLE's final flow. phistar's times include all of those.
-Whole answers are the default ones, less the three lower bounds that search.
 """
 
-import resource
 import time
 
-import gymnasium
 import highspy
 import numpy as np
 from scipy import sparse
@@ -18,34 +15,13 @@ from benchmarks.conservation import conservation
 from phistar import MDP
 from phistar.solvers.inputs.catalog import catalog_table
 from phistar.solvers.mdp.gaps import value_gaps
-from phistar.solvers.measures.evaluate import DEFAULT_QUANTITIES, evaluate
+from phistar.solvers.measures.evaluate import evaluate
 from phistar.solvers.measures.evaluation.inputs import Inputs
 
 RULE = "|---|---|---|---|---|"
 SAMPLE = 12
 EPSILON = 0.01
 LAKES = ("4x4", 20), ("8x8", 50)
-LOWER_BOUNDS = "bpi_lower_bound", "noisy_bpi_lower_bound", "reward_free_lower_bound"
-WHOLE = [name for name in DEFAULT_QUANTITIES if name not in LOWER_BOUNDS]
-
-
-def taxi(horizon, rainy):
-    return MDP.from_gymnasium(gymnasium.make("Taxi-v4", is_rainy=rainy), horizon=horizon).table
-
-
-def answers():
-    """(label, table, ε), from the smallest up, as the peak of memory only rises."""
-    yield "DoubleChain 31", catalog_table("double_chain", {"length": 31}, 20), 0.1
-    yield "FrozenLake 4x4", catalog_table("frozen_lake", {"map": "4x4"}, 20), 0.01
-    yield "Garnet 50", catalog_table("garnet", {"states": 50}, 10), 0.05
-    yield "RiverSwim 30", catalog_table("river_swim", {"states": 30}, 60), 0.1
-    yield "four rooms", catalog_table("four_rooms", {}, 20), 0.1
-    yield "FrozenLake 4x4", catalog_table("frozen_lake", {"map": "4x4"}, 100), 0.1
-    yield "FrozenLake 8x8", catalog_table("frozen_lake", {"map": "8x8"}, 50), 0.01
-    yield "FrozenLake 8x8", catalog_table("frozen_lake", {"map": "8x8"}, 100), 0.1
-    yield "Taxi", taxi(20, rainy=False), 0.5
-    yield "rainy Taxi", taxi(30, rainy=True), 0.5
-    yield "Taxi", taxi(200, rainy=False), 0.5
 
 
 def timed(table, names, epsilon):
@@ -110,8 +86,7 @@ def principle_by_highs(mdp):
 
 
 def main():
-    for table in catalog_table("frozen_lake", {"map": "4x4"}, 20), taxi(2, rainy=False):
-        timed(table, WHOLE, EPSILON)  # loads the kernels
+    timed(catalog_table("frozen_lake", {}, 20), ["principle", "moca"], EPSILON)  # loads the kernels
     print(f"| MDP | quantity | phistar, s | HiGHS from {SAMPLE} LPs, s | ratio |\n{RULE}")
     for size, horizon in LAKES:
         table = catalog_table("frozen_lake", {"map": size}, horizon)
@@ -122,17 +97,6 @@ def main():
             theirs = peer(MDP.from_table(table))
             row = f"{ours:.3g} | {theirs:.3g} | {theirs / ours:.1f}"
             print(f"| FrozenLake {size}, H={horizon} | `{name}` | {row} |", flush=True)
-
-    columns = f"{len(WHOLE)} quantities, s | `principle` alone, s | peak so far, MB"
-    print(f"\n| MDP | ε | {columns} | PEDEL upper/lower |\n{RULE}---|")
-    for label, table, epsilon in answers():
-        seconds, found = timed(table, WHOLE, epsilon)
-        alone, principle = timed(table, ["principle"], epsilon)
-        assert principle["principle"].status == "optimal"
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-        width = found["pedel"].upper / found["pedel"].lower
-        row = f"{epsilon} | {seconds:.3g} | {alone:.3g} | {peak} | {width:.2f}"
-        print(f"| {label}, H={table.horizon} | {row} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from phistar.app.schema.assess import AssessOptions
 from phistar.app.schema.identifier import SavedIdentifier, SavedRound
 from phistar.app.schema.parsing import parse, validated
 from phistar.solvers.errors import InputError
-from phistar.solvers.evidence.check import Plan
+from phistar.solvers.evidence.check import Plan, ReachTest
 from phistar.solvers.evidence.knowledge import model_of
 from phistar.solvers.evidence.outcomes import Outcomes
 from phistar.solvers.evidence.trials import Schedule
@@ -161,6 +161,7 @@ class Identifier:
         if current := progress.round:
             plan, shares, episodes = current.schedule
             saved["round"] = {
+                "tests": [[*test] for test in plan.tests],
                 **{name: getattr(current, name) for name in ("attempt", "played", "taken")},
                 **{name: getattr(plan, name) for name in ("theta", "policy", "quota", "credit")},
                 "shares": shares,
@@ -179,6 +180,7 @@ def _outcomes(saved: tuple[Any, ...]) -> Outcomes:
 
 def _round(saved: SavedRound) -> Round:
     plan = Plan(np.array(saved.policy), np.array(saved.quota), saved.theta, np.array(saved.credit))
+    plan = plan._replace(tests=tuple(ReachTest(*test) for test in saved.tests))
     schedule = Schedule(plan, np.array(saved.shares), saved.episodes)
     taken, samples = np.array(saved.taken), _outcomes(saved.samples)
     return Round(schedule, saved.attempt, saved.played, taken, samples)

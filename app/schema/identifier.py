@@ -20,6 +20,7 @@ class SavedRound(Model):
     policy: list[list[int]]
     quota: list[float]
     credit: list[list[list[float]]]
+    tests: list[Annotated[tuple[int, int, float, float], Strict(False)]]
     shares: list[list[list[float]]]
     taken: list[list[list[float]]]
     samples: _Outcomes

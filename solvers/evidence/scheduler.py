@@ -22,6 +22,7 @@ from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.compiled import kernel
 
 MOST_EPISODES = 1e12  # beyond, the check's rounding outweighs its slack
+AFFORDABLE_TESTS = 45_000  # backups in a trial: a few seconds for a whole plan
 _LEAST_SHARE = 1e-3  # of an action, over its uniform one
 _DEVIATIONS = 2.3  # a quota is so far below the expected visits
 _SLACK = 0.1, 0.9  # log(1/δ)/θ is between these shares of ε
@@ -54,6 +55,11 @@ class EpisodeScheduler:
     @property
     def feasible(self) -> bool:
         return self.episodes < self._most
+
+    @property
+    def test_work(self) -> int:
+        """The backups that tests at all nodes would add to a trial."""
+        return int(self._mdp.first_triple_of_stage[self._mdp.node_stage].sum())
 
     def schedule(self) -> Schedule:
         episodes = math.ceil(self.episodes)

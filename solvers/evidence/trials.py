@@ -48,8 +48,9 @@ def confirm(
     At a lower rate, the likelihood ratio is a supermartingale, so Ville's inequality bounds the
     risk. The seed comes from the schedule, so that whoever writes one does not choose it.
     """
-    quota, episodes = schedule.plan.quota, schedule.episodes
-    digest = hashlib.sha256(np.append(quota, episodes).astype("<f8").tobytes()).digest()
+    plan, shares, episodes = schedule
+    numbers = np.concatenate([np.ravel(part) for part in (*plan, shares, episodes)]) + 0.0
+    digest = hashlib.sha256(numbers.astype("<f8").tobytes()).digest()
     sampler = Sampler(knowledge, model, np.random.default_rng(int.from_bytes(digest)))
     made, passes = trials(knowledge, schedule, epsilon, delta, sampler), 0
     for count in range(1, _MOST_TRIALS + 1):

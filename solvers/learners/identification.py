@@ -17,7 +17,7 @@ from phistar.solvers.evidence.estimate import pseudo_counts
 from phistar.solvers.evidence.knowledge import Knowledge
 from phistar.solvers.evidence.outcomes import Outcomes
 from phistar.solvers.evidence.row_sets import RowSets
-from phistar.solvers.evidence.scheduler import EpisodeScheduler
+from phistar.solvers.evidence.scheduler import AFFORDABLE_TESTS, EpisodeScheduler
 from phistar.solvers.evidence.trials import Schedule
 from phistar.solvers.numerics.arrays import Floats, Ints
 
@@ -96,7 +96,10 @@ class Identification:
         delta = self._attempt_delta(progress.attempts)
         scheduler = EpisodeScheduler(knowledge, model, self._epsilon, delta, random, estimate, most)
         yield from scheduler.optimise(60, patience=20)
+        if scheduler.feasible and scheduler.test_work <= AFFORDABLE_TESTS:
+            yield from scheduler.optimise(45, tested=True)
         yield from scheduler.calibrate(6)
+        yield from scheduler.secure_tests()
         if attempt := scheduler.feasible:
             if progress.attempts:  # so that rounds grow, even if the model keeps misleading
                 scheduler.episodes = max(scheduler.episodes, progress.episodes / 2)

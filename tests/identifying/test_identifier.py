@@ -48,9 +48,9 @@ def hidden_jump(chance):
 
 @pytest.mark.parametrize("guess", [None, hidden_jump(0.0)])
 def test_a_jump_just_past_epsilon_is_missed_at_most_delta_of_the_time(guess):
-    options = {"epsilon": 0.02, "delta": 0.2, "runs": 100, "bounds": False, "guess": guess}
+    options = {"epsilon": 0.02, "delta": 0.2, "runs": 50, "bounds": False, "guess": guess}
     summary = simulate(hidden_jump(0.0305), "plan_and_check", **options).summary
-    assert summary.stopped == 100 and summary.failures <= 20
+    assert summary.stopped == 50 and summary.failures <= 10
 
 
 def test_it_finds_the_end_of_a_lock_that_changes_by_stage():

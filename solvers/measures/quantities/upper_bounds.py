@@ -8,7 +8,7 @@ import numpy as np
 from phistar.solvers.evidence.check import Plan as CheckPlan
 from phistar.solvers.evidence.check import ReachTest
 from phistar.solvers.evidence.knowledge import Knowledge, model_of
-from phistar.solvers.evidence.scheduler import MOST_EPISODES, EpisodeScheduler
+from phistar.solvers.evidence.scheduler import AFFORDABLE_TESTS, MOST_EPISODES, EpisodeScheduler
 from phistar.solvers.evidence.trials import ATTEMPTS, Schedule, confirm
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.inputs import Inputs
@@ -31,8 +31,8 @@ UPPER_END = {"bpi_lower_bound": "bpi_upper_bound", "noisy_bpi_lower_bound": "noi
 _PLAN = "plan"
 # In entries that one trial reads.
 _QUICK, _BY_DEFAULT, _MOST = 10_000, 30_000, 15_000_000
-# In backups, for the tests of all nodes: in each trial, or once where transitions are known.
-_TESTED, _TESTED_ONCE, _EXHAUSTIVE = 45_000, 1_000_000, 30
+_TESTED_ONCE = 1_000_000  # backups for the tests, where known transitions need them only once
+_EXHAUSTIVE = 30  # times as many
 _NOTE = (
     "It is a quantile, where the lower bound is a mean: the plan passes within this many episodes "
     "at least nine times in ten, which trials confirm at a confidence of 1 − 1e-6."
@@ -109,8 +109,8 @@ def _search(mdp: MDP, inputs: Inputs, noisy: bool) -> Iterator[Estimate]:
     yield (unknown := Estimate(UNKNOWN))
     given = _knowledge(mdp, inputs, noisy), model_of(mdp), inputs.epsilon, inputs.delta
     scheduler, quick = EpisodeScheduler(*given, np.random.default_rng(0)), is_quick(mdp)
-    room = (_TESTED_ONCE if noisy else _TESTED) * (_EXHAUSTIVE if inputs.exhaustive else 1)
-    tested = mdp.first_triple_of_stage[mdp.node_stage].sum() <= room
+    room = (_TESTED_ONCE if noisy else AFFORDABLE_TESTS) * (_EXHAUSTIVE if inputs.exhaustive else 1)
+    tested = scheduler.test_work <= room
     if not (free := scheduler.without_episodes()):
         yield from (unknown for _ in scheduler.optimise(90 if quick else 60, tested))
         yield from (unknown for _ in scheduler.calibrate(32 if quick else 12))
