@@ -22,6 +22,7 @@ from phistar.solvers.learners.algorithms import (
     rf_ucrl,
     ucbvi,
 )
+from phistar.solvers.learners.settings import KNOWN_REWARDS
 
 _LISTED: tuple[type[Algorithm], ...] = (
     covgame.CovGame,
@@ -44,6 +45,7 @@ _LISTED: tuple[type[Algorithm], ...] = (
 )
 ALGORITHMS = {algorithm.name: algorithm for algorithm in _LISTED}
 OPTIONS = {option.name: option for algorithm in _LISTED for option in algorithm.options}
+OPTIONS[KNOWN_REWARDS.name] = KNOWN_REWARDS  # only the user's own learners read it
 
 # Fields of a request whose runs stop at once on DoubleChain.
 FIRST_EXAMPLE: dict[str, Any] = {"algorithm": "covgame", "known_transitions": True}

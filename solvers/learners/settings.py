@@ -57,6 +57,7 @@ POOLED_COUNTS = Option(
     departure="All stages share their counts, as if told that the MDP is stationary.",
 )
 KNOWN_SUPPORT = Option("known_support", bool, False, "Tell the learner where each action can lead.")
+KNOWN_REWARDS = Option("known_rewards", bool, False, "Tell your own learner the mean rewards.")
 GUESS: Option[Any] = Option(
     "guess", object, None, "An MDP that may be like the true one. It only steers, and may be wrong."
 )

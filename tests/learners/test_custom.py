@@ -75,13 +75,11 @@ def test_it_has_the_seeds_limits_and_scores_of_a_built_in_one(learner, options):
         )
 
 
-def test_it_is_told_the_mean_rewards_and_nothing_of_the_kernel():
+def test_it_is_told_nothing_of_the_kernel_or_the_rewards():
     told = []
     for mdp in (fork(), fork(transitions=np.full((2, 2, 2), 0.5), rewards=np.eye(2))):
         simulate(mdp, lambda briefing: told.append(briefing) or Uniform(briefing), runs=1)
     first, second = (vars(briefing) | {"random": briefing.random.random()} for briefing in told)
-    np.testing.assert_equal(first.pop("rewards"), [[[0, 0.2], [1, 0.5]]] * 2)
-    np.testing.assert_equal(second.pop("rewards"), [np.eye(2)] * 2)
     np.testing.assert_equal(first, second)
 
 

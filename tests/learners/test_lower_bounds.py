@@ -79,9 +79,9 @@ def test_a_learner_stands_beside_the_bounds_for_what_it_was_told(learner, option
         assert (shown[name].value, shown[name].assumes) == (expected.value, expected.assumes)
 
 
-def test_the_users_learner_is_told_the_rewards_and_on_request_the_support():
+def test_the_users_learner_is_told_the_rewards_and_the_support_on_request():
     mdp = MDP.from_arrays(SWITCH, [[0, 0.25], [1, 0.5]], horizon=2, layout="state_first")
-    simulate(mdp, Idle, runs=1, bounds=False)
+    simulate(mdp, Idle, runs=1, bounds=False, known_rewards=True)
     assert Idle.told.rewards.tolist() == [[[0, 0.25], [1, 0.5]]] * 2 and Idle.told.support is None
     simulate(mdp, Idle, runs=1, bounds=False, known_support=True)
     assert Idle.told.support[:4].tolist() == [

@@ -16,6 +16,7 @@ from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.playing import draw_action
 from phistar.solvers.learners.records import NONE
 from phistar.solvers.learners.settings import (
+    KNOWN_REWARDS,
     KNOWN_SUPPORT,
     POOLED_COUNTS,
     TARGET,
@@ -48,7 +49,7 @@ class Briefing:
     ending_reward: float  # what an episode that has ended earns at each stage that is left
     target: Floats  # [h][s][a]; 0 unless the family is coverage
     random: np.random.Generator  # from the run's seed
-    rewards: Floats | None = None  # [h][s][a]: the means, for a best-policy learner
+    rewards: Floats | None = None  # [h][s][a]: the means, with `known_rewards`
     pooled_counts: bool = False  # whether it may take the MDP to be stationary
     support: Ints | None = None  # with `known_support`, a row [h, s, a, s'] for each outcome
 
@@ -139,7 +140,7 @@ class _Hosted(Algorithm):
             ending_reward=float(learner.state["ending_reward"]),
             target=learner.cells["target"].copy(),
             random=learner.random(),
-            rewards=learner.cells["reward"].copy() if self.family is BEST_POLICY else None,
+            rewards=learner.cells["reward"].copy() if self.settings[KNOWN_REWARDS] else None,
             pooled_counts=self.settings[POOLED_COUNTS],
             support=self.given,
         )
@@ -189,6 +190,7 @@ def host(make: Callable[[Briefing], CustomLearner]) -> type[Algorithm]:
     }
     if family == BEST_POLICY.name:
         declared["told"] = Need.REWARD_SAMPLES | Need.MEAN_REWARDS
+        declared["options"] = (*_Hosted.options, KNOWN_REWARDS)
     if family == COVERAGE.name:
         declared |= {"options": (TARGET,), "statistic": "missing visits", "stops_at_epsilon": False}
     return type(name, (_Hosted,), declared)
