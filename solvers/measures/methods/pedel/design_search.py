@@ -25,7 +25,6 @@ _NEAR = 5  # slacks above the game's value; further off, no bound counts as stal
 _PROPORTIONAL, _INTEGRAL = 0.5, 0.15  # a multiplier moves by these powers of the spending ratio
 _PRIOR_DECAY, _LEAST_PRIOR = 0.7, 0.003  # the weight of a column U³, for what the adversary misses
 _LEAST_SHARE = 1e-3  # of a triple's levels in its mix, and of a multiplier in its largest value
-_SHORT_DESIGNS = 4, 12, 36  # the last stages that a proof tries to do with
 
 
 class DesignSearch:
@@ -57,18 +56,11 @@ class DesignSearch:
             for _ in range(_STEPS):
                 self._step()
                 yield
-            before, best = best.bracket.upper, best & self._proved(0)
+            before, best = best.bracket.upper, best & self._proved()
             upper = best.bracket.upper
             stalled = upper * (1 + slack / 4) > before and upper < (1 + _NEAR * slack) * self._value
             if upper <= (1 + slack) * self._value or stalled:
                 break
-        # Where play soon forgets its past, a proof needs only the design's last steps.
-        for steps in _SHORT_DESIGNS:
-            if 2 * steps <= self._stage.h:
-                short = self._proved(self._stage.h + 1 - steps)
-                if short.bracket.upper <= (1 + slack / 2) * best.bracket.upper:
-                    return short
-                yield
         return best
 
     def _step(self) -> None:
@@ -97,8 +89,7 @@ class DesignSearch:
         costs[stage.triples] += charge * (self._mix * gaps).sum(axis=0)
         adversary.improve(stage.padded((self._mix * worth).sum(axis=0)), costs)
 
-    def _proved(self, first_stage: int) -> Finding:
+    def _proved(self) -> Finding:
         stage, charged = self._stage, self._table.charged
-        policy = self._design.policy[stage.problem.mdp.first_triple_of_stage[first_stage] :]
-        proof = design_proof(stage, policy, self._multipliers * (charged, 1), charged)
+        proof = design_proof(stage, self._design.policy, self._multipliers * (charged, 1), charged)
         return Finding(prove_design(stage, proof, self._table), above=proof)

@@ -67,7 +67,6 @@ def levels(stage: Stage, charged: bool) -> Generator[None, None, Levels]:
 
 
 def design_proof(stage: Stage, policy: Floats, multipliers: Floats, charged: bool) -> Proof:
-    """`policy` is of the last triples up to the stage; before those, the design is uniform."""
     rarity = np.minimum(np.round(-_RARITY * np.log(policy)), _RAREST).astype(np.uint16)
     arrays = {"stage": np.array(stage.h), "rarity": rarity, "multipliers": multipliers}
     return Proof(KIND, arrays | {"charged": np.array(int(charged))})
@@ -84,6 +83,7 @@ def multiplier_unit(stage: Stage, inverse: Floats) -> float:
 
 
 def prove_design(stage: Stage, proof: Proof, table: Levels) -> Bracket:
+    """`rarity` is of the last triples up to its stage; before those, the design is uniform."""
     made_for, rarity = stage.origin(proof), proof.numbers("rarity", None, most=_RAREST)
     if not 0 < rarity.size <= made_for.triples.stop:
         raise Refuted("In its design proof, rarity has the wrong shape.")
