@@ -10,7 +10,7 @@ or else its own plan, run again with the proofs in the solvers' place.
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 from phistar.solvers.flow.certificate import FlowBracket
 from phistar.solvers.flow.target import Target
@@ -101,35 +101,7 @@ class Quantity:
     estimated: bool = False  # an upper end that trials confirm at a stated confidence
     pooled: bool = False  # its target counts the visits of all stages together
     default: bool = True  # it is computed when no quantity is named
-    headline: bool = False  # it leads the default table
     worst_case: bool = False  # a formula in little more than the MDP's size
-
-
-class Description(TypedDict, total=False):
-    label: str
-    symbol: str
-    formula: str
-    meaning: str
-    unit: str
-    source: str
-    kind: Kind
-    assumptions: str
-    assumes: Callable[[Inputs], str]
-    depends_on: tuple[str, ...]
-    demand: Callable[[Question], DemandPlan]
-    needs_solver: bool
-    instant: bool
-    least: float
-    at_most: Mapping[str, int]
-    rival: bool
-    rests_on_guarantee: bool
-    check: Check
-    searched: bool
-    estimated: bool
-    pooled: bool
-    default: bool
-    headline: bool
-    worst_case: bool
 
 
 def quantity(**fields: Any) -> Callable[[Callable[[Question], Plan]], Quantity]:

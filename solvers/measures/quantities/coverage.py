@@ -94,7 +94,6 @@ def _until_reached(
     source=f"{ACTIVE_COVERAGE}, Theorem 2",
     depends_on=("target",),
     at_most={"coverage_stagewise": 0, "behavior_coverage": 0},
-    headline=True,
 )
 def coverage(question: Question) -> DemandPlan:
     return demanding(question, question.target)
@@ -167,7 +166,6 @@ def coverage_reachability(question: Question) -> Plan:
     unit=RATIO,
     source=ACTIVE_COVERAGE,
     at_most={"behavior_all_policy": 0},
-    headline=True,
 )
 def concentrability(question: Question) -> DemandPlan:
     return demanding(question, Target(question.ones, proportional=True))
@@ -195,7 +193,6 @@ def coverability(question: Question) -> Plan:
     unit=PER_LOG,
     source=f"{ACTIVE_COVERAGE}, Theorem 5",
     depends_on=("epsilon",),
-    headline=True,
 )
 def reward_free(question: Question) -> DemandPlan:
     mdp = question.mdp

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
-from typing import Unpack
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from phistar.solvers.measures.evaluation.plan import (
     EPISODES,
     PER_LOG,
     Demand,
-    Description,
     Estimate,
     NotApplicable,
     Phase,
@@ -43,9 +42,7 @@ _SOURCE = (
 )
 
 
-def _by_confusions(
-    name: str, unknown: Unknown, told: str, **given: Unpack[Description]
-) -> Quantity:
+def _by_confusions(name: str, unknown: Unknown, told: str, **given: Any) -> Quantity:
     """`told` is what the learner is given, in a few words."""
     noisy = unknown == "rewards"
 
@@ -84,21 +81,21 @@ def _by_confusions(
         support = "" if noisy else f"; {'known' if inputs.known_support else 'unknown'} support"
         return f"{told}{support}; counts {'' if inputs.pooled_counts else 'not '}pooled"
 
-    description: Description = {
-        "kind": "lower_bound",
-        "formula": "Σ μ / V*(Σ μ·k), over pairs of MDPs that share no ε-optimal policy, with "
+    return Quantity(
+        name=name,
+        function=plan,
+        kind="lower_bound",
+        formula="Σ μ / V*(Σ μ·k), over pairs of MDPs that share no ε-optimal policy, with "
         "weights μ and divergences k",
-        "unit": EPISODES,
-        "source": _SOURCE,
-        "needs_solver": True,
-        "searched": True,
-        "headline": True,
-        "rests_on_guarantee": True,
-        "check": check,
-        "assumes": assumes,
-    }
-    description.update(given)
-    return Quantity(name=name, function=plan, **description)
+        unit=EPISODES,
+        source=_SOURCE,
+        needs_solver=True,
+        searched=True,
+        rests_on_guarantee=True,
+        check=check,
+        assumes=assumes,
+        **given,
+    )
 
 
 def _floor(question: Question, hypotheses: Hypotheses) -> Phase:
@@ -228,7 +225,6 @@ def _asymptotic(question: Question, proofs: Sequence[Proof]) -> Estimate:
     depends_on=("rewards", "epsilon", "sigma"),
     needs_solver=True,
     searched=True,
-    headline=True,
     default=False,
     check=_asymptotic,
 )

@@ -67,7 +67,6 @@ def gap_visitation(question: Question) -> Plan:
     depends_on=("rewards", "epsilon"),
     needs_solver=True,
     rival=True,
-    headline=True,
 )
 def moca(question: Question) -> Plan:
     factor = Bracket.of(question.mdp.horizon**2)

@@ -54,7 +54,6 @@ def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
     depends_on=("rewards", "epsilon", "exhaustive"),
     needs_solver=True,
     rival=True,
-    headline=True,
     check=_check,
     at_most={"principle": 2},
 )

@@ -70,7 +70,6 @@ def min_policy_gap(question: Question) -> Plan:
     source="Tirinzoni, Al-Marjani and Kaufmann, NeurIPS 2022",
     depends_on=("rewards", "epsilon", "delta", "sigma"),
     rests_on_guarantee=True,
-    headline=True,
 )
 def deterministic_lower_bound(question: Question) -> DemandPlan:
     mdp, inputs = question.mdp, question.inputs

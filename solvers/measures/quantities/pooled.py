@@ -81,7 +81,6 @@ def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
     needs_solver=True,
     pooled=True,
     default=False,
-    headline=True,
     check=_check,
 )
 def coverage_pooled(question: Question) -> Plan:

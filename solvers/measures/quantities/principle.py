@@ -48,7 +48,6 @@ def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
     demand=_demand,
     needs_solver=True,
     rival=True,
-    headline=True,
     check=_check,
 )
 def principle(question: Question) -> Plan:
