@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.conclusions import Finding, conclude
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.plan import (
     Estimate,
@@ -16,7 +17,6 @@ from phistar.solvers.measures.evaluation.plan import (
     Quantity,
     check_inputs,
 )
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.results import Evaluation
 from phistar.solvers.measures.evaluation.scheduler import Scheduler, Track
 from phistar.solvers.measures.evaluation.workspace import Workspace
@@ -57,20 +57,20 @@ def evaluate(
     if workspace.mdp is not mdp:
         raise ValueError("The workspace belongs to another MDP.")
     inputs = replace(inputs, named=names is not None)
-    question = Question(mdp, inputs, workspace, clock.now() + time_limit)
+    context = Context(mdp, inputs, workspace, clock.now() + time_limit)
     asked = DEFAULT_QUANTITIES if names is None else dict.fromkeys(names)
     report = None if progress is None else lambda found: progress(conclude(mdp, inputs, found))
-    return conclude(mdp, inputs, investigate(question, asked, threads, report))
+    return conclude(mdp, inputs, investigate(context, asked, threads, report))
 
 
 def investigate(
-    question: Question,
+    context: Context,
     names: Collection[str],
     threads: int | None,
     progress: Callable[[list[Finding]], None] | None = None,
 ) -> list[Finding]:
     """What is known of each quantity when its work is done or the deadline has passed."""
-    mdp = question.mdp
+    mdp = context.mdp
     count = 1 if mdp.pass_work(mdp.live_triples) <= _TINY else threads or cores()
     try:
         with (
@@ -78,10 +78,10 @@ def investigate(
             _blas_threads(mdp, names, threads),
             lending(count > 1),  # to this thread, which works only when alone
         ):
-            rows = [_Row(QUANTITIES[name], question) for name in names]
-            return _run(question, rows, progress, count)
+            rows = [_Row(QUANTITIES[name], context) for name in names]
+            return _run(context, rows, progress, count)
     finally:
-        question.workspace.tidy()
+        context.workspace.tidy()
 
 
 def _blas_threads(
@@ -107,7 +107,7 @@ def last_start(mdp: MDP, deadline: float) -> float:
 class _Row:
     """One quantity, and the last that was read of it."""
 
-    def __init__(self, quantity: Quantity, question: Question) -> None:
+    def __init__(self, quantity: Quantity, context: Context) -> None:
         self.quantity = quantity
         self.track: Track | None = None
         self.verdict: Infinite | NotApplicable | None = None
@@ -115,12 +115,12 @@ class _Row:
         self.final = False
         self._read_at: object = None
         self.reading_seconds = 0.0
-        large = question.mdp.live_triples >= _LARGE and not quantity.instant
-        self._cutoff = last_start(question.mdp, question.deadline) if large else math.inf
+        large = context.mdp.live_triples >= _LARGE and not quantity.instant
+        self._cutoff = last_start(context.mdp, context.deadline) if large else math.inf
         try:
-            check_inputs(quantity, question)
+            check_inputs(quantity, context)
             if clock.now() < self._cutoff:
-                self.track = Track(quantity.function(question))
+                self.track = Track(quantity.function(context))
                 if large:
                     self.read()
                 elif quantity.instant:
@@ -133,44 +133,44 @@ class _Row:
         track, began = self.track, clock.now()
         if track is None or self.final or began + self.reading_seconds > self._cutoff:
             return
-        state = track.phase, sum(task.revision + task.done for task in track.phase.tasks)
+        state = track.refinement, sum(task.revision + task.done for task in track.refinement.tasks)
         if state != self._read_at:
-            self._read_at, self.estimate = state, track.phase.read()
+            self._read_at, self.estimate = state, track.refinement.read()
             self.reading_seconds = clock.now() - began
         self.final = track.finished
 
 
 def _run(
-    question: Question,
+    context: Context,
     rows: Sequence[_Row],
     progress: Callable[[list[Finding]], None] | None,
     threads: int,
 ) -> list[Finding]:
     tracks = [row.track for row in rows if row.track]
     # Where one step can be long, the caller must have the first brackets before it.
-    short_steps = question.mdp.live_triples < _LARGE and question.inputs.solver == "auto"
-    due = min(clock.now() + _FIRST_REPORT * short_steps, question.deadline)
+    short_steps = context.mdp.live_triples < _LARGE and context.inputs.solver == "auto"
+    due = min(clock.now() + _FIRST_REPORT * short_steps, context.deadline)
 
     def report() -> None:
         nonlocal due
         now = clock.now()
         if progress and now >= due:
-            progress(_snapshot(question, rows))
+            progress(_snapshot(context, rows))
             due = clock.now() + max(_REPORT_EVERY, 10 * (clock.now() - now))
 
     report()
     # The last reading of the brackets must fit within the limit too.
     reading = sum(row.reading_seconds for row in rows if not row.final)
-    until = min(question.deadline, last_start(question.mdp, question.deadline) - reading)
-    Scheduler(question.mdp, tracks, question.deadline, threads).run(until, report)
-    return _snapshot(question, rows)
+    until = min(context.deadline, last_start(context.mdp, context.deadline) - reading)
+    Scheduler(context.mdp, tracks, context.deadline, threads).run(until, report)
+    return _snapshot(context, rows)
 
 
-def _snapshot(question: Question, rows: Sequence[_Row]) -> list[Finding]:
+def _snapshot(context: Context, rows: Sequence[_Row]) -> list[Finding]:
     for row in rows:
         row.read()
     brackets = {row.quantity.name: row.estimate.bracket for row in rows if not row.verdict}
-    brackets = tightened(question.mdp, brackets)
+    brackets = tightened(context.mdp, brackets)
     return [
         Finding(
             row.quantity,

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from phistar.solvers.measures.conclusions import Outcome
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.plan import (
     Estimate,
     Infinite,
@@ -13,34 +14,33 @@ from phistar.solvers.measures.evaluation.plan import (
     Quantity,
     check_inputs,
 )
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.numerics import clock
 
 
 def recheck(
-    declared: Quantity, question: Question, on_the_way: Callable[[Estimate], None] = lambda _: None
+    declared: Quantity, context: Context, on_the_way: Callable[[Estimate], None] = lambda _: None
 ) -> Outcome:
-    """From the question's proofs. Raises `Refuted` if one of them is malformed."""
-    assert question.proofs is not None
+    """From the context's proofs. Raises `Refuted` if one of them is malformed."""
+    assert context.proofs is not None
     try:
         with decimal.localcontext(decimal.Context()):
-            check_inputs(declared, question)
+            check_inputs(declared, context)
             if declared.check is None:
-                return _follow(declared.function(question), question.deadline, on_the_way)
-            # A plan says before its first phase if the quantity is infinite or does not apply.
-            next(declared.function(replace(question, proofs=None)))
-            return declared.check(question, question.proofs)
+                return _follow(declared.function(context), context.deadline, on_the_way)
+            # A plan says before its first refinement if the quantity is infinite or does not apply.
+            next(declared.function(replace(context, proofs=None)))
+            return declared.check(context, context.proofs)
     except (Infinite, NotApplicable) as verdict:
         return verdict.with_traceback(None)
 
 
 def _follow(plan: Plan, deadline: float, on_the_way: Callable[[Estimate], None]) -> Estimate:
-    """Runs a plan to its end or the deadline, and tells what each phase ends with."""
-    for phase in plan:
-        for task in phase.tasks:
+    """Runs a plan to its end or the deadline, and tells what each refinement ends with."""
+    for refinement in plan:
+        for task in refinement.tasks:
             if not task.done and clock.now() < deadline:
                 task.run(deadline, deadline)
-        on_the_way(found := phase.read())
-        if not all(task.done for task in phase.tasks):
+        on_the_way(found := refinement.read())
+        if not all(task.done for task in refinement.tasks):
             break
     return found

@@ -9,8 +9,8 @@ import pytest
 import phistar
 from phistar.solvers.mdp.gaps import value_gaps
 from phistar.solvers.mdp.path_gaps import LEVELS, arrival_surplus
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.inputs import Inputs
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Workspace
 from phistar.solvers.measures.methods import good_reach
 from phistar.solvers.measures.methods.pedel import chain, enumeration
@@ -25,8 +25,8 @@ def spread_start(dense, seed):
 
 
 def shares(mdp, epsilon):
-    question = Question(mdp, Inputs(epsilon=epsilon), Workspace(mdp), math.inf)
-    reach = good_reach.GoodReach(question, question.budget)
+    context = Context(mdp, Inputs(epsilon=epsilon), Workspace(mdp), math.inf)
+    reach = good_reach.GoodReach(context, context.budget)
     for tasks in reach.waits():
         for task in tasks:
             task.run(math.inf, math.inf)

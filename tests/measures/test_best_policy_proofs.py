@@ -8,9 +8,9 @@ from itertools import count
 import numpy as np
 import pytest
 
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Workspace
 from phistar.solvers.measures.methods.pedel import enumeration
 from phistar.solvers.measures.recheck import recheck
@@ -27,14 +27,14 @@ def unlisted(monkeypatch):
     monkeypatch.setattr(enumeration, "_MOST_ENTRIES", 0)
 
 
-def question(mdp, proofs=None, **inputs):
-    return Question(mdp, Inputs(certify=True, **inputs), Workspace(mdp), math.inf, proofs)
+def context(mdp, proofs=None, **inputs):
+    return Context(mdp, Inputs(certify=True, **inputs), Workspace(mdp), math.inf, proofs)
 
 
 def estimates(name, mdp, every, **inputs):
     """What a run that was cut off would show, at some of its steps, and then its result."""
     steps = count()
-    for phase in QUANTITIES[name].function(question(mdp, **inputs)):
+    for phase in QUANTITIES[name].function(context(mdp, **inputs)):
         while waiting := [task for task in phase.tasks if not task.done]:
             for task in waiting:
                 if next(steps) % every == 0:
@@ -55,7 +55,7 @@ def as_saved(proofs):
 
 
 def checked(name, mdp, proofs, **inputs):
-    return recheck(QUANTITIES[name], question(mdp, proofs, **inputs))
+    return recheck(QUANTITIES[name], context(mdp, proofs, **inputs))
 
 
 def assert_proved(name, mdp, found, **inputs):

@@ -10,9 +10,9 @@ import pytest
 from phistar import MDP
 from phistar.solvers.flow.target import Target
 from phistar.solvers.measures.evaluate import evaluate
-from phistar.solvers.measures.evaluation import question as problem
+from phistar.solvers.measures.evaluation import context as problem
 from phistar.solvers.measures.evaluation.inputs import Inputs
-from phistar.solvers.measures.evaluation.plan import Estimate, Phase
+from phistar.solvers.measures.evaluation.plan import Estimate, Refinement
 from phistar.solvers.measures.evaluation.scheduler import Scheduler, Track
 from phistar.solvers.measures.evaluation.workspace import Task, Workspace
 from phistar.solvers.measures.registry import QUANTITIES
@@ -104,9 +104,9 @@ def test_on_a_large_mdp_no_quantity_begins_once_time_is_up(monkeypatch):
     """On this clock, each takes a second to begin, and nothing else takes time."""
 
     def slowly(function):
-        def plan(question):
+        def plan(context):
             begun.append(function)
-            yield from function(question)
+            yield from function(context)
 
         return plan
 
@@ -126,7 +126,7 @@ def test_an_endless_quantity_starves_no_other_and_its_own_tasks_take_turns(monke
     monkeypatch.setattr(clock, "now", lambda: next(ticks) / 1000)
     endless, short = [Task(count(), takes_turns=True) for _ in range(3)], Task(iter(range(20)))
     tracks = [
-        Track(iter([Phase(tasks, lambda: Estimate(UNKNOWN))])) for tasks in (endless, [short])
+        Track(iter([Refinement(tasks, lambda: Estimate(UNKNOWN))])) for tasks in (endless, [short])
     ]
     Scheduler(random_mdp(1).build(), tracks, 1.5, 1).run(1.5, lambda: None)
     assert short.done
@@ -135,9 +135,9 @@ def test_an_endless_quantity_starves_no_other_and_its_own_tasks_take_turns(monke
 
 @pytest.mark.parametrize("named", [True, False])
 def test_an_estimate_is_never_mixed_into_a_certified_bracket(monkeypatch, named):
-    def plan(question):
+    def plan(context):
         found = Estimate(Bracket(0.0, 0.5), trials=100, passes=99)
-        yield Phase((), lambda: found if question.inputs.named else Estimate(UNKNOWN))
+        yield Refinement((), lambda: found if context.inputs.named else Estimate(UNKNOWN))
 
     # Were it certain, `coverability` ≤ 0.5 would follow.
     declared = QUANTITIES["concentrability"]

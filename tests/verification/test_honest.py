@@ -9,7 +9,7 @@ import pytest
 import phistar
 from phistar.app.schema.analyze import INCLUDABLE
 from phistar.solvers.mdp.reachability import Reachability
-from phistar.solvers.measures.evaluation import question, reach
+from phistar.solvers.measures.evaluation import context, reach
 from phistar.solvers.measures.methods import single_policy, stagewise
 from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.numerics import clock
@@ -105,8 +105,8 @@ def test_with_certificates_no_engine_runs(monkeypatch):
         pytest.fail("The flow solver ran.")
 
     request = {"mdp": MDP | {"rewards": [[0, 0], [0, 0]]}, "include": ["certificates"]}
-    result, narrow_flow = answer(request), question.narrow_flow
-    monkeypatch.setattr(question, "narrow_flow", first_bracket_only)
+    result, narrow_flow = answer(request), context.narrow_flow
+    monkeypatch.setattr(context, "narrow_flow", first_bracket_only)
     monkeypatch.delattr(stagewise, "generate_columns")
     monkeypatch.delattr(single_policy, "_proposals")
     proved = check(request, result).subjects("proved")

@@ -20,10 +20,10 @@ from phistar.app.schema.answer import Analysis
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.conclusions import Finding, Outcome
 from phistar.solvers.measures.evaluate import investigate
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.plan import Estimate, flow_plan
 from phistar.solvers.measures.evaluation.proofs import FLOW, Incomplete, Refuted, of_kind
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Workspace
 from phistar.solvers.measures.recheck import recheck
 from phistar.solvers.measures.registry import QUANTITIES
@@ -51,11 +51,11 @@ def check_brackets(
     for claim in claims:
         by_accuracy[_accuracy(claim, inputs)].append(claim)
     for (epsilon, delta), own in by_accuracy.items():
-        question = Question(
+        context = Context(
             mdp, replace(inputs, epsilon=epsilon, delta=delta), Workspace(mdp), deadline
         )
         with one_blas_thread():
-            _Checker(question, own, result.exploration_policy, threads).run()
+            _Checker(context, own, result.exploration_policy, threads).run()
     return claims
 
 
@@ -73,16 +73,16 @@ def _accuracy(claim: Claim, inputs: Inputs) -> tuple[float, float]:
 class _Checker:
     def __init__(
         self,
-        question: Question,
+        context: Context,
         claims: list[Claim],
         exploration: Floats | None,
         threads: int | None,
     ) -> None:
-        self._question, self._mdp, self._claims = question, question.mdp, claims
+        self._context, self._mdp, self._claims = context, context.mdp, claims
         self._exploration_policy, self._threads = exploration, threads
 
     def run(self) -> None:
-        inputs = self._question.inputs
+        inputs = self._context.inputs
         self._for_each(self._read_proofs)
         unproved = [claim for claim in self._claims if claim.may_be_solved]
         self._solve_again([c for c in unproved if c.undecided() or c.needs_prices], inputs)
@@ -95,12 +95,12 @@ class _Checker:
         self._for_each(self._decide)
 
     @cached_property
-    def _hasty(self) -> Question:
+    def _hasty(self) -> Context:
         """What was cut off may not have waited for W, which can take longer than any time limit."""
-        question = replace(self._question, workspace=Workspace(self._mdp), deadline=-math.inf)
-        for task in question.sketching:
-            task.run(self._question.deadline, self._question.deadline)
-        return question
+        context = replace(self._context, workspace=Workspace(self._mdp), deadline=-math.inf)
+        for task in context.sketching:
+            task.run(self._context.deadline, self._context.deadline)
+        return context
 
     def _for_each(self, step: Callable[[Claim], None]) -> None:
         for claim in self._claims:
@@ -133,12 +133,12 @@ class _Checker:
 
     def _recheck(self, claim: Claim) -> None:
         shown = claim.shown
-        attempts = [replace(self._question, proofs=claim.proofs)]
+        attempts = [replace(self._context, proofs=claim.proofs)]
         if claim.unfinished and shown.target is None and not shown.bottlenecks:
             attempts.insert(0, replace(self._hasty, proofs=claim.proofs))
-        for question in attempts:
-            # What was cut off may have a better end from an earlier phase than from the last.
-            claim.outcome = recheck(claim.declared, question, claim.learn)
+        for context in attempts:
+            # What was cut off may have had a better end before its last refinement.
+            claim.outcome = recheck(claim.declared, context, claim.learn)
             claim.learn(claim.outcome)
             if not claim.doubts():
                 return
@@ -159,11 +159,11 @@ class _Checker:
             if not open_claims:
                 raise _Decided
 
-        halfway = (clock.now() + self._question.deadline) / 2
-        question = Question(self._mdp, inputs, Workspace(self._mdp), halfway)
+        halfway = (clock.now() + self._context.deadline) / 2
+        context = Context(self._mdp, inputs, Workspace(self._mdp), halfway)
         names = [claim.declared.name for claim in claims]
         with suppress(_Decided):
-            learn(investigate(question, names, self._threads, learn))
+            learn(investigate(context, names, self._threads, learn))
 
     def _decide(self, claim: Claim) -> None:
         status, outcome = claim.shown.status, claim.outcome
@@ -193,8 +193,8 @@ class _Checker:
             if declared.demand and declared.check:  # its target takes a search, with no proof
                 declared = replace(declared, function=flow_plan(declared.demand), check=None)
                 margin += FINE
-            inputs = replace(self._question.inputs, tolerance=FINE)
-            own = recheck(declared, replace(self._question, inputs=inputs, proofs=claim.proofs))
+            inputs = replace(self._context.inputs, tolerance=FINE)
+            own = recheck(declared, replace(self._context, inputs=inputs, proofs=claim.proofs))
         assert isinstance(own, Estimate)
         takes_prices = claim.shown.policy is None and given and of_kind(own.proofs(), FLOW)
         if given and own.policy is None and not takes_prices:

@@ -1,8 +1,8 @@
 """How a quantity is declared, and how it says what it needs.
 
-A quantity's function is a generator of phases. A phase names the tasks that it waits for, and can
+A quantity's function is a generator of refinements. Each names the tasks that it waits for, and can
 read a true bracket off them at any moment. The generator resumes once they are done, and its last
-phase gives the result.
+refinement gives the result.
 
 A certificate is the proofs of an estimate, and the rule that combines them: the quantity's `check`,
 or else its own plan, run again with the proofs in the solvers' place.
@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 from phistar.solvers.flow.certificate import FlowBracket
 from phistar.solvers.flow.target import Target
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.inputs import Inputs, Triple
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind, proved_flow
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.results import Certificate, Details, Kind
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.numerics.bracket import ONE, Bracket
@@ -44,12 +44,12 @@ class Estimate(Details):
     why_open: str | None = None  # the reason to give if the final bracket is not closed
 
 
-class Phase(NamedTuple):
+class Refinement(NamedTuple):
     tasks: Sequence[Task[Any]]
     read: Callable[[], Estimate]
 
-    def mapped(self, change: Callable[[Estimate], Estimate]) -> "Phase":
-        return Phase(self.tasks, lambda: change(self.read()))
+    def mapped(self, change: Callable[[Estimate], Estimate]) -> "Refinement":
+        return Refinement(self.tasks, lambda: change(self.read()))
 
 
 class Demand(NamedTuple):
@@ -59,9 +59,9 @@ class Demand(NamedTuple):
     factor: Bracket = ONE
 
 
-Plan = Iterator[Phase]
-DemandPlan = Generator[Phase, None, Demand]
-Check = Callable[[Question, Sequence[Proof]], Estimate]
+Plan = Iterator[Refinement]
+DemandPlan = Generator[Refinement, None, Demand]
+Check = Callable[[Context, Sequence[Proof]], Estimate]
 _Flow = tuple[Task[FlowBracket], Callable[[], FlowBracket]]  # and how to read it
 
 
@@ -78,7 +78,7 @@ class Infinite(Exception):
 @dataclass(frozen=True, kw_only=True)
 class Quantity:
     name: str
-    function: Callable[[Question], Plan]
+    function: Callable[[Context], Plan]
     label: str  # a few words, for a table or a figure
     symbol: str  # as the papers write it: mathematics that both LaTeX and matplotlib can set
     formula: str
@@ -89,7 +89,7 @@ class Quantity:
     assumptions: str = ""
     assumes: Callable[[Inputs], str] | None = None  # a few words, to stand beside the number
     depends_on: tuple[str, ...] = ()  # "rewards", and fields of `Inputs`
-    demand: Callable[[Question], DemandPlan] | None = None  # if it is one φ*
+    demand: Callable[[Context], DemandPlan] | None = None  # if it is one φ*
     needs_solver: bool = False  # it runs a flow solver or a search
     instant: bool = False  # it needs no pass over the MDP
     least: float = 0.0  # its lower end before any work
@@ -104,29 +104,29 @@ class Quantity:
     worst_case: bool = False  # a formula in little more than the MDP's size
 
 
-def quantity(**fields: Any) -> Callable[[Callable[[Question], Plan]], Quantity]:
+def quantity(**fields: Any) -> Callable[[Callable[[Context], Plan]], Quantity]:
     """Declares a quantity under its function's name."""
     return lambda function: Quantity(name=function.__name__, function=function, **fields)
 
 
-def flow_quantity(**fields: Any) -> Callable[[Callable[[Question], DemandPlan]], Quantity]:
+def flow_quantity(**fields: Any) -> Callable[[Callable[[Context], DemandPlan]], Quantity]:
     """Declares a quantity that is one φ*, under the name of the function that gives its demand."""
     return lambda demand: Quantity(
         name=demand.__name__, function=flow_plan(demand), demand=demand, needs_solver=True, **fields
     )
 
 
-def flow_plan(demand: Callable[[Question], DemandPlan]) -> Callable[[Question], Plan]:
-    def function(question: Question) -> Plan:
-        yield solving(question, (yield from demand(question)))
+def flow_plan(demand: Callable[[Context], DemandPlan]) -> Callable[[Context], Plan]:
+    def function(context: Context) -> Plan:
+        yield solving(context, (yield from demand(context)))
 
     return function
 
 
-def solving(question: Question, demand: Demand, kind: str = FLOW) -> Phase:
-    """One φ*. Where the question brings proofs, the one of this kind stands in for the solver."""
+def solving(context: Context, demand: Demand, kind: str = FLOW) -> Refinement:
+    """One φ*. Where the context brings proofs, the one of this kind stands in for the solver."""
     target = demand.target
-    posed, factor = target.simplified(question.mdp), demand.factor
+    posed, factor = target.simplified(context.mdp), demand.factor
     if target.error:
         factor *= ONE.widened(target.error)
     # Multiples of a target of zeros and ones share one solve.
@@ -134,7 +134,7 @@ def solving(question: Question, demand: Demand, kind: str = FLOW) -> Phase:
         posed = Target(target.weights / target.top, posed.proportional)
         factor *= Bracket(target.top, target.top)
     task, latest = (
-        _solved(question, posed) if question.proofs is None else _proved(question, posed, kind)
+        _solved(context, posed) if context.proofs is None else _proved(context, posed, kind)
     )
 
     def read() -> Estimate:
@@ -146,53 +146,53 @@ def solving(question: Question, demand: Demand, kind: str = FLOW) -> Phase:
             policy=found.policy,
         )
 
-    return Phase((task,), read)
+    return Refinement((task,), read)
 
 
-def _solved(question: Question, target: Target) -> _Flow:
+def _solved(context: Context, target: Target) -> _Flow:
     """Equal problems share their task."""
-    mdp, shared = question.mdp, question.workspace.shared
-    key = target.proportional, *question.key(target.weights)
+    mdp, shared = context.mdp, context.workspace.shared
+    key = target.proportional, *context.key(target.weights)
     # Uniform play's bracket adds up to a third to a solve, and only one that stays open needs it.
     at_once = mdp.pass_work(mdp.live_triples) > _QUICK_PASS
-    task = shared(("flow", *key), lambda: Task(question.narrow(target, at_once), factorises=True))
+    task = shared(("flow", *key), lambda: Task(context.narrow(target, at_once), factorises=True))
 
     def latest() -> FlowBracket:
-        if (found := task.latest).closed(question.tolerance) or at_once:
+        if (found := task.latest).closed(context.tolerance) or at_once:
             return found
-        return shared(("opening", *key), lambda: next(question.narrow(target))) & found
+        return shared(("opening", *key), lambda: next(context.narrow(target))) & found
 
     return task, latest
 
 
-def _proved(question: Question, target: Target, kind: str) -> _Flow:
+def _proved(context: Context, target: Target, kind: str) -> _Flow:
     """Without a proof, uniform play's bracket."""
-    proofs = of_kind(question.proofs or (), kind)
+    proofs = of_kind(context.proofs or (), kind)
     found = (
-        proved_flow(question.mdp, target, target, proofs[0])
+        proved_flow(context.mdp, target, target, proofs[0])
         if proofs
-        else next(question.narrow(target))
+        else next(context.narrow(target))
     )
     return Task(iter([found])), lambda: found
 
 
-def as_part(part: Quantity, question: Question) -> Plan:
+def as_part(part: Quantity, context: Context) -> Plan:
     """The plan of a quantity that is one φ*, for another, whose proofs file it under its name."""
 
     def renamed(proofs: Iterable[Proof], old: str, new: str) -> list[Proof]:
         return [Proof(new, proof.arrays) for proof in of_kind(proofs, old)]
 
-    given = question.proofs and renamed(question.proofs, part.name, FLOW)
-    for phase in part.function(replace(question, proofs=given)):
-        yield phase.mapped(
+    given = context.proofs and renamed(context.proofs, part.name, FLOW)
+    for refinement in part.function(replace(context, proofs=given)):
+        yield refinement.mapped(
             lambda found: Estimate(
                 found.bracket, proofs=lambda: renamed(found.proofs(), FLOW, part.name)
             )
         )
 
 
-def settled(bracket: Bracket, note: str | None = None) -> Phase:
-    return Phase((), lambda: Estimate(bracket, note=note))
+def settled(bracket: Bracket, note: str | None = None) -> Refinement:
+    return Refinement((), lambda: Estimate(bracket, note=note))
 
 
 def sizes_note(
@@ -207,17 +207,17 @@ def sizes_note(
     return f"The formula uses {'; '.join(map(str, filter(None, used)))}." if any(used) else None
 
 
-def check_inputs(declared: Quantity, question: Question) -> None:
+def check_inputs(declared: Quantity, context: Context) -> None:
     """Raises what follows from the inputs that a quantity depends on."""
-    if "rewards" in declared.depends_on and question.mdp.table.reward is None:
+    if "rewards" in declared.depends_on and context.mdp.table.reward is None:
         raise NotApplicable("It needs rewards, and the MDP has none.")
-    if declared.pooled and question.inputs.pooled_target is None:
+    if declared.pooled and context.inputs.pooled_target is None:
         raise NotApplicable("It needs a target that is a number or [s][a].")
-    if "target" in declared.depends_on and question.inputs.pooled_only and not declared.pooled:
+    if "target" in declared.depends_on and context.inputs.pooled_only and not declared.pooled:
         raise NotApplicable("It counts visits stage by stage, so it needs collected as [h][s][a].")
-    witness = question.inputs.unreachable_target
+    witness = context.inputs.unreachable_target
     if "target" in declared.depends_on and witness is not None:
         raise Infinite(
-            f"The target asks for visits to {witness.name(question.mdp)}, which no policy reaches.",
+            f"The target asks for visits to {witness.name(context.mdp)}, which no policy reaches.",
             witness,
         )

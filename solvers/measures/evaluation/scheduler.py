@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.measures.evaluation.plan import Phase, Plan
+from phistar.solvers.measures.evaluation.plan import Plan, Refinement
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.numerics import clock
 
@@ -21,23 +21,23 @@ class Track:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self.phase: Phase = next(plan)
-        self.waiting = deque(self.phase.tasks)
+        self.refinement: Refinement = next(plan)
+        self.waiting = deque(self.refinement.tasks)
         self.finished = False
         self.seconds = 0.0
 
     def advance(self) -> None:
-        """Move on to the first phase that has work left."""
+        """Move on to the first refinement that has work left."""
         while not self.finished:
             while self.waiting and self.waiting[0].done:
                 self.waiting.popleft()
             if self.waiting:
                 return
-            phase = next(self._plan, None)
-            if phase is None:
+            refinement = next(self._plan, None)
+            if refinement is None:
                 self.finished = True
             else:
-                self.phase, self.waiting = phase, deque(phase.tasks)
+                self.refinement, self.waiting = refinement, deque(refinement.tasks)
 
 
 Turn = tuple[Track, Task[Any]]

@@ -16,8 +16,8 @@ from phistar.solvers.mdp.dynamic import optimal_values, start_value
 from phistar.solvers.mdp.log_visits import reachability_error
 from phistar.solvers.mdp.responses import Responses, respond
 from phistar.solvers.mdp.start_paths import has_few_paths, knapsacks
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.proofs import Proof, of_kind
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.lanes import LANES
@@ -46,16 +46,16 @@ class Shares(NamedTuple):
 
 
 class GoodReach:
-    def __init__(self, question: Question, budget: float) -> None:
-        self._question, self._budget = question, budget
+    def __init__(self, context: Context, budget: float) -> None:
+        self._context, self._budget = context, budget
         self._parts: list[tuple[slice, Task[Floats]]] = []
-        mdp, gaps = question.mdp, question.gaps
+        mdp, gaps = context.mdp, context.gaps
         if mdp.one_path:
             low = high = budget / np.maximum(gaps.least_policy_gap, budget)
         else:
             # Any policy, mixed with enough of an optimal one, is within the budget.
             worst = start_value(mdp.network, optimal_values(mdp.network, gaps.scaled)[0])
-            low, high = question.ones * (budget / max(worst, budget)), question.ones
+            low, high = context.ones * (budget / max(worst, budget)), context.ones
         self._exact = bool((low == high).all())
         self._reached = False
         self._closed_form = has_few_paths(mdp)
@@ -63,12 +63,12 @@ class GoodReach:
 
     def waits(self) -> Iterator[list[Task[None]] | list[Task[Floats]]]:
         """The tasks to wait for, in turn."""
-        question = self._question
-        yield [*question.sketching, question.reaching]
+        context = self._context
+        yield [*context.sketching, context.reaching]
         self._reached = True
-        for part in [] if self._exact else _parts(question):
-            key = "good reach", self._budget, question.tolerance, part.start
-            self._parts.append((part, question.task(key, self._steps(part))))
+        for part in [] if self._exact else _parts(context):
+            key = "good reach", self._budget, context.tolerance, part.start
+            self._parts.append((part, context.task(key, self._steps(part))))
         yield [task for _, task in self._parts]
 
     def shares(self) -> Shares:
@@ -80,15 +80,15 @@ class GoodReach:
 
     def proved(self, proofs: Sequence[Proof]) -> Shares:
         """With two passes a triple and no search, as far as the time allows."""
-        question, everything = self._question, slice(0, self._question.mdp.live_triples)
+        context, everything = self._context, slice(0, self._context.mdp.live_triples)
         prices = np.zeros((2, everything.stop))
         for proof in of_kind(proofs, _KIND)[:1]:
             prices = proof.numbers("prices", *prices.shape, most=DEAREST)
-        question.reach()  # waits for W
-        self._reached = question.reaching.done
+        context.reach()  # waits for W
+        self._reached = context.reaching.done
         table = self._rough(everything)
         if self._reached and not self._exact:
-            Task(chain([None], self._narrow(everything, table, prices))).run(question.deadline, 0.0)
+            Task(chain([None], self._narrow(everything, table, prices))).run(context.deadline, 0.0)
         return self._rounded(table)
 
     def _rough(self, part: slice) -> Floats:
@@ -98,7 +98,7 @@ class GoodReach:
         return np.array((low, high, low * self._reached, 0 * low, 0 * low))
 
     def _rounded(self, table: Floats) -> Shares:
-        table[1] *= 1 + 2 * self._question.mdp.rounding
+        table[1] *= 1 + 2 * self._context.mdp.rounding
         return Shares(*table)
 
     def _steps(self, part: slice) -> Iterator[Floats]:
@@ -110,8 +110,8 @@ class GoodReach:
 
     def _narrow(self, part: slice, table: Floats, prices: Floats | None) -> Iterator[None]:
         """Improves the table in steps: at these prices, or else at those that a search finds."""
-        question = self._question
-        mdp, gaps = question.mdp, question.gaps
+        context = self._context
+        mdp, gaps = context.mdp, context.gaps
         if self._closed_form:
             error = 4 * mdp.rounding
             for triples, most, attained in knapsacks(mdp, gaps.scaled, self._budget):
@@ -129,13 +129,13 @@ class GoodReach:
         toll = gaps.scaled[part] / reward
         error = reachability_error(mdp) + 4 * ROUNDOFF
         # Nodes of one component share a pass, which then skips the others.
-        wanted, size = np.flatnonzero(most > _FAINTEST), _batch_size(question)
+        wanted, size = np.flatnonzero(most > _FAINTEST), _batch_size(context)
         wanted = wanted[mdp.node_component[nodes[wanted]].argsort(kind="stable")]
         for begin in range(0, wanted.size, size):
             batch = wanted[begin : begin + size]
-            best = partial(_respond_once_a_node, question, posed_on[batch], reward[batch])
+            best = partial(_respond_once_a_node, context, posed_on[batch], reward[batch])
             found = Budgeted(best, toll[batch], self._budget, mdp.rounding)
-            tolerance = _TARGETS_SHARE * question.tolerance
+            tolerance = _TARGETS_SHARE * context.tolerance
             for _ in found.narrow(tolerance) if prices is None else found.replay(prices[:, batch]):
                 lower = np.array((found.lower, found.attained)) / most[batch] * (1 - error)
                 table[0, batch], table[2, batch] = np.maximum(lower, least[batch])
@@ -144,21 +144,21 @@ class GoodReach:
                 yield
 
 
-def _batch_size(question: Question) -> int:
-    return max(LANES, int(_STEP / question.mdp.pass_work(question.mdp.live_triples)))
+def _batch_size(context: Context) -> int:
+    return max(LANES, int(_STEP / context.mdp.pass_work(context.mdp.live_triples)))
 
 
-def _parts(question: Question) -> list[slice]:
+def _parts(context: Context) -> list[slice]:
     """Ranges of triples for the cores to share. A triple's work grows with its stage."""
-    count = question.mdp.live_triples
-    parts = 1 if has_few_paths(question.mdp) else -(-count // _batch_size(question))
+    count = context.mdp.live_triples
+    parts = 1 if has_few_paths(context.mdp) else -(-count // _batch_size(context))
     shares = np.sqrt(np.linspace(0, 1, min(parts, _MOST_TASKS) + 1))
     edges = np.unique(np.round(count * shares).astype(np.int64))
     return [slice(*ends) for ends in pairwise(edges.tolist())]
 
 
 def _respond_once_a_node(
-    question: Question, triples: Ints, rewards: Floats, which: Ints, prices: Floats
+    context: Context, triples: Ints, rewards: Floats, which: Ints, prices: Floats
 ) -> Responses:
     """Actions of one node are answered together for as long as they ask at the same price."""
     runs = np.cumsum(np.diff(triples[which], prepend=-1) != 0)
@@ -166,7 +166,7 @@ def _respond_once_a_node(
     triple, price = triples[which[order]], prices[order]
     new = np.append(True, (triple[1:] != triple[:-1]) | (price[1:] != price[:-1]))
     reward = rewards[which[order[new]], None]
-    found = respond(question.mdp.network, question.gaps.scaled, triple[new], reward, price[new])
+    found = respond(context.mdp.network, context.gaps.scaled, triple[new], reward, price[new])
     answer = np.empty(order.size, np.int64)
     answer[order] = np.cumsum(new) - 1
     return Responses(*(part[answer] for part in found))

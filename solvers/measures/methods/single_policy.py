@@ -18,9 +18,9 @@ from phistar.solvers.mdp.log_visits import log_occupancy, reached_by
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, node_totals
 from phistar.solvers.mdp.policies import node_shares
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.plan import Estimate
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
 from phistar.solvers.numerics.bracket import Bracket, is_closed
 from phistar.solvers.numerics.columns import Columns
@@ -46,11 +46,9 @@ def supported_optimal_triples(mdp: MDP, usable: Bools) -> Bools:
     return reached_by(mdp, safe)
 
 
-def narrow_single_policy(
-    question: Question, visits: LogRange, allowed: Bools
-) -> Iterator[Estimate]:
-    """`visits` is μ. Where the question brings proofs, they take the place of HiGHS."""
-    mdp, network = question.mdp, question.mdp.network
+def narrow_single_policy(context: Context, visits: LogRange, allowed: Bools) -> Iterator[Estimate]:
+    """`visits` is μ. Where the context brings proofs, they take the place of HiGHS."""
+    mdp, network = context.mdp, context.mdp.network
     limit = np.where(allowed, visits.high, -np.inf)
     room = _room(network, limit)
     bracket = _achieved(mdp, _policy(mdp, room), visits, allowed)
@@ -76,7 +74,7 @@ def narrow_single_policy(
             yield from _proposals(mdp, limit, episodes)
 
     best: dict[str, Proof] = {}
-    for proof in proposed() if question.proofs is None else question.proofs:
+    for proof in proposed() if context.proofs is None else context.proofs:
         if proof and proof.kind in (_POLICY, _PRICES):
             by_triple = np.zeros(allowed.size)
             by_triple[allowed] = proof.numbers("values", int(allowed.sum()), most=1.0)
@@ -87,7 +85,7 @@ def narrow_single_policy(
             if bracket & proved != bracket:
                 bracket, best[proof.kind] = bracket & proved, proof
         yield Estimate(bracket, proofs=list(best.values()).copy)
-        if not proof and is_closed(bracket.lower, bracket.upper, question.tolerance):
+        if not proof and is_closed(bracket.lower, bracket.upper, context.tolerance):
             return
 
 

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.measures.evaluation.plan import Estimate, Phase, Plan
+from phistar.solvers.measures.evaluation.context import Context
+from phistar.solvers.measures.evaluation.plan import Estimate, Plan, Refinement
 from phistar.solvers.measures.evaluation.proofs import Proof
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.measures.methods.stage_columns import generate_columns
 from phistar.solvers.measures.methods.stage_proofs import Mixture, StageFlow, checked_stages
@@ -40,11 +40,11 @@ def stage_bounds(mdp: MDP, visits: LogRange, ratios: LogRange) -> LogRange:
     return LogRange(np.maximum(visits.sums(starts).low, hardest_node), ratios.sums(starts).high)
 
 
-def stagewise_sum(question: Question, target: Callable[[], tuple[LogRange, LogRange]]) -> Plan:
+def stagewise_sum(context: Context, target: Callable[[], tuple[LogRange, LogRange]]) -> Plan:
     """`target` gives c and c/W, as far as W is known."""
-    mdp = question.mdp
-    waits = *question.sketching, question.reaching
-    yield Phase(waits, lambda: Estimate(stage_bounds(mdp, *target()).total()))
+    mdp = context.mdp
+    waits = *context.sketching, context.reaching
+    yield Refinement(waits, lambda: Estimate(stage_bounds(mdp, *target()).total()))
 
     visits, ratios = target()
     rough = stage_bounds(mdp, visits, ratios)
@@ -62,19 +62,19 @@ def stagewise_sum(question: Question, target: Callable[[], tuple[LogRange, LogRa
             low[h], high[h] = max(low[h], lower + bottom[h]), min(high[h], upper + top[h])
         return Estimate(LogRange(low, high).total())
 
-    if (proofs := question.proofs) is not None:
-        checked = checked_stages(mdp, ratios.high, proofs, lambda: clock.now() < question.deadline)
-        yield Phase((), partial(estimate, list(checked)))
+    if (proofs := context.proofs) is not None:
+        checked = checked_stages(mdp, ratios.high, proofs, lambda: clock.now() < context.deadline)
+        yield Refinement((), partial(estimate, list(checked)))
         return
 
     def task(stages: Ints) -> Task[list[_Solved]]:
         floors = np.exp(rough.low[stages] - top[stages])
-        return Task(_Run(question, ratios.high).solve(stages, floors), factorises=True)
+        return Task(_Run(context, ratios.high).solve(stages, floors), factorises=True)
 
-    key = *question.key(ratios.high), question.inputs.certify
+    key = *context.key(ratios.high), context.inputs.certify
     tasks = [
-        question.workspace.shared(("stages", stages[0], *key), partial(task, stages))
-        for stages in _runs(_worth_solving(rough, question.tolerance))
+        context.workspace.shared(("stages", stages[0], *key), partial(task, stages))
+        for stages in _runs(_worth_solving(rough, context.tolerance))
     ]
 
     def read() -> Estimate:
@@ -82,7 +82,7 @@ def stagewise_sum(question: Question, target: Callable[[], tuple[LogRange, LogRa
         found = estimate((each.stage, each.bracket) for each in solved)
         return replace(found, proofs=lambda: [each.proof() for each in solved if each.proof])
 
-    yield Phase(tasks, read)
+    yield Refinement(tasks, read)
 
 
 def _worth_solving(rough: LogRange, tolerance: float) -> Ints:
@@ -117,17 +117,17 @@ class _Answer(NamedTuple):
 
 
 class _Run:
-    def __init__(self, question: Question, log_ratios: Floats) -> None:
-        self._question, self._log_ratios = question, log_ratios
+    def __init__(self, context: Context, log_ratios: Floats) -> None:
+        self._context, self._log_ratios = context, log_ratios
         self._last: tuple[StageFlow, _Answer] | None = None
 
     def solve(self, stages: Ints, floors: Floats) -> Iterator[list[_Solved]]:
         """`floors` are lower ends that are known already."""
-        certify = self._question.inputs.certify
+        certify = self._context.inputs.certify
         done: list[_Solved] = []
         yield done
         for stage, floor in zip(stages.tolist(), floors.tolist(), strict=True):
-            flow = StageFlow(self._question.mdp, self._log_ratios, stage)
+            flow = StageFlow(self._context.mdp, self._log_ratios, stage)
             for answer in self._answers(flow, floor):
                 prove = partial(flow.proof, answer.policy, answer.since, answer.prices)
                 yield [*done, _Solved(stage, answer.bracket, prove if certify else None)]
@@ -138,13 +138,13 @@ class _Run:
             yield done
 
     def _answers(self, flow: StageFlow, floor: float) -> Iterator[_Answer]:
-        question = self._question
+        context = self._context
 
         def closed(answer: _Answer) -> bool:
             lower, upper = max(answer.bracket.lower, floor), answer.bracket.upper
-            return upper < math.inf and upper - lower <= question.tolerance * upper
+            return upper < math.inf and upper - lower <= context.tolerance * upper
 
-        if question.inputs.solver == "auto":
+        if context.inputs.solver == "auto":
             earlier = None
             if self._last and _same_states(self._last[0], flow):
                 last, before = self._last
@@ -152,13 +152,13 @@ class _Run:
                 if answer := _by_waiting(last, before, flow, closed):
                     yield answer
                     return
-            if proposal := generate_columns(flow, question.tolerance, earlier):
+            if proposal := generate_columns(flow, context.tolerance, earlier):
                 mixture, prices = proposal
                 bracket = Bracket(flow.lower(prices), flow.upper_of_mixture(mixture))
                 if closed(answer := _Answer(bracket, mixture, prices)):
                     yield answer
                     return
-        for found in question.narrow(flow.target):
+        for found in context.narrow(flow.target):
             prices = flow.by_node(found.prices, np.maximum)
             yield (solved := _Answer(Bracket(found.lower, found.upper), found.policy, prices))
         yield self._rounded(flow, solved)
@@ -168,7 +168,7 @@ class _Run:
         assert not isinstance(answer.policy, Mixture)
         policy = np.round(_UNITS * answer.policy[: flow.triples.start])
         upper = flow.upper(policy)
-        if upper > answer.bracket.upper * (1 + _ROUNDING_SHARE * self._question.tolerance):
+        if upper > answer.bracket.upper * (1 + _ROUNDING_SHARE * self._context.tolerance):
             return answer
         return _Answer(Bracket(answer.bracket.lower, upper), policy, answer.prices)
 

@@ -5,6 +5,7 @@ import numpy as np
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.log_visits import log_occupancy, reached_by
 from phistar.solvers.mdp.policies import node_shares
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.inputs import Inputs, Triple
 from phistar.solvers.measures.evaluation.plan import (
     ACTIVE_COVERAGE,
@@ -12,11 +13,10 @@ from phistar.solvers.measures.evaluation.plan import (
     RATIO,
     Estimate,
     Infinite,
-    Phase,
     Plan,
+    Refinement,
     quantity,
 )
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.methods.single_policy import (
     narrow_single_policy,
     supported_optimal_triples,
@@ -42,8 +42,8 @@ def _play(inputs: Inputs) -> str:
     assumes=_play,
     depends_on=("behavior_policy",),
 )
-def behavior_all_policy(question: Question) -> Plan:
-    yield _largest_ratio(question, Target(question.ones, proportional=True))
+def behavior_all_policy(context: Context) -> Plan:
+    yield _largest_ratio(context, Target(context.ones, proportional=True))
 
 
 @quantity(
@@ -59,9 +59,9 @@ def behavior_all_policy(question: Question) -> Plan:
     needs_solver=True,
     at_most={"behavior_all_policy": 0},
 )
-def behavior_single_policy(question: Question) -> Plan:
-    mdp, gaps = question.mdp, question.gaps
-    policy, visits = _behavior(question)
+def behavior_single_policy(context: Context) -> Plan:
+    mdp, gaps = context.mdp, context.gaps
+    policy, visits = _behavior(context)
     seen = visits.high > -np.inf
     allowed = supported_optimal_triples(mdp, (gaps.scaled == 0) & seen)
     if not allowed.any():
@@ -72,10 +72,10 @@ def behavior_single_policy(question: Question) -> Plan:
             f"{witness.name(mdp)}.",
             witness,
         )
-    task = question.task(
-        ("single policy", *question.key(policy)), narrow_single_policy(question, visits, allowed)
+    task = context.task(
+        ("single policy", *context.key(policy)), narrow_single_policy(context, visits, allowed)
     )
-    yield Phase((task,), lambda: task.latest)
+    yield Refinement((task,), lambda: task.latest)
 
 
 @quantity(
@@ -88,23 +88,23 @@ def behavior_single_policy(question: Question) -> Plan:
     assumes=_play,
     depends_on=("target", "behavior_policy"),
 )
-def behavior_coverage(question: Question) -> Plan:
-    yield _largest_ratio(question, question.target)
+def behavior_coverage(context: Context) -> Plan:
+    yield _largest_ratio(context, context.target)
 
 
-def _behavior(question: Question) -> tuple[Floats, LogRange]:
-    mdp, given = question.mdp, question.inputs.behavior_policy
-    policy = node_shares(mdp, question.ones if given is None else given)
-    key = "behavior", *question.key(policy)
-    return policy, question.workspace.shared(key, lambda: log_occupancy(mdp, policy))
+def _behavior(context: Context) -> tuple[Floats, LogRange]:
+    mdp, given = context.mdp, context.inputs.behavior_policy
+    policy = node_shares(mdp, context.ones if given is None else given)
+    key = "behavior", *context.key(policy)
+    return policy, context.workspace.shared(key, lambda: log_occupancy(mdp, policy))
 
 
-def _largest_ratio(question: Question, target: Target) -> Phase:
-    _, visits = _behavior(question)
+def _largest_ratio(context: Context, target: Target) -> Refinement:
+    _, visits = _behavior(context)
     missed = (target.weights > 0) & (visits.high == -np.inf)
     if missed.any():
-        witness = Triple.live(question.mdp, int(missed.argmax()))
-        raise Infinite(f"The behaviour policy never visits {witness.name(question.mdp)}.", witness)
-    return Phase(
-        question.needs(target), lambda: Estimate(question.visits(target).over(visits).largest())
+        witness = Triple.live(context.mdp, int(missed.argmax()))
+        raise Infinite(f"The behaviour policy never visits {witness.name(context.mdp)}.", witness)
+    return Refinement(
+        context.needs(target), lambda: Estimate(context.visits(target).over(visits).largest())
     )

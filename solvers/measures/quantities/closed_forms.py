@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from phistar.solvers.flow.target import Target
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.plan import (
     ACTIVE_COVERAGE,
     EPISODES,
@@ -18,16 +19,15 @@ from phistar.solvers.measures.evaluation.plan import (
     Demand,
     Estimate,
     NotApplicable,
-    Phase,
     Plan,
     Quantity,
+    Refinement,
     as_part,
     quantity,
     settled,
     sizes_note,
     solving,
 )
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.quantities.coverage import coverage, reward_free
 from phistar.solvers.numerics.bracket import EQUAL_WITHIN, ZERO, Bracket
 from phistar.solvers.numerics.machine import ROUNDOFF
@@ -66,22 +66,22 @@ class Sizes(NamedTuple):
         return (events * self.S * self.A * self.H / self.delta).ln()
 
 
-def formula_sizes(question: Question, reward_free: bool = False) -> Sizes:
-    mdp = question.mdp
+def formula_sizes(context: Context, reward_free: bool = False) -> Sizes:
+    mdp = context.mdp
     random_start = not mdp.single_start
     states = mdp.states + mdp.can_end_early + random_start
     horizon = mdp.horizon + random_start
-    epsilon = question.reward_free_epsilon if reward_free else question.epsilon
-    return Sizes(states, mdp.actions, horizon, epsilon, Decimal(question.inputs.delta))
+    epsilon = context.reward_free_epsilon if reward_free else context.epsilon
+    return Sizes(states, mdp.actions, horizon, epsilon, Decimal(context.inputs.delta))
 
 
-def formula_note(question: Question, n: Sizes) -> str | None:
-    mdp = question.mdp
+def formula_note(context: Context, n: Sizes) -> str | None:
+    mdp = context.mdp
     return sizes_note(
         None if mdp.states == n.S else n.S,
         None if mdp.horizon == n.H else n.H,
         None
-        if question.reward_free_epsilon == n.epsilon or mdp.reward_scale == 1
+        if context.reward_free_epsilon == n.epsilon or mdp.reward_scale == 1
         else float(n.epsilon),
     )
 
@@ -93,9 +93,9 @@ def _closed_form(
     fields |= {"unit": unit, "depends_on": ("epsilon", "delta"), "worst_case": True}
 
     def declare(formula: Callable[[Sizes], Decimal]) -> Quantity:
-        def function(question: Question) -> Plan:
-            n = formula_sizes(question, reward_free)
-            yield settled(Bracket.of(formula(n)), formula_note(question, n))
+        def function(context: Context) -> Plan:
+            n = formula_sizes(context, reward_free)
+            yield settled(Bracket.of(formula(n)), formula_note(context, n))
 
         return Quantity(name=formula.__name__, function=function, instant=True, **fields)
 
@@ -208,15 +208,15 @@ def ucbvi_conversion(n: Sizes) -> Decimal:
     depends_on=("epsilon", "delta"),
     needs_solver=True,
 )
-def pce(question: Question) -> Plan:
-    n = formula_sizes(question, reward_free=True)
+def pce(context: Context) -> Plan:
+    n = formula_sizes(context, reward_free=True)
     factor = Bracket.of(n.H**3 * n.L + n.S * n.H**4)
     burn_in = Bracket.of(n.S**3 * n.A**2 * n.H**5 * (n.L + n.S) / n.epsilon)
-    for phase in as_part(reward_free, question):
-        yield phase.mapped(
+    for refinement in as_part(reward_free, context):
+        yield refinement.mapped(
             lambda found: Estimate(
                 found.bracket * factor + burn_in,
-                note=formula_note(question, n),
+                note=formula_note(context, n),
                 proofs=found.proofs,
             )
         )
@@ -237,16 +237,16 @@ def pce(question: Question) -> Plan:
     needs_solver=True,
     rests_on_guarantee=True,
 )
-def covgame(question: Question) -> Plan:
-    n, target = formula_sizes(question, reward_free=True), question.target
+def covgame(context: Context) -> Plan:
+    n, target = formula_sizes(context, reward_free=True), context.target
     asked = target.weights > 0
     if not asked.any():
-        yield Phase((), lambda: Estimate(ZERO, {"leading": ZERO, "burn_in": ZERO}))
+        yield Refinement((), lambda: Estimate(ZERO, {"leading": ZERO, "burn_in": ZERO}))
         return
-    once = solving(question, Demand(Target(asked.astype(np.float64))), "support")
+    once = solving(context, Demand(Target(asked.astype(np.float64))), "support")
 
     def with_burn_in(found: Estimate) -> Estimate:
-        low, high = (end[asked] for end in question.visits(target))
+        low, high = (end[asked] for end in context.visits(target))
         fewest, most = _groups(low.max(), high.min()), _groups(high.max(), low.min())
         groups = Bracket(fewest, most)
         leading = found.bracket * groups * Bracket.of(64)
@@ -255,12 +255,12 @@ def covgame(question: Question) -> Plan:
         return Estimate(
             leading + burn_in,
             {"leading": leading, "burn_in": burn_in},
-            note=formula_note(question, n),
+            note=formula_note(context, n),
             proofs=lambda: [*found.proofs(), *support.proofs()],
         )
 
-    for phase in as_part(coverage, question):
-        yield phase.mapped(with_burn_in)._replace(tasks=(*once.tasks, *phase.tasks))
+    for refinement in as_part(coverage, context):
+        yield refinement.mapped(with_burn_in)._replace(tasks=(*once.tasks, *refinement.tasks))
 
 
 def _groups(log_largest: float, log_smallest: float) -> float:

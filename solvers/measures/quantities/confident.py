@@ -6,9 +6,9 @@ import numpy as np
 
 from phistar.solvers.mdp.log_visits import log_occupancy
 from phistar.solvers.mdp.policies import as_policy, uniform_policy
-from phistar.solvers.measures.evaluation.plan import EPISODES, Estimate, Phase, Plan, quantity
+from phistar.solvers.measures.evaluation.context import Context
+from phistar.solvers.measures.evaluation.plan import EPISODES, Estimate, Plan, Refinement, quantity
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.measures.methods.binomial import BinomialCounts
 from phistar.solvers.measures.methods.confident_search import confident_policies
@@ -16,10 +16,10 @@ from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import Bracket
 
 
-def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
-    mdp, flows = question.mdp, of_kind(proofs, FLOW)
+def _check(context: Context, proofs: Sequence[Proof]) -> Estimate:
+    mdp, flows = context.mdp, of_kind(proofs, FLOW)
     policy = flows[0].numbers("policy", mdp.live_triples) if flows else uniform_policy(mdp)
-    return _proved_by(question, policy)
+    return _proved_by(context, policy)
 
 
 @quantity(
@@ -36,32 +36,32 @@ def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
     default=False,
     check=_check,
 )
-def coverage_confident(question: Question) -> Plan:
-    needed, delta = _needed(question), question.inputs.delta
+def coverage_confident(context: Context) -> Plan:
+    needed, delta = _needed(context), context.inputs.delta
     if not needed.any():
-        yield Phase((), lambda: _check(question, ()))
+        yield Refinement((), lambda: _check(context, ()))
         return
-    search = question.workspace.shared(
-        ("confident", delta, *question.key(needed)),
+    search = context.workspace.shared(
+        ("confident", delta, *context.key(needed)),
         lambda: Task(
-            confident_policies(question.mdp, needed, delta, question.deadline), factorises=True
+            confident_policies(context.mdp, needed, delta, context.deadline), factorises=True
         ),
     )
-    yield Phase((search,), lambda: _proved_by(question, search.latest))
+    yield Refinement((search,), lambda: _proved_by(context, search.latest))
 
 
-def _needed(question: Question) -> Floats:
+def _needed(context: Context) -> Floats:
     """BinomialCounts are whole. As 0 < W ≤ 1, a proportional target needs one visit."""
-    return np.ceil(question.target.weights)
+    return np.ceil(context.target.weights)
 
 
-def _proved_by(question: Question, policy: Floats) -> Estimate:
+def _proved_by(context: Context, policy: Floats) -> Estimate:
     """The one source of the number. A tail only grows as p falls, so p is rounded down."""
-    mdp, needed = question.mdp, _needed(question)
+    mdp, needed = context.mdp, _needed(context)
     wanted, episodes = needed > 0, 0.0
     if wanted.any():
         chance = np.exp(log_occupancy(mdp, as_policy(mdp.network, policy)).low[wanted])
-        episodes = BinomialCounts(chance, needed[wanted], question.inputs.delta).least_episodes()
+        episodes = BinomialCounts(chance, needed[wanted], context.inputs.delta).least_episodes()
     return Estimate(
         Bracket(0.0, episodes), proofs=lambda: [Proof(FLOW, {"policy": policy})], policy=policy
     )

@@ -9,6 +9,7 @@ import numpy as np
 from phistar.solvers.flow.certificate import FlowBracket
 from phistar.solvers.flow.solve import narrow_between
 from phistar.solvers.flow.target import Target
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.plan import (
     ACTIVE_COVERAGE,
     EPISODES,
@@ -18,42 +19,41 @@ from phistar.solvers.measures.evaluation.plan import (
     Demand,
     DemandPlan,
     Estimate,
-    Phase,
     Plan,
+    Refinement,
     flow_quantity,
     quantity,
 )
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind, proved_flow
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.methods.stagewise import stage_bounds, stagewise_sum
 from phistar.solvers.numerics.bracket import EQUAL_WITHIN, ONE, Bracket
 
 
-def rough_coverage(question: Question, low: Target, high: Target) -> Bracket:
+def rough_coverage(context: Context, low: Target, high: Target) -> Bracket:
     """φ* of any target between two, without a solver and as far as W is known."""
-    stages = stage_bounds(question.mdp, question.visits(low), question.ratios(low))
-    return Bracket(stages.largest().lower, question.ratios(high).total().upper)
+    stages = stage_bounds(context.mdp, context.visits(low), context.ratios(low))
+    return Bracket(stages.largest().lower, context.ratios(high).total().upper)
 
 
-def demanding(question: Question, target: Target, factor: Bracket = ONE) -> DemandPlan:
+def demanding(context: Context, target: Target, factor: Bracket = ONE) -> DemandPlan:
     """Waits for W if the target needs it."""
-    target = target.simplified(question.mdp)
+    target = target.simplified(context.mdp)
     if target.proportional:
-        yield from _until_reached(question, lambda: (target, target), factor)
+        yield from _until_reached(context, lambda: (target, target), factor)
     return Demand(target, factor)
 
 
 def _until_reached(
-    question: Question, targets: Callable[[], Sequence[Target]], factor: Bracket
+    context: Context, targets: Callable[[], Sequence[Target]], factor: Bracket
 ) -> Plan:
     """φ* of any target between two that are proportional to W, while that is not known."""
 
     def rough() -> Estimate:
-        return Estimate(rough_coverage(question, *targets()) * factor)
+        return Estimate(rough_coverage(context, *targets()) * factor)
 
     def between() -> tuple[Target, Target]:
         low, high = targets()
-        least, most = np.exp(question.visits(low).low), np.exp(question.visits(high).high)
+        least, most = np.exp(context.visits(low).low), np.exp(context.visits(high).high)
         most = np.nextafter(most, np.inf) * (high.weights > 0)  # in case it has underflowed
         return Target(np.nextafter(least, 0)), Target(most)
 
@@ -63,25 +63,25 @@ def _until_reached(
         return Estimate(bracket, proofs=lambda: [proof], policy=found.policy)
 
     def steps() -> Iterator[FlowBracket]:
-        for bracket in narrow_between(question.mdp, *between()):
+        for bracket in narrow_between(context.mdp, *between()):
             yield bracket
-            if question.reaching.done:
+            if context.reaching.done:
                 return
 
-    if given := of_kind(question.proofs or (), FLOW):
-        yield Phase(
-            (question.reaching,),
-            lambda: with_flow(rough(), proved_flow(question.mdp, *between(), given[0])),
+    if given := of_kind(context.proofs or (), FLOW):
+        yield Refinement(
+            (context.reaching,),
+            lambda: with_flow(rough(), proved_flow(context.mdp, *between(), given[0])),
         )
         return
-    if question.sketching:
-        yield Phase(question.sketching, rough)
-    if question.proofs is not None or not (question.sketching and targets()[1].weights.any()):
-        yield Phase((question.reaching,), rough)
+    if context.sketching:
+        yield Refinement(context.sketching, rough)
+    if context.proofs is not None or not (context.sketching and targets()[1].weights.any()):
+        yield Refinement((context.reaching,), rough)
         return
-    flow = question.task(("between", *(question.key(end.weights) for end in targets())), steps())
+    flow = context.task(("between", *(context.key(end.weights) for end in targets())), steps())
     known = rough()
-    yield Phase((flow, question.reaching), lambda: with_flow(known, flow.latest))
+    yield Refinement((flow, context.reaching), lambda: with_flow(known, flow.latest))
 
 
 @flow_quantity(
@@ -95,8 +95,8 @@ def _until_reached(
     depends_on=("target",),
     at_most={"coverage_stagewise": 0, "behavior_coverage": 0},
 )
-def coverage(question: Question) -> DemandPlan:
-    return demanding(question, question.target)
+def coverage(context: Context) -> DemandPlan:
+    return demanding(context, context.target)
 
 
 @flow_quantity(
@@ -109,8 +109,8 @@ def coverage(question: Question) -> DemandPlan:
     source=f"{ACTIVE_COVERAGE}, Theorem 2",
     depends_on=("target", "delta"),
 )
-def coverage_episodes_lower(question: Question) -> DemandPlan:
-    return demanding(question, question.target, Bracket.of(1 - Decimal(question.inputs.delta)))
+def coverage_episodes_lower(context: Context) -> DemandPlan:
+    return demanding(context, context.target, Bracket.of(1 - Decimal(context.inputs.delta)))
 
 
 @quantity(
@@ -123,8 +123,8 @@ def coverage_episodes_lower(question: Question) -> DemandPlan:
     depends_on=("target",),
     at_most={"coverage": 0},
 )
-def coverage_max_stage(question: Question) -> Plan:
-    yield _largest_stage(question, question.target)
+def coverage_max_stage(context: Context) -> Plan:
+    yield _largest_stage(context, context.target)
 
 
 @quantity(
@@ -138,9 +138,9 @@ def coverage_max_stage(question: Question) -> Plan:
     needs_solver=True,
     at_most={"coverage_reachability": 0},
 )
-def coverage_stagewise(question: Question) -> Plan:
-    target = question.target
-    return stagewise_sum(question, lambda: (question.visits(target), question.ratios(target)))
+def coverage_stagewise(context: Context) -> Plan:
+    target = context.target
+    return stagewise_sum(context, lambda: (context.visits(target), context.ratios(target)))
 
 
 @quantity(
@@ -152,10 +152,10 @@ def coverage_stagewise(question: Question) -> Plan:
     source=ACTIVE_COVERAGE,
     depends_on=("target",),
 )
-def coverage_reachability(question: Question) -> Plan:
-    target = question.target
-    tasks = () if target.proportional else (*question.sketching, question.reaching)
-    yield Phase(tasks, lambda: Estimate(question.ratios(target).total()))
+def coverage_reachability(context: Context) -> Plan:
+    target = context.target
+    tasks = () if target.proportional else (*context.sketching, context.reaching)
+    yield Refinement(tasks, lambda: Estimate(context.ratios(target).total()))
 
 
 @flow_quantity(
@@ -167,8 +167,8 @@ def coverage_reachability(question: Question) -> Plan:
     source=ACTIVE_COVERAGE,
     at_most={"behavior_all_policy": 0},
 )
-def concentrability(question: Question) -> DemandPlan:
-    return demanding(question, Target(question.ones, proportional=True))
+def concentrability(context: Context) -> DemandPlan:
+    return demanding(context, Target(context.ones, proportional=True))
 
 
 @quantity(
@@ -181,8 +181,8 @@ def concentrability(question: Question) -> DemandPlan:
     source="Xie et al., ICLR 2023",
     at_most={"concentrability": 0},
 )
-def coverability(question: Question) -> Plan:
-    yield _largest_stage(question, Target(question.ones, proportional=True))
+def coverability(context: Context) -> Plan:
+    yield _largest_stage(context, Target(context.ones, proportional=True))
 
 
 @flow_quantity(
@@ -194,21 +194,21 @@ def coverability(question: Question) -> Plan:
     source=f"{ACTIVE_COVERAGE}, Theorem 5",
     depends_on=("epsilon",),
 )
-def reward_free(question: Question) -> DemandPlan:
-    mdp = question.mdp
-    factor = Bracket.of(question.reward_free_epsilon**-2)
-    threshold = math.log(question.inputs.epsilon) - math.log(32 * mdp.states * mdp.horizon**2)
+def reward_free(context: Context) -> DemandPlan:
+    mdp = context.mdp
+    factor = Bracket.of(context.reward_free_epsilon**-2)
+    threshold = math.log(context.inputs.epsilon) - math.log(32 * mdp.states * mdp.horizon**2)
     threshold -= EQUAL_WITHIN
 
     def targets() -> list[Target]:
-        return [Target((end >= threshold).astype(np.float64), True) for end in question.reach()]
+        return [Target((end >= threshold).astype(np.float64), True) for end in context.reach()]
 
-    yield from _until_reached(question, targets, factor)
+    yield from _until_reached(context, targets, factor)
     return Demand(targets()[1], factor)
 
 
-def _largest_stage(question: Question, target: Target) -> Phase:
+def _largest_stage(context: Context, target: Target) -> Refinement:
     def read() -> Estimate:
-        return Estimate(question.visits(target).sums(question.mdp.stage_starts).largest())
+        return Estimate(context.visits(target).sums(context.mdp.stage_starts).largest())
 
-    return Phase(question.needs(target), read)
+    return Refinement(context.needs(target), read)

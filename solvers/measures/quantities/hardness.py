@@ -8,16 +8,16 @@ import numpy as np
 
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.policies import uniform_policy
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.plan import (
     EPISODES,
     Estimate,
     NotApplicable,
-    Phase,
     Plan,
+    Refinement,
     quantity,
     settled,
 )
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.measures.methods.lookahead import (
     FirstValues,
@@ -52,8 +52,8 @@ _LAIDLAW = (
     least=1.0,
     default=False,
 )
-def lookahead(question: Question) -> Plan:
-    yield _looking_ahead(question, least_lookahead, _behavior(question))
+def lookahead(context: Context) -> Plan:
+    yield _looking_ahead(context, least_lookahead, _behavior(context))
 
 
 @quantity(
@@ -67,8 +67,8 @@ def lookahead(question: Question) -> Plan:
     least=1.0,
     default=False,
 )
-def planning_window(question: Question) -> Plan:
-    yield _looking_ahead(question, least_lookahead, None)
+def planning_window(context: Context) -> Plan:
+    yield _looking_ahead(context, least_lookahead, None)
 
 
 @quantity(
@@ -84,11 +84,11 @@ def planning_window(question: Question) -> Plan:
     least=1.0,
     default=False,
 )
-def effective_horizon(question: Question) -> Plan:
-    if not question.mdp.deterministic:
+def effective_horizon(context: Context) -> Plan:
+    if not context.mdp.deterministic:
         raise NotApplicable("It needs deterministic transitions. lookahead does not.")
-    note = None if question.mdp.single_start else "It holds from every start state."
-    yield _looking_ahead(question, least_effective_horizon, _behavior(question), note)
+    note = None if context.mdp.single_start else "It holds from every start state."
+    yield _looking_ahead(context, least_effective_horizon, _behavior(context), note)
 
 
 @quantity(
@@ -101,8 +101,8 @@ def effective_horizon(question: Question) -> Plan:
     depends_on=("rewards",),
     default=False,
 )
-def gap_sum(question: Question) -> Plan:
-    gaps, log_scale = question.gaps, math.log(question.mdp.reward_scale)
+def gap_sum(context: Context) -> Plan:
+    gaps, log_scale = context.gaps, math.log(context.mdp.reward_scale)
     low, high = (
         LogRange.around(np.where(gaps.scaled > 0, -log(np.maximum(end, 0)), -np.inf))
         for end in (gaps.scaled + gaps.error, gaps.scaled - gaps.error)
@@ -122,8 +122,8 @@ def gap_sum(question: Question) -> Plan:
     depends_on=("rewards",),
     default=False,
 )
-def environmental_norm(question: Question) -> Plan:
-    yield settled(largest_variance(question.mdp))
+def environmental_norm(context: Context) -> Plan:
+    yield settled(largest_variance(context.mdp))
 
 
 @quantity(
@@ -144,30 +144,30 @@ def environmental_norm(question: Question) -> Plan:
     searched=True,
     default=False,
 )
-def bpi_ucrl_instance(question: Question) -> Plan:
-    total = Task(Ingredients(question.gaps, question.budget).refine(question.tolerance))
-    sizes = formula_sizes(question)
-    note = formula_note(question, sizes)
-    yield Phase(
+def bpi_ucrl_instance(context: Context) -> Plan:
+    total = Task(Ingredients(context.gaps, context.budget).refine(context.tolerance))
+    sizes = formula_sizes(context)
+    note = formula_note(context, sizes)
+    yield Refinement(
         (total,), lambda: Estimate(Bracket(0.0, _stopping_time(sizes, total.latest)), note=note)
     )
 
 
-def _behavior(question: Question) -> Floats:
-    policy = question.inputs.behavior_policy
-    return uniform_policy(question.mdp) if policy is None else policy
+def _behavior(context: Context) -> Floats:
+    policy = context.inputs.behavior_policy
+    return uniform_policy(context.mdp) if policy is None else policy
 
 
 def _looking_ahead(
-    question: Question,
+    context: Context,
     narrow: Callable[[MDP, FirstValues], Iterator[Bracket]],
     policy: Floats | None,
     note: str | None = None,
-) -> Phase:
-    first = first_values(question.gaps, policy)
-    task = Task(narrow(question.mdp, first))
+) -> Refinement:
+    first = first_values(context.gaps, policy)
+    task = Task(narrow(context.mdp, first))
     why_open = "Q¹ is too small for floating point in some states." if first.underflows else None
-    return Phase((task,), lambda: Estimate(task.latest, note=note, why_open=why_open))
+    return Refinement((task,), lambda: Estimate(task.latest, note=note, why_open=why_open))
 
 
 def _stopping_time(n: Sizes, total: float) -> float:

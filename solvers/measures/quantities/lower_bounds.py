@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from phistar.solvers.flow.target import Target
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.plan import (
     EPISODES,
@@ -16,14 +17,13 @@ from phistar.solvers.measures.evaluation.plan import (
     Demand,
     Estimate,
     NotApplicable,
-    Phase,
     Plan,
     Quantity,
+    Refinement,
     quantity,
     solving,
 )
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.measures.methods.asymptotic import AllocationGame, proved_bracket
 from phistar.solvers.measures.methods.asymptotic_search import narrow_asymptotic
@@ -46,8 +46,8 @@ def _by_confusions(name: str, unknown: Unknown, told: str, **given: Any) -> Quan
     """`told` is what the learner is given, in a few words."""
     noisy = unknown == "rewards"
 
-    def hypotheses(question: Question) -> Hypotheses:
-        inputs, table = question.inputs, question.mdp.table
+    def hypotheses(context: Context) -> Hypotheses:
+        inputs, table = context.inputs, context.mdp.table
         if inputs.delta >= 0.5:
             raise NotApplicable(f"It needs δ < 1/2, and δ is {inputs.delta:g}.")
         by_stage = table.stage is not None or (noisy and table.rewards_vary)
@@ -55,26 +55,26 @@ def _by_confusions(name: str, unknown: Unknown, told: str, **given: Any) -> Quan
             raise NotApplicable("pooled_counts needs a stationary MDP, and this varies by stage.")
         accuracy = inputs.epsilon, inputs.delta, inputs.sigma if noisy else 1.0
         knowledge = inputs.pooled_counts, inputs.known_support and not noisy
-        return Hypotheses(question.mdp, unknown, *accuracy, *knowledge)
+        return Hypotheses(context.mdp, unknown, *accuracy, *knowledge)
 
-    def plan(question: Question) -> Plan:
-        held, exhaustive = hypotheses(question), question.inputs.exhaustive
+    def plan(context: Context) -> Plan:
+        held, exhaustive = hypotheses(context), context.inputs.exhaustive
         floor = _estimate(held, [], 0.0)
         if noisy:
-            yield (phase := _floor(question, held))
-            floor = phase.read()
+            yield (refinement := _floor(context, held))
+            floor = refinement.read()
         # A workspace is of one MDP, so the other fields tell its searches apart.
         fields = held.epsilon, held.delta, held.sigma, held.pooled_counts, held.known_support
         key = name, *fields, exhaustive, floor.bracket.lower
-        task = question.workspace.shared(key, lambda: Task(_narrow(held, exhaustive, floor)))
-        yield Phase((task,), lambda: task.latest)
+        task = context.workspace.shared(key, lambda: Task(_narrow(held, exhaustive, floor)))
+        yield Refinement((task,), lambda: task.latest)
 
-    def check(question: Question, proofs: Sequence[Proof]) -> Estimate:
-        held = hypotheses(question)
+    def check(context: Context, proofs: Sequence[Proof]) -> Estimate:
+        held = hypotheses(context)
         confusions = from_proofs(held, proofs)
         found = [_estimate(held, confusions, least_episodes(held, confusions))]
         if noisy and of_kind(proofs, FLOW):
-            found.append(_floor(replace(question, proofs=proofs), held).read())
+            found.append(_floor(replace(context, proofs=proofs), held).read())
         return max(found, key=lambda estimate: estimate.bracket.lower)
 
     def assumes(inputs: Inputs) -> str:
@@ -98,7 +98,7 @@ def _by_confusions(name: str, unknown: Unknown, told: str, **given: Any) -> Quan
     )
 
 
-def _floor(question: Question, hypotheses: Hypotheses) -> Phase:
+def _floor(context: Context, hypotheses: Hypotheses) -> Refinement:
     """(1 − 2δ)·φ*(1 on the triples whose visits a policy can choose), proved by φ*'s prices."""
     wanted = hypotheses.optional_visits().astype(np.float64)
     factor = Bracket.of(1 - 2 * Decimal(hypotheses.delta))
@@ -118,10 +118,10 @@ def _floor(question: Question, hypotheses: Hypotheses) -> Phase:
         )
 
     if not hypotheses.pooled_counts:
-        return solving(question, Demand(Target(wanted))).mapped(scaled)
-    pooled = replace(question, inputs=replace(question.inputs, pooled_target=wanted))
-    if (proofs := question.proofs) is not None and (check := coverage_pooled.check):
-        return Phase((), lambda: scaled(check(pooled, proofs)))
+        return solving(context, Demand(Target(wanted))).mapped(scaled)
+    pooled = replace(context, inputs=replace(context.inputs, pooled_target=wanted))
+    if (proofs := context.proofs) is not None and (check := coverage_pooled.check):
+        return Refinement((), lambda: scaled(check(pooled, proofs)))
     return next(coverage_pooled.function(pooled)).mapped(scaled)
 
 
@@ -189,18 +189,18 @@ reward_free_lower_bound = _by_confusions(
 )
 
 
-def _allocation_game(question: Question) -> AllocationGame:
-    if not 1e-150 < question.epsilon < 1e150:
+def _allocation_game(context: Context) -> AllocationGame:
+    if not 1e-150 < context.epsilon < 1e150:
         raise NotApplicable("It needs ε between 1e-150 and 1e150 times the reward scale.")
-    epsilon = float(question.epsilon)
-    return question.workspace.shared(
-        ("game", epsilon), lambda: AllocationGame(question.gaps, epsilon)
+    epsilon = float(context.epsilon)
+    return context.workspace.shared(
+        ("game", epsilon), lambda: AllocationGame(context.gaps, epsilon)
     )
 
 
-def _asymptotic(question: Question, proofs: Sequence[Proof]) -> Estimate:
-    inputs = question.inputs
-    bracket = proved_bracket(_allocation_game(question), proofs)
+def _asymptotic(context: Context, proofs: Sequence[Proof]) -> Estimate:
+    inputs = context.inputs
+    bracket = proved_bracket(_allocation_game(context), proofs)
     return Estimate(
         bracket * Bracket.of(2 * (Decimal(inputs.sigma) / Decimal(inputs.epsilon)) ** 2),
         note="It is a limit as δ → 0: times log(1/δ), it is no bound at any finite δ.",
@@ -228,9 +228,9 @@ def _asymptotic(question: Question, proofs: Sequence[Proof]) -> Estimate:
     default=False,
     check=_asymptotic,
 )
-def asymptotic_lower_bound(question: Question) -> Plan:
-    game, tolerance = _allocation_game(question), question.tolerance
-    task = question.workspace.shared(
+def asymptotic_lower_bound(context: Context) -> Plan:
+    game, tolerance = _allocation_game(context), context.tolerance
+    task = context.workspace.shared(
         ("asymptotic", game.epsilon, tolerance),
         lambda: Task(narrow_asymptotic(game, tolerance)),
     )
@@ -238,7 +238,7 @@ def asymptotic_lower_bound(question: Question) -> Plan:
 
     def latest() -> Estimate:
         if not (read and read[0][0] is task.latest):
-            read[:] = [(proofs := task.latest, _asymptotic(question, proofs))]
+            read[:] = [(proofs := task.latest, _asymptotic(context, proofs))]
         return read[0][1]
 
-    yield Phase((task,), latest)
+    yield Refinement((task,), latest)

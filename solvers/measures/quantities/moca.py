@@ -6,6 +6,7 @@ import numpy as np
 
 from phistar.solvers.mdp.gaps import Gaps
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.plan import (
     ACTIVE_COVERAGE,
     PER_LOG,
@@ -13,7 +14,6 @@ from phistar.solvers.measures.evaluation.plan import (
     Plan,
     quantity,
 )
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.methods.stagewise import stagewise_sum
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import EQUAL_WITHIN, Bracket
@@ -32,14 +32,14 @@ from phistar.solvers.numerics.logs import LogRange, log
     depends_on=("rewards", "epsilon"),
     needs_solver=True,
 )
-def gap_visitation(question: Question) -> Plan:
-    gap = question.workspace.shared("effective gaps", lambda: _effective_gaps(question.gaps))
-    log_epsilon = float(question.epsilon.ln())
+def gap_visitation(context: Context) -> Plan:
+    gap = context.workspace.shared("effective gaps", lambda: _effective_gaps(context.gaps))
+    log_epsilon = float(context.epsilon.ln())
     accuracy = LogRange.around(np.array([log_epsilon]))
-    each = Bracket.of(question.mdp.horizon**2 / question.epsilon**2)
+    each = Bracket.of(context.mdp.horizon**2 / context.epsilon**2)
 
     def target() -> tuple[LogRange, LogRange]:
-        reach = question.reach()
+        reach = context.reach()
         visits = LogRange(
             2 * np.minimum(-gap.high, reach.low - accuracy.high),
             2 * np.minimum(-gap.low, reach.high - accuracy.low),
@@ -49,12 +49,12 @@ def gap_visitation(question: Question) -> Plan:
 
     def with_count(design: Estimate) -> Estimate:
         threshold = math.log(3) + log_epsilon + EQUAL_WITHIN
-        most, fewest = (float((end <= threshold).sum()) for end in question.reach().times(gap))
+        most, fewest = (float((end <= threshold).sum()) for end in context.reach().times(gap))
         terms = {"design": design.bracket, "near_optimal": Bracket(fewest, most) * each}
         return Estimate(terms["design"] + terms["near_optimal"], terms, proofs=design.proofs)
 
-    for phase in stagewise_sum(question, target):
-        yield phase.mapped(with_count)
+    for refinement in stagewise_sum(context, target):
+        yield refinement.mapped(with_count)
 
 
 @quantity(
@@ -68,10 +68,10 @@ def gap_visitation(question: Question) -> Plan:
     needs_solver=True,
     rival=True,
 )
-def moca(question: Question) -> Plan:
-    factor = Bracket.of(question.mdp.horizon**2)
-    for phase in gap_visitation.function(question):
-        yield phase.mapped(lambda found: Estimate(found.bracket * factor, proofs=found.proofs))
+def moca(context: Context) -> Plan:
+    factor = Bracket.of(context.mdp.horizon**2)
+    for refinement in gap_visitation.function(context):
+        yield refinement.mapped(lambda found: Estimate(found.bracket * factor, proofs=found.proofs))
 
 
 def _effective_gaps(gaps: Gaps) -> LogRange:

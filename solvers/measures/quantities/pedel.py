@@ -7,16 +7,16 @@ from functools import partial
 import numpy as np
 
 from phistar.solvers.mdp.dynamic import occupancy
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.plan import (
     ACTIVE_COVERAGE,
     PER_LOG,
     Estimate,
-    Phase,
     Plan,
+    Refinement,
     quantity,
 )
 from phistar.solvers.measures.evaluation.proofs import Proof
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.measures.methods.good_reach import GoodReach, Shares
 from phistar.solvers.measures.methods.pedel.branching import close_stage
@@ -33,10 +33,10 @@ from phistar.solvers.numerics.machine import ROUNDOFF
 _HARD = "Its maximum over deterministic policies has no known polynomial method"
 
 
-def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
-    total = _Sum(question)
+def _check(context: Context, proofs: Sequence[Proof]) -> Estimate:
+    total = _Sum(context)
     shares = total.reach.proved(proofs)
-    found = proved_stages(total.problem(shares), proofs, question.deadline)
+    found = proved_stages(total.problem(shares), proofs, context.deadline)
     return total.estimate(shares, _best((h, Finding(bracket)) for h, bracket in found))
 
 
@@ -57,8 +57,8 @@ def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
     check=_check,
     at_most={"principle": 2},
 )
-def pedel(question: Question) -> Plan:
-    total, tolerance = _Sum(question), question.tolerance / 2
+def pedel(context: Context) -> Plan:
+    total, tolerance = _Sum(context), context.tolerance / 2
     tasks: list[Task[dict[int, Finding]]] = []
 
     def findings() -> dict[int, Finding]:
@@ -69,36 +69,36 @@ def pedel(question: Question) -> Plan:
 
     def begin(steps: Iterator[dict[int, Finding]], *key: Hashable) -> None:
         make = partial(Task, steps, takes_turns=True)
-        tasks.append(question.workspace.shared(("pedel", total.budget, tolerance, *key), make))
+        tasks.append(context.workspace.shared(("pedel", total.budget, tolerance, *key), make))
 
     def unsettled() -> list[int]:
         lower, upper = total.ends(total.reach.shares(), findings())
         allowed = tolerance * (upper + 0.5 * lower.mean())
         return list(np.flatnonzero(upper - lower > allowed).tolist())
 
-    if not question.mdp.one_path:
+    if not context.mdp.one_path:
         begin(
             narrow_first_stages(
-                DesignProblem(question.mdp, question.gaps.scaled, total.budget), tolerance
+                DesignProblem(context.mdp, context.gaps.scaled, total.budget), tolerance
             )
         )
-    yield Phase(tuple(tasks), read)
-    if question.mdp.one_path or not unsettled():
+    yield Refinement(tuple(tasks), read)
+    if context.mdp.one_path or not unsettled():
         return
     for waits in total.reach.waits():
-        yield Phase(waits, read)
+        yield Refinement(waits, read)
     shares = total.reach.shares()
     problem = total.problem(shares)
     # A stage's weight in the sum is guessed by the episodes that cover U² one triple at a time.
-    weights = np.add.reduceat(problem.reach * shares.high, question.mdp.stage_starts)
+    weights = np.add.reduceat(problem.reach * shares.high, context.mdp.stage_starts)
     for chain in chains(problem, unsettled()):
         begin(narrow_chain(problem, chain, weights), "chain", *chain)
-    yield Phase(tuple(tasks), read)
-    if question.inputs.exhaustive:
-        certify = question.inputs.certify
+    yield Refinement(tuple(tasks), read)
+    if context.inputs.exhaustive:
+        certify = context.inputs.certify
         for h in unsettled():
             begin(close_stage(Stage(problem, h), tolerance, certify), "tree", h, certify)
-        yield Phase(tuple(tasks), read)
+        yield Refinement(tuple(tasks), read)
 
 
 def _best(findings: Iterable[tuple[int, Finding]]) -> dict[int, Finding]:
@@ -108,33 +108,33 @@ def _best(findings: Iterable[tuple[int, Finding]]) -> dict[int, Finding]:
     return best
 
 
-def _budget_and_factor(question: Question) -> tuple[float, Bracket]:
+def _budget_and_factor(context: Context) -> tuple[float, Bracket]:
     """ε' = max(ε, Δ_min), and H⁴/ε'² with the gaps' rounding error."""
-    second = second_best_gap(question)
-    least, budget = max(second.lower, question.budget), max(second.upper, question.budget)
-    ends = [Decimal(end) if end > question.budget else question.epsilon for end in (budget, least)]
-    low, high = (Bracket.of(question.mdp.horizon**4 / end**2) for end in ends)
-    return budget, Bracket(low.lower, high.upper) * question.gaps.inverse_square_error(least)
+    second = second_best_gap(context)
+    least, budget = max(second.lower, context.budget), max(second.upper, context.budget)
+    ends = [Decimal(end) if end > context.budget else context.epsilon for end in (budget, least)]
+    low, high = (Bracket.of(context.mdp.horizon**4 / end**2) for end in ends)
+    return budget, Bracket(low.lower, high.upper) * context.gaps.inverse_square_error(least)
 
 
 class _Sum:
     """The rule that makes PEDEL's bracket from U and the stages' findings."""
 
-    def __init__(self, question: Question) -> None:
-        self._question, mdp = question, question.mdp
-        self.budget, self._factor = _budget_and_factor(question)
-        self.reach = GoodReach(question, self.budget)
+    def __init__(self, context: Context) -> None:
+        self._context, mdp = context, context.mdp
+        self.budget, self._factor = _budget_and_factor(context)
+        self.reach = GoodReach(context, self.budget)
         # The optimal policy alone is worth (Σ p)²/Σ ρ at least.
-        visits = occupancy(mdp.network, question.gaps.optimal_policy)
+        visits = occupancy(mdp.network, context.gaps.optimal_policy)
         self._alone = np.square(np.add.reduceat(visits, mdp.stage_starts)) * (1 - 4 * mdp.rounding)
 
     def problem(self, shares: Shares) -> DesignProblem:
-        question, (low, high) = self._question, self._question.reach()
+        context, (low, high) = self._context, self._context.reach()
         reach, attained = shares.high * np.exp(high), shares.attained * np.exp(low)
-        return DesignProblem(question.mdp, question.gaps.scaled, self.budget, reach, attained)
+        return DesignProblem(context.mdp, context.gaps.scaled, self.budget, reach, attained)
 
     def ends(self, shares: Shares, findings: dict[int, Finding]) -> tuple[Floats, Floats]:
-        starts = self._question.mdp.stage_starts
+        starts = self._context.mdp.stage_starts
         # Each triple's own policy needs ρ ≥ q²/value. One at a time, covering U takes Σ U/W.
         singles = np.add.reduceat(np.square(self.problem(shares).attained), starts)
         lower, upper = np.maximum(self._alone, singles), np.add.reduceat(shares.high, starts)
@@ -143,20 +143,20 @@ class _Sum:
         return lower, upper
 
     def estimate(self, shares: Shares, findings: dict[int, Finding]) -> Estimate:
-        question = self._question
-        if question.mdp.one_path:
+        context = self._context
+        if context.mdp.one_path:
             # A policy visits one triple a stage, so the best ρ is in proportion to U².
             total = LogRange(2 * log(shares.low), 2 * log(shares.high)).total()
         else:
             total = LogRange(*map(log, self.ends(shares, findings))).total()
-            total = total.widened(2 * ROUNDOFF * question.mdp.live_triples)
-        if question.inputs.exhaustive:
+            total = total.widened(2 * ROUNDOFF * context.mdp.live_triples)
+        if context.inputs.exhaustive:
             state = "the search has reached its limits."
         else:
             state = "the bracket has stopped narrowing. Set exhaustive to branch further."
         return Estimate(
             total * self._factor,
-            note=counting_note(question),
+            note=counting_note(context),
             why_open=f"{_HARD}, and {state}",
             proofs=lambda: [*shares.proofs(), *proofs_of(findings)],
         )

@@ -9,6 +9,7 @@ from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.gaps import Gaps
 from phistar.solvers.mdp.log_visits import log_occupancy
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.plan import (
     ACTIVE_COVERAGE,
     EPISODES,
@@ -20,7 +21,6 @@ from phistar.solvers.measures.evaluation.plan import (
     quantity,
     settled,
 )
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.quantities.coverage import demanding
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import EQUAL_WITHIN, ZERO, Bracket
@@ -28,13 +28,13 @@ from phistar.solvers.numerics.logs import log
 from phistar.solvers.numerics.machine import ROUNDOFF
 
 
-def second_best_gap(question: Question) -> Bracket:
+def second_best_gap(context: Context) -> Bracket:
     """Δ_min in units of σ_r."""
-    return question.workspace.shared("second best", lambda: _second_best_gap(question.gaps))
+    return context.workspace.shared("second best", lambda: _second_best_gap(context.gaps))
 
 
-def counting_note(question: Question) -> str | None:
-    if second_best_gap(question).lower <= question.budget * (1 + EQUAL_WITHIN):
+def counting_note(context: Context) -> str | None:
+    if second_best_gap(context).lower <= context.budget * (1 + EQUAL_WITHIN):
         return None
     return (
         "Δ_min is larger than ε. Policies with the same occupancy count as one here; to the "
@@ -52,9 +52,9 @@ def counting_note(question: Question) -> str | None:
     source=f"{ACTIVE_COVERAGE}, appendix F.3.1",
     depends_on=("rewards",),
 )
-def min_policy_gap(question: Question) -> Plan:
-    scale = question.mdp.reward_scale
-    yield settled(second_best_gap(question) * Bracket(scale, scale), counting_note(question))
+def min_policy_gap(context: Context) -> Plan:
+    scale = context.mdp.reward_scale
+    yield settled(second_best_gap(context) * Bracket(scale, scale), counting_note(context))
 
 
 @flow_quantity(
@@ -71,8 +71,8 @@ def min_policy_gap(question: Question) -> Plan:
     depends_on=("rewards", "epsilon", "delta", "sigma"),
     rests_on_guarantee=True,
 )
-def deterministic_lower_bound(question: Question) -> DemandPlan:
-    mdp, inputs = question.mdp, question.inputs
+def deterministic_lower_bound(context: Context) -> DemandPlan:
+    mdp, inputs = context.mdp, context.inputs
     if not mdp.deterministic:
         raise NotApplicable("It needs deterministic transitions, and this MDP has random ones.")
     if not mdp.single_start:
@@ -80,17 +80,17 @@ def deterministic_lower_bound(question: Question) -> DemandPlan:
     if inputs.delta >= 0.25:
         raise NotApplicable(f"It needs δ < 1/4, and δ is {inputs.delta:g}.")
     # Unlike `budget`, it may be tiny: σ can be as small, and keep the bound within floating point.
-    epsilon = min(max(float(question.epsilon), math.ulp(0.0)), question.budget)
-    gaps = _gaps_to_resolve(mdp, question.gaps.least_policy_gap, epsilon)
+    epsilon = min(max(float(context.epsilon), math.ulp(0.0)), context.budget)
+    gaps = _gaps_to_resolve(mdp, context.gaps.least_policy_gap, epsilon)
     least = max(float(gaps.min()), epsilon)
     if least == np.inf:
-        return demanding(question, Target(np.zeros(gaps.size)))
-    unit = (Decimal(least) if least > epsilon else question.epsilon) * Decimal(mdp.reward_scale)
+        return demanding(context, Target(np.zeros(gaps.size)))
+    unit = (Decimal(least) if least > epsilon else context.epsilon) * Decimal(mdp.reward_scale)
     # 4δ is exact as a float. As a decimal it is rounded, which a logarithm near 0 would magnify.
     factor = Decimal(inputs.sigma) ** 2 * Decimal(-math.log(4 * inputs.delta)) / (4 * unit**2)
-    error = question.gaps.inverse_square_error(least).widened(8 * ROUNDOFF)
+    error = context.gaps.inverse_square_error(least).widened(8 * ROUNDOFF)
     weights = np.square(least / np.maximum(gaps, least))
-    return demanding(question, Target(weights), Bracket.of(factor) * error)
+    return demanding(context, Target(weights), Bracket.of(factor) * error)
 
 
 def _second_best_gap(gaps: Gaps) -> Bracket:

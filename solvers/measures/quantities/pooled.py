@@ -9,25 +9,25 @@ from phistar.solvers.flow.covering.rows import compressed
 from phistar.solvers.flow.covering.solve import narrow_covering
 from phistar.solvers.flow.problem import FlowProblem, as_demand
 from phistar.solvers.mdp.policies import uniform_policy
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.plan import (
     ACTIVE_COVERAGE,
     IN_EXPECTATION,
     Estimate,
-    Phase,
     Plan,
+    Refinement,
     quantity,
 )
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, Refuted, of_kind
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.numerics.bracket import Bracket
 from phistar.solvers.numerics.columns import times
 from phistar.solvers.numerics.machine import ROUNDOFF
 
 
-def _posed(question: Question) -> FlowProblem | None:
+def _posed(context: Context) -> FlowProblem | None:
     """None if nothing is wanted."""
-    mdp, target = question.mdp, question.inputs.pooled_target
+    mdp, target = context.mdp, context.inputs.pooled_target
     assert target is not None
     wanted = np.flatnonzero(target)
     if not wanted.size:
@@ -51,8 +51,8 @@ def _estimate(problem: FlowProblem, found: FlowBracket) -> Estimate:
     return Estimate(Bracket(found.lower, found.upper), proofs=proofs, policy=found.policy)
 
 
-def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
-    mdp, problem = question.mdp, _posed(question)
+def _check(context: Context, proofs: Sequence[Proof]) -> Estimate:
+    mdp, problem = context.mdp, _posed(context)
     if problem is None:
         return Estimate(Bracket(0.0, 0.0), policy=uniform_policy(mdp))
     assert problem.rows is not None
@@ -83,14 +83,14 @@ def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
     default=False,
     check=_check,
 )
-def coverage_pooled(question: Question) -> Plan:
-    problem, target = _posed(question), question.inputs.pooled_target
+def coverage_pooled(context: Context) -> Plan:
+    problem, target = _posed(context), context.inputs.pooled_target
     if problem is None or target is None:
-        yield Phase((), lambda: _check(question, ()))
+        yield Refinement((), lambda: _check(context, ()))
         return
 
-    steps = narrow_covering(problem, max(question.tolerance, 3 * problem.rounding))
-    task = question.workspace.shared(
-        ("pooled", *question.key(target)), lambda: Task(steps, factorises=True)
+    steps = narrow_covering(problem, max(context.tolerance, 3 * problem.rounding))
+    task = context.workspace.shared(
+        ("pooled", *context.key(target)), lambda: Task(steps, factorises=True)
     )
-    yield Phase((task,), lambda: _estimate(problem, task.latest))
+    yield Refinement((task,), lambda: _estimate(problem, task.latest))

@@ -5,35 +5,33 @@ from dataclasses import replace
 from functools import partial
 
 from phistar.solvers.flow.target import Target
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.plan import (
     ACTIVE_COVERAGE,
     PER_LOG,
     Demand,
     DemandPlan,
     Estimate,
-    Phase,
     Plan,
+    Refinement,
     quantity,
     solving,
 )
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.methods.good_reach import GoodReach, Shares
 from phistar.solvers.measures.quantities.coverage import rough_coverage
 from phistar.solvers.numerics.bracket import Bracket
 from phistar.solvers.numerics.machine import ROUNDOFF
 
 
-def _demand(question: Question) -> DemandPlan:
-    return _covering(question, (yield from _targets(question)))
+def _demand(context: Context) -> DemandPlan:
+    return _covering(context, (yield from _targets(context)))
 
 
-def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
-    shares = GoodReach(question, question.budget).proved(proofs)
-    leading = (
-        _solving(question, shares).read() if of_kind(proofs, FLOW) else _rough(question, shares)
-    )
-    return _beside(_lower_order(question), leading)
+def _check(context: Context, proofs: Sequence[Proof]) -> Estimate:
+    shares = GoodReach(context, context.budget).proved(proofs)
+    leading = _solving(context, shares).read() if of_kind(proofs, FLOW) else _rough(context, shares)
+    return _beside(_lower_order(context), leading)
 
 
 @quantity(
@@ -50,51 +48,51 @@ def _check(question: Question, proofs: Sequence[Proof]) -> Estimate:
     rival=True,
     check=_check,
 )
-def principle(question: Question) -> Plan:
-    lower_order = _lower_order(question)
+def principle(context: Context) -> Plan:
+    lower_order = _lower_order(context)
 
     def leading() -> Plan:
-        last = _solving(question, (yield from _targets(question)))
+        last = _solving(context, (yield from _targets(context)))
         yield last._replace(tasks=(*last.tasks, *lower_order.tasks))
 
-    for phase in leading():
-        yield phase.mapped(partial(_beside, lower_order))
+    for refinement in leading():
+        yield refinement.mapped(partial(_beside, lower_order))
 
 
-def _targets(question: Question) -> Generator[Phase, None, Shares]:
-    reach = GoodReach(question, question.budget)
+def _targets(context: Context) -> Generator[Refinement, None, Shares]:
+    reach = GoodReach(context, context.budget)
     for tasks in reach.waits():
-        yield Phase(tasks, lambda: _rough(question, reach.shares()))
+        yield Refinement(tasks, lambda: _rough(context, reach.shares()))
     return reach.shares()
 
 
-def _factor(question: Question) -> Bracket:
-    error = question.gaps.inverse_square_error(question.budget)
-    return Bracket.of(question.mdp.horizon**3 / question.epsilon**2) * error
+def _factor(context: Context) -> Bracket:
+    error = context.gaps.inverse_square_error(context.budget)
+    return Bracket.of(context.mdp.horizon**3 / context.epsilon**2) * error
 
 
-def _rough(question: Question, shares: Shares) -> Estimate:
+def _rough(context: Context, shares: Shares) -> Estimate:
     low, high = Target(shares.low, proportional=True), Target(shares.high, proportional=True)
-    return Estimate(rough_coverage(question, low, high) * _factor(question), proofs=shares.proofs)
+    return Estimate(rough_coverage(context, low, high) * _factor(context), proofs=shares.proofs)
 
 
-def _covering(question: Question, shares: Shares) -> Demand:
+def _covering(context: Context, shares: Shares) -> Demand:
     shortfall = Bracket(float((shares.low / shares.high).min()), 1.0).widened(2 * ROUNDOFF)
-    return Demand(Target(shares.high, proportional=True), _factor(question) * shortfall)
+    return Demand(Target(shares.high, proportional=True), _factor(context) * shortfall)
 
 
-def _solving(question: Question, shares: Shares) -> Phase:
-    return solving(question, _covering(question, shares)).mapped(
+def _solving(context: Context, shares: Shares) -> Refinement:
+    return solving(context, _covering(context, shares)).mapped(
         lambda found: replace(found, proofs=lambda: [*found.proofs(), *shares.proofs()])
     )
 
 
-def _lower_order(question: Question) -> Phase:
-    factor = Bracket.of(question.mdp.horizon**3 * (1 + 1 / question.epsilon))
-    return solving(question, Demand(Target(question.ones), factor), "lower_order")
+def _lower_order(context: Context) -> Refinement:
+    factor = Bracket.of(context.mdp.horizon**3 * (1 + 1 / context.epsilon))
+    return solving(context, Demand(Target(context.ones), factor), "lower_order")
 
 
-def _beside(lower_order: Phase, leading: Estimate) -> Estimate:
+def _beside(lower_order: Refinement, leading: Estimate) -> Estimate:
     added = lower_order.read()
     return replace(
         leading, lower_order=added.bracket, proofs=lambda: [*leading.proofs(), *added.proofs()]

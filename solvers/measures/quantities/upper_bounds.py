@@ -11,17 +11,17 @@ from phistar.solvers.evidence.knowledge import Knowledge, model_of
 from phistar.solvers.evidence.scheduler import AFFORDABLE_TESTS, MOST_EPISODES, EpisodeScheduler
 from phistar.solvers.evidence.trials import ATTEMPTS, Schedule, confirm
 from phistar.solvers.mdp.model import MDP
+from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.plan import (
     EPISODES,
     Estimate,
     NotApplicable,
-    Phase,
     Plan,
     Quantity,
+    Refinement,
 )
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted, of_kind
-from phistar.solvers.measures.evaluation.question import Question
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
@@ -40,26 +40,28 @@ _NOTE = (
 
 
 def _by_planning(name: str, noisy: bool, **given: Any) -> Quantity:
-    def plan(question: Question) -> Plan:
-        mdp, inputs = question.mdp, question.inputs
+    def plan(context: Context) -> Plan:
+        mdp, inputs = context.mdp, context.inputs
         _check_applies(mdp, inputs, noisy)
         if (work := _work(mdp)) > (_MOST if inputs.named else _BY_DEFAULT):
             advice = " for the default answer. Name it to get the number" * (work <= _MOST)
-            yield Phase((), lambda: Estimate(UNKNOWN, why_open=f"The MDP is too large{advice}."))
+            yield Refinement(
+                (), lambda: Estimate(UNKNOWN, why_open=f"The MDP is too large{advice}.")
+            )
             return
         if noisy:
-            yield Phase((question.reaching,), lambda: Estimate(UNKNOWN))
+            yield Refinement((context.reaching,), lambda: Estimate(UNKNOWN))
         told = inputs.pooled_counts, inputs.known_support, inputs.sigma * noisy
         key = name, inputs.epsilon, inputs.delta, inputs.exhaustive, *told
-        task = question.workspace.shared(key, lambda: Task(_search(mdp, inputs, noisy)))
-        yield Phase((task,), lambda: task.latest)
+        task = context.workspace.shared(key, lambda: Task(_search(mdp, inputs, noisy)))
+        yield Refinement((task,), lambda: task.latest)
 
-    def check(question: Question, proofs: Sequence[Proof]) -> Estimate:
-        _check_applies(question.mdp, question.inputs, noisy)
-        if not (plans := of_kind(proofs, _PLAN)) or _work(question.mdp) > _MOST:
+    def check(context: Context, proofs: Sequence[Proof]) -> Estimate:
+        _check_applies(context.mdp, context.inputs, noisy)
+        if not (plans := of_kind(proofs, _PLAN)) or _work(context.mdp) > _MOST:
             return Estimate(UNKNOWN)
-        for found in _confirmed(question.mdp, question.inputs, noisy, plans[0]):
-            if found or clock.now() > question.deadline:
+        for found in _confirmed(context.mdp, context.inputs, noisy, plans[0]):
+            if found or clock.now() > context.deadline:
                 return found or Estimate(UNKNOWN)
         raise Refuted("Its plan passes too few of its trials.")
 

@@ -12,8 +12,8 @@ from phistar.solvers.mdp.log_visits import reached_by
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.rewards import final_rewards
 from phistar.solvers.mdp.table import ENDS
-from phistar.solvers.measures.evaluation.plan import REWARD, Estimate, Phase, Plan, quantity
-from phistar.solvers.measures.evaluation.question import Question
+from phistar.solvers.measures.evaluation.context import Context
+from phistar.solvers.measures.evaluation.plan import REWARD, Estimate, Plan, Refinement, quantity
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.numerics.arrays import Bools, Floats
 from phistar.solvers.numerics.bracket import Bracket, is_closed
@@ -33,13 +33,13 @@ _EXACT_BITS = 2 * 10**8  # of all the fractions together; some seconds of work
     depends_on=("rewards",),
     least=-math.inf,
 )
-def optimal_value(question: Question) -> Plan:
-    tolerance = question.inputs.tolerance
-    task = question.workspace.shared(
-        ("value", tolerance), lambda: Task(_narrow_value(question.mdp, tolerance))
+def optimal_value(context: Context) -> Plan:
+    tolerance = context.inputs.tolerance
+    task = context.workspace.shared(
+        ("value", tolerance), lambda: Task(_narrow_value(context.mdp, tolerance))
     )
     why_open = "The rewards cancel to within rounding error, in an MDP too large for fractions."
-    yield Phase((task,), lambda: Estimate(task.latest, why_open=why_open))
+    yield Refinement((task,), lambda: Estimate(task.latest, why_open=why_open))
 
 
 def _narrow_value(mdp: MDP, tolerance: float) -> Iterator[Bracket]:

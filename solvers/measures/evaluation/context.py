@@ -28,7 +28,7 @@ _EXTREME = 1e200  # past it and its inverse, no gap is larger than ε, or 1/ε²
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
+class Context:
     mdp: MDP
     inputs: Inputs
     workspace: Workspace
@@ -113,7 +113,7 @@ class Question:
         )
 
     def task(self, key: Hashable, steps: Iterator[_Result]) -> Task[_Result]:
-        """Shared by its key, unless it checks this question's own proofs."""
+        """Shared by its key, unless it checks this context's own proofs."""
         if self.proofs is not None:
             return Task(steps)
         return self.workspace.shared(key, lambda: Task(steps))
