@@ -41,6 +41,7 @@ class EpisodeScheduler:
     ) -> None:
         """`episodes` stays at `most` if that is not enough. `estimate` is as for `Planner`."""
         self._knowledge, self._model, self._most = knowledge, model, most
+        delta = min(delta, 0.25)  # the steps scale with 1/θ, and the plan serves any larger δ too
         self._epsilon, self._delta = epsilon, delta
         self._mdp = mdp = as_mdp(knowledge, model)
         self._design = Design(mdp.network, floor=_LEAST_SHARE)
