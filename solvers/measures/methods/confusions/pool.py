@@ -18,7 +18,6 @@ SETTLING = 4  # rounds of the game, for confusions that are all new to it
 _ALIKE = 0.04  # rows whose entries differ by less than this share count as copies
 _MOST_ROWS, _MOST_ENTRIES = 400, 600_000
 _MEAN_STEP = 0.4  # of the running mean of the weights
-_LATE_WEIGHT = 0.03  # that may be dropped with the late stages
 _MOST_COST = 5e7  # of an iteration of the interior-point method
 _LAST_ROUNDS = 16  # of the game, where that is too much
 
@@ -73,16 +72,6 @@ class Pool:
         self._members = dict(listed[j] for j in kept.tolist())
         self.fits = [member.fit for member in self._members.values()]
         game.weights, self.weights = game.weights[kept], mean[kept]
-
-    def shortened(self) -> "Pool":
-        """Without the late stages that hardly any weight is on, as they make the weighing dear."""
-        stage = self._hypotheses.model.triple_stage[[fit.triples[-1] for fit in self.fits]]
-        last = int(np.bincount(stage, self.weights).cumsum().searchsorted(1 - _LATE_WEIGHT))
-        if self._hypotheses.pooled_counts or last + 1 > 0.7 * self.last:
-            return self
-        pool = Pool(self._hypotheses, self._orders, last, self._effort)
-        pool.add([self.fits[j] for j in np.flatnonzero(stage <= last)], 0.0, SETTLING)
-        return pool
 
     def weighed(self, tolerance: float) -> Generator[None, None, list[tuple[Member, float]]]:
         """The members that prove most, with their weights, heaviest first."""

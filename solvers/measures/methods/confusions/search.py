@@ -211,7 +211,6 @@ class Search:
         """Its weights are scaled so that Σ μ·k at the true δ is what it was at the search's."""
         if not pool.fits:
             return
-        pool = pool.shortened()
         tolerance = _TOLERANCE[int(self._work[pool.last] > _FULL_WORK)] / math.sqrt(self._effort)
         weighed = yield from pool.weighed(tolerance)
         rewards = {each: each.chosen_rewards() for each in {m.fit.instance for m, _ in weighed}}
