@@ -114,7 +114,7 @@ def _setting(
     if not available[0].any():
         raise InputError("No action is available at the first stage.")
     each, whole = (r and (r[0], r[1]) for r in (options.reward_range, options.return_range))
-    pooled, acts = options.pooled_counts, available[1:].any(axis=2)
+    pooled, acts = options.pooled_counts, np.asarray(available[1:].any(axis=2))
     if pooled and (acts != acts[:1]).any():  # the same move would end episodes at some stages only
         raise InputError(
             "pooled_counts needs each state to have an action at all stages after the first, or at "
