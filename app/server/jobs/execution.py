@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import deque
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -12,7 +13,7 @@ from phistar.app.server.jobs.pieces import JobPlan, outcome, solve_pieces
 from phistar.app.server.settings import MEGABYTE
 from phistar.app.server.workers.messages import Assignment, Piece, Progress
 from phistar.app.server.workers.pool import Backend
-from phistar.app.server.workers.spool import Payload
+from phistar.app.server.workers.spool import CHUNK, Payload, Spool, chunks
 from phistar.app.server.workers.tasks import Caps, cut_short
 
 _LARGEST_RESULT = 500 * MEGABYTE  # SQLite stores no value over 1 GB
@@ -22,7 +23,8 @@ _PAUSE = 0.5  # seconds before trying a cluster again
 class Execution:
     """`stored` has the sizes of the pieces that earlier attempts finished."""
 
-    def __init__(self, request: bytes, plan: JobPlan, stored: dict[int, int]) -> None:
+    def __init__(self, request: bytes, plan: JobPlan, stored: dict[int, int], folder: Path) -> None:
+        self._folder = folder
         self.request = request
         self.plan = plan
         self.phase = "waiting"
@@ -113,7 +115,10 @@ class Execution:
         self._sizes[piece.index] = len(piece.data)
         self._size += len(piece.data)
         if self.plan.kind == "sweep" or self._size <= _LARGEST_RESULT:
-            self.unsaved[piece.index] = piece.data
+            # While the store lags, large pieces wait on disk.
+            spooled = self.unsaved and isinstance(piece.data, bytes) and len(piece.data) > CHUNK
+            data = Spool(self._folder, chunks(piece.data)) if spooled else piece.data
+            self.unsaved[piece.index] = data
         if self.plan.pieces > 1:
             self.has_unsaved.set()
 

@@ -230,7 +230,8 @@ class JobQueue:
         elif not attempt.cancelled:
             await self._retry(attempt, self._store.start, record.id)
         request, plan, stored = await self._retry(attempt, self._store.work, record.id)
-        execution = attempt.execution = Execution(request, JobPlan.load(plan), stored)
+        execution = Execution(request, JobPlan.load(plan), stored, self._store.folder)
+        attempt.execution = execution
         if not (problem or attempt.cancelled):
             problem = await self._solve(record, attempt, execution)
         execution.phase = "storing"
