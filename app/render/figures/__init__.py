@@ -51,5 +51,5 @@ def plot(
     with style.paper_style():
         drawn = draw[type(result)](result)
     if path is not None:
-        Path(path).write_bytes(style.render(drawn, Path(path).suffix[1:].lower()))
+        style.save(drawn, path)
     return drawn

@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 import matplotlib.style
@@ -103,6 +104,10 @@ def render(figure: Figure, file_format: str) -> bytes:
     drawn = io.BytesIO()
     figure.savefig(drawn, format=file_format, metadata=_UNDATED.get(file_format))
     return drawn.getvalue()
+
+
+def save(figure: Figure, path: str | Path) -> None:
+    Path(path).write_bytes(render(figure, Path(path).suffix[1:].lower()))
 
 
 def look_of(name: str) -> dict[str, Any]:
