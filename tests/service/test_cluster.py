@@ -104,8 +104,8 @@ def test_the_same_limits(remote):
     # Eight shares on two workers draw on one time limit.
     job = remote.finished(remote.submit({"simulate": ENDLESS | {"runs": 8, "time_limit": 1}}))
     assert job["state"] == "succeeded"
-    # The second round may get what a late first report hid of the time.
-    assert {run["episodes"] for run in job["result"]["runs"][4:]} == {0}
+    # A worker's second share, whichever that is, may get what a late report hid of the time.
+    assert sum(run["episodes"] > 0 for run in job["result"]["runs"]) <= 4
 
 
 def test_runs_spread_and_cancel_stops_them_all(cluster, remote):
