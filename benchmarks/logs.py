@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 import phistar
-from phistar.solvers.evidence.check import Plan, check
+from phistar.solvers.evidence.check import CheckPlan, check
 from phistar.solvers.evidence.knowledge import Knowledge
 from phistar.solvers.evidence.outcomes import Outcomes
 from tests.support.log_collectors import COLLECTORS, all_true, trained
@@ -110,7 +110,9 @@ def split():
         cell, steps = (row + 64 * stage.astype(int))[used], steps[used]
         outcomes = np.minimum(log["next_state"][steps], 16), log["reward"][steps]
         samples = Outcomes.tally(known.cell_row.size, cell, *outcomes)
-        plans = (Plan(best.argmax(axis=2), quota[known.cell_row], 5.0 * 2**k) for k in range(7))
+        plans = (
+            CheckPlan(best.argmax(axis=2), quota[known.cell_row], 5.0 * 2**k) for k in range(7)
+        )
         gap = min(check(known, plan, samples, DELTA) for plan in plans)
         ours = phistar.assess(log, **lake.sizes, **UNIT, pooled_counts=pooled, epsilon=9.0)
         print(f"{pooled=}, {episodes=}: plan {min(gap, 1):.3f}, assess {ours.recommended.gap:.3f}")

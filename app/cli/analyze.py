@@ -7,7 +7,7 @@ from phistar.app.cli.outputs import add_output_options, check_outputs, show_answ
 from phistar.app.cli.request import add_request_arguments, read_request
 from phistar.app.cli.terminal import NOT_CLOSED, OK, SERVER_HELP
 from phistar.app.render.figures import FIGURE_NAMES
-from phistar.app.render.progress import progress_bar
+from phistar.app.render.progress import progress_line
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         from phistar.app.core.analysis import run_analysis
 
-        with progress_bar("Reading the MDP") as update:
+        with progress_line("Reading the MDP") as update:
             found = run_analysis(request, progress=lambda so_far: update(*progress_of(so_far)))
         result = Analysis.holding(found)
     show_answer(result, args)

@@ -5,7 +5,7 @@ import argparse
 from phistar.app.cli.outputs import add_output_options, check_outputs, show_answer
 from phistar.app.cli.request import add_request_arguments, guess_path, read_request
 from phistar.app.cli.terminal import NOT_CLOSED, OK, SERVER_HELP
-from phistar.app.render.progress import progress_bar
+from phistar.app.render.progress import progress_line
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         from phistar.app.core.simulation import run_simulation
 
-        with progress_bar("Computing the bounds") as update:
+        with progress_line("Computing the bounds") as update:
             found = run_simulation(
                 request,
                 progress=lambda so_far: update(*progress_of(so_far), request.runs),

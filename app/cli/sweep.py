@@ -5,10 +5,10 @@ import sys
 from typing import TYPE_CHECKING
 
 from phistar.app.cli.outputs import FORMATS, add_output_options, check_outputs, output_format
-from phistar.app.cli.request import add_request_arguments
+from phistar.app.cli.request import add_request_arguments, guess_path
 from phistar.app.cli.terminal import FAILED, NOT_CLOSED, OK, SERVER_HELP
 from phistar.app.render.figures import plot
-from phistar.app.render.progress import progress_bar
+from phistar.app.render.progress import progress_line
 
 if TYPE_CHECKING:
     from phistar.app.render.results import Sweep
@@ -44,7 +44,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     args.format = "json" if args.json else args.format
-    check_outputs(args, [args.request, *(text.split("=", 1)[-1] for text in args.mdp)])
+    sources = (text.split("=", 1)[-1] for text in args.mdp)
+    check_outputs(args, [args.request, guess_path(args), *sources])
     sweep = _on_server(args) if args.server else _here(args)
     if args.plot:
         plot(sweep, args.plot)
@@ -65,7 +66,7 @@ def _here(args: argparse.Namespace) -> "Sweep":
     from phistar.app.server.jobs.resumable import ResumableSweep
 
     work = ResumableSweep(read_sweep_request(args), settings)
-    with progress_bar("Loading the solvers", local=False) as update:
+    with progress_line("Loading the solvers", local=False) as update:
         sweep = work.run(lambda done, total: update(f"{done} of {total} points", done, total))
     _write(sweep, args)
     work.forget()  # only now, so that a failure to write loses no point

@@ -4,7 +4,7 @@ import argparse
 
 from phistar.app.cli.request import add_request_arguments, read_request
 from phistar.app.cli.terminal import FAILED, OK, read_input, write_json
-from phistar.app.render.progress import progress_bar
+from phistar.app.render.progress import progress_line
 from phistar.solvers.errors import InputError
 
 
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     whole = args.request and args.request.lower().endswith((".json", "-"))
     names = AnalyzeOptions.model_fields.keys() if whole else request.model_fields_set - {"mdp"}
     stated = {name: getattr(request, name) for name in names}
-    with progress_bar("Checking"):
+    with progress_line("Checking"):
         found = verify(
             request.mdp.build(), result, stated, time_limit=max(TIME_LIMIT, 2 * request.time_limit)
         )

@@ -3,7 +3,7 @@
 import argparse
 
 from phistar.app.cli.terminal import OK
-from phistar.app.render.progress import progress_bar
+from phistar.app.render.progress import progress_line
 from phistar.solvers.numerics.machine import cores
 
 _MOST_PROCESSES = 4  # more would mostly compile the same kernels
@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from phistar.app.core.warmup import warm_up
 
-    with progress_bar("Loading the solvers"):
+    with progress_line("Loading the solvers"):
         warm_up(helpers=min(cores(), _MOST_PROCESSES) - 1)
     print("The solvers are compiled and cached.")
     return OK

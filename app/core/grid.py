@@ -6,19 +6,13 @@ from typing import Any
 
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.parsing import validated
-from phistar.app.schema.simulate import SimulateRequest
+from phistar.app.schema.simulate import SimulateRequest, read_simulation
 from phistar.app.schema.sweep import SweepRequest
 from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.description import Description
 from phistar.solvers.inputs.words import quote
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.model import MDP
-
-
-class _OwnLearner(SimulateRequest):
-    """Only the library can make one, as JSON holds no class."""
-
-    algorithm: Any
 
 
 class Grid:
@@ -54,11 +48,7 @@ class Grid:
         # Sorted, so that "mdp" is set before "mdp.horizon".
         for field, setting in sorted(self.settings(point).items()):
             document = _replaced(document, field.split("."), setting)
-        if not self.simulates:
-            return validated(AnalyzeRequest, document)
-        return validated(
-            _OwnLearner if callable(document["algorithm"]) else SimulateRequest, document
-        )
+        return read_simulation(document) if self.simulates else validated(AnalyzeRequest, document)
 
     def mdp(self, point: int, request: AnalyzeRequest | SimulateRequest, limits: Limits) -> MDP:
         made = self._made.get(self.values(point).get("mdp")) if self._made else None

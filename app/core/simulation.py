@@ -10,23 +10,21 @@ import numpy as np
 
 from phistar import __version__
 from phistar.app.core.analysis import present
-from phistar.app.core.simulation_inputs import Trial, read_trial
-from phistar.app.core.simulation_summary import merge, run_warnings, summarize
+from phistar.app.core.simulation_inputs import Setup, read_setup
+from phistar.app.core.simulation_summary import run_warnings, summarize
 from phistar.app.schema.answer import MDPSummary, finite
 from phistar.app.schema.simulate import (
     Checkpoint,
     Departure,
     RunAnswer,
-    RunOptions,
     SimulateRequest,
     Simulation,
     Statistic,
     Trace,
 )
-from phistar.solvers.learners.algorithm import COVERAGE, Algorithm, Need
-from phistar.solvers.learners.batch import Outcome, never_began, play_runs
+from phistar.solvers.learners.algorithm import COVERAGE, Need
+from phistar.solvers.learners.batch import RunOutcome, never_began, play_runs
 from phistar.solvers.learners.experiment import Experiment
-from phistar.solvers.learners.registry import ALGORITHMS
 from phistar.solvers.learners.settings import POLICY, POOLED_COUNTS, TARGET
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.model import MDP
@@ -39,23 +37,10 @@ from phistar.solvers.measures.registry import QUANTITIES
 from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.machine import cores
 
-__all__ = ["check_simulation", "merge", "run_simulation", "simulate_mdp"]
-
 Progress = Callable[[Simulation], None]
 
 _BOUNDS_SHARE = 0.5  # of the time limit, at most, unless the runs need their result
 _THRESHOLD_SLACK = 1 + 1e-9
-
-
-def simulate_mdp(
-    mdp: MDP,
-    algorithm: type[Algorithm],
-    options: RunOptions,
-    progress: Progress | None = None,
-    threads: int | None = None,
-) -> Simulation:
-    started = clock.now()
-    return _run(read_trial(mdp, algorithm, options), progress, None, threads, started)
 
 
 def run_simulation(
@@ -70,36 +55,17 @@ def run_simulation(
 ) -> Simulation:
     """With a `share`, only those runs, for `merge` to join. The share of run 0 has the bounds."""
     started = clock.now() if started is None else started
-    return _run(_read(request, limits, mdp), progress, share, threads, started)
-
-
-def check_simulation(request: SimulateRequest, limits: Limits = DEFAULT_LIMITS) -> None:
-    """Refuses what `run_simulation` would, without running."""
-    _read(request, limits, None)
-
-
-def _read(request: SimulateRequest, limits: Limits, mdp: MDP | None) -> Trial:
-    mdp = mdp or request.mdp.build(limits, request.time_limit)
-    return read_trial(mdp, ALGORITHMS[request.algorithm], request, limits)
-
-
-def _run(
-    trial: Trial,
-    progress: Progress | None,
-    share: range | None,
-    threads: int | None,
-    started: float,
-) -> Simulation:
-    mdp, algorithm, options = trial.mdp, trial.algorithm, trial.options
+    setup = read_setup(request, limits, mdp)
+    mdp, algorithm, options = setup.mdp, setup.algorithm, setup.options
     indices = range(options.runs) if share is None else share
     deadline = started + options.time_limit
-    departures = [Departure(**one._asdict()) for one in algorithm.departures(trial.settings)]
+    departures = [Departure(**one._asdict()) for one in algorithm.departures(setup.settings)]
     given_up = [one.option for one in departures if not one.keeps_guarantee]
-    shown = _bound_names(trial) if options.bounds and 0 in indices else ()
-    measures = _measure(trial, shown, given_up, deadline, threads)
-    bounds = {name: present(mdp, name, measures[name], trial.inputs.tolerance) for name in shown}
-    experiment = _set_up(trial, measures, deadline)
-    warnings = [*mdp.table.warnings, *trial.warnings, *_policy_warnings(trial, measures)]
+    shown = _bound_names(setup) if options.bounds and 0 in indices else ()
+    measures = _measure(setup, shown, given_up, deadline, threads)
+    bounds = {name: present(mdp, name, measures[name], setup.inputs.tolerance) for name in shown}
+    experiment = _set_up(setup, measures, deadline)
+    warnings = [*mdp.table.warnings, *setup.warnings, *_policy_warnings(setup, measures)]
     if experiment:
         warnings += algorithm.warnings(experiment.briefed, experiment.settings)
     threshold = options.epsilon if algorithm.stops_at_epsilon else 0.0
@@ -109,8 +75,8 @@ def _run(
     summary = MDPSummary.of(mdp).model_copy(update={"state_names": None, "action_names": None})
     finished: dict[int, RunAnswer] = {}
 
-    def run_answer(outcome: Outcome) -> RunAnswer:
-        found = finished.get(outcome.index) or _present_run(trial, outcome)
+    def run_answer(outcome: RunOutcome) -> RunAnswer:
+        found = finished.get(outcome.index) or _present_run(setup, outcome)
         if outcome.ended_by != "running":
             finished[outcome.index] = found
         return found
@@ -121,9 +87,9 @@ def _run(
             mdp=summary,
             epsilon=options.epsilon,
             delta=options.delta,
-            target=_target(trial),
+            target=_target(setup),
             seed=options.seed,
-            max_episodes=trial.settings.max_episodes,
+            max_episodes=setup.settings.max_episodes,
             statistic=statistic,
             error_name=algorithm.family.error,
             guaranteed=algorithm.guaranteed and not given_up,
@@ -136,32 +102,32 @@ def _run(
             seconds=round(clock.now() - started, 6),
         )
 
-    def report(so_far: list[Outcome]) -> None:
+    def report(so_far: list[RunOutcome]) -> None:
         if progress:
             progress(answer([run_answer(outcome) for outcome in so_far]))
 
     if experiment:
-        plan = options.seed, indices, trial.wanted, deadline, threads or cores()
+        plan = options.seed, indices, setup.wanted, deadline, threads or cores()
         outcomes = play_runs(experiment, *plan, progress and report)
     else:
         outcomes = [never_began(index) for index in indices]
-    return answer([_with_arrays(trial, run_answer(outcome), outcome) for outcome in outcomes])
+    return answer([_with_arrays(setup, run_answer(outcome), outcome) for outcome in outcomes])
 
 
-def _target(trial: Trial) -> Any:
-    target = trial.settings[TARGET] if TARGET in trial.algorithm.options else None
+def _target(setup: Setup) -> Any:
+    target = setup.settings[TARGET] if TARGET in setup.algorithm.options else None
     return target if target is None or np.isscalar(target) else "array"
 
 
-def _bound_names(trial: Trial) -> tuple[str, ...]:
-    names = trial.algorithm.stands_beside(trial.mdp)
-    if is_quick(trial.mdp):
+def _bound_names(setup: Setup) -> tuple[str, ...]:
+    names = setup.algorithm.stands_beside(setup.mdp)
+    if is_quick(setup.mdp):
         names += tuple(UPPER_END[name] for name in names if name in UPPER_END)
-    return names if trial.inputs.behavior_policy is None else (*names, "behavior_coverage")
+    return names if setup.inputs.behavior_policy is None else (*names, "behavior_coverage")
 
 
 def _measure(
-    trial: Trial, names: tuple[str, ...], given_up: list[str], deadline: float, threads: int | None
+    setup: Setup, names: tuple[str, ...], given_up: list[str], deadline: float, threads: int | None
 ) -> dict[str, Measure]:
     """A bound that rests on a guarantee that was given up is not even computed, unless the bound
     allows for the option that did it."""
@@ -173,27 +139,27 @@ def _measure(
     }
     needed = [name for name in names if name not in measures]
     seconds = max(0.0, deadline - clock.now())
-    if trial.plays_optimal_policy:
+    if setup.plays_optimal_policy:
         needed.append("coverage")
     else:
         seconds *= _BOUNDS_SHARE
     if needed:
-        found = evaluate(trial.mdp, needed, trial.inputs, time_limit=seconds, threads=threads)
+        found = evaluate(setup.mdp, needed, setup.inputs, time_limit=seconds, threads=threads)
         measures |= found.measures
     return measures
 
 
-def _set_up(trial: Trial, measures: dict[str, Measure], deadline: float) -> Experiment | None:
+def _set_up(setup: Setup, measures: dict[str, Measure], deadline: float) -> Experiment | None:
     """None if the time runs out first."""
-    mdp, algorithm, settings = trial.mdp, trial.algorithm, trial.settings
-    asked, policy = trial.inputs.target, trial.inputs.behavior_policy
+    mdp, algorithm, settings = setup.mdp, setup.algorithm, setup.settings
+    asked, policy = setup.inputs.target, setup.inputs.behavior_policy
     assert asked
     if asked.proportional or Need.REACHABILITY in algorithm.needs(settings):
         while clock.now() < deadline and not mdp.reachability.advance():
             pass
     if clock.now() >= deadline:
         return None
-    if trial.plays_optimal_policy:
+    if setup.plays_optimal_policy:
         certificate = measures["coverage"].certificate
         policy = certificate.policy if certificate else uniform_policy(mdp)
     # A positive target needs a visit, even where W underflows.
@@ -202,10 +168,10 @@ def _set_up(trial: Trial, measures: dict[str, Measure], deadline: float) -> Expe
     return Experiment(mdp, algorithm, replace(settings, options=by_triple))
 
 
-def _present_run(trial: Trial, outcome: Outcome) -> RunAnswer:
+def _present_run(setup: Setup, outcome: RunOutcome) -> RunAnswer:
     statistic = [finite(value) for value in outcome.trace.statistic.tolist()]
     score, whole = outcome.score, outcome.ended_by in ("stopping_rule", "budget")
-    tolerated = 0.0 if trial.algorithm.family is COVERAGE else trial.options.epsilon
+    tolerated = 0.0 if setup.algorithm.family is COVERAGE else setup.options.epsilon
     checkpoints = [Checkpoint(**one._asdict()) for one in outcome.checkpoints]
     return RunAnswer(
         run=outcome.index,
@@ -218,26 +184,26 @@ def _present_run(trial: Trial, outcome: Outcome) -> RunAnswer:
         own_reward_error=score.own_reward_error if score else None,
         failed=score.error > tolerated * _THRESHOLD_SLACK if score and whole else None,
         trace=Trace(episodes=outcome.trace.episodes.tolist(), statistic=statistic),
-        checkpoints=checkpoints if trial.wanted.checkpoints else None,
+        checkpoints=checkpoints if setup.wanted.checkpoints else None,
     )
 
 
-def _with_arrays(trial: Trial, run: RunAnswer, outcome: Outcome) -> RunAnswer:
+def _with_arrays(setup: Setup, run: RunAnswer, outcome: RunOutcome) -> RunAnswer:
     """Only the final answer has them."""
     arrays = {}
     if outcome.counts is not None:
         arrays["counts"] = outcome.counts.astype(np.int64).tolist()
     if outcome.model is not None:
         *place, successor, chance = outcome.model
-        base = trial.mdp.table.index_base
+        base = setup.mdp.table.index_base
         named = [*(index + base for index in place), successor + base * (successor != ENDS), chance]
-        columns = (column.tolist() for column in named[trial.settings[POOLED_COUNTS] :])
+        columns = (column.tolist() for column in named[setup.settings[POOLED_COUNTS] :])
         arrays["model"] = sorted(map(list, zip(*columns, strict=True)))
     return run.model_copy(update=arrays) if arrays else run
 
 
-def _policy_warnings(trial: Trial, measures: dict[str, Measure]) -> list[str]:
-    if trial.plays_optimal_policy and measures["coverage"].status != "optimal":
+def _policy_warnings(setup: Setup, measures: dict[str, Measure]) -> list[str]:
+    if setup.plays_optimal_policy and measures["coverage"].status != "optimal":
         return [
             "The optimal exploration policy was not found. The policy played is the best so far, "
             "which achieves the upper end of coverage."

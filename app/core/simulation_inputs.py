@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from phistar.app.core.analysis_inputs import read_target
-from phistar.app.schema.simulate import RunOptions
+from phistar.app.schema.simulate import RunOptions, SimulateRequest
 from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.inputs.axes import Axis, axes_of
 from phistar.solvers.inputs.cells import read_policy
 from phistar.solvers.inputs.words import unknown
 from phistar.solvers.learners.algorithm import BEST_POLICY, Algorithm
+from phistar.solvers.learners.algorithms.custom import host
 from phistar.solvers.learners.batch import Wanted
 from phistar.solvers.learners.experiment import check, default_max_episodes, learns_transitions
-from phistar.solvers.learners.registry import OPTIONS
+from phistar.solvers.learners.registry import ALGORITHMS, OPTIONS
 from phistar.solvers.learners.settings import (
     GUESS,
     KNOWN_SUPPORT,
@@ -23,7 +24,7 @@ from phistar.solvers.learners.settings import (
     TARGET,
     LearnerSettings,
 )
-from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
+from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.policies import uniform_policy
 from phistar.solvers.measures.evaluation.inputs import Inputs
@@ -35,7 +36,7 @@ _MOST_CHECKPOINTS = 100_000  # over all runs
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Setup:
     """A request that can be run."""
 
     mdp: MDP
@@ -51,9 +52,10 @@ class Trial:
         return POLICY in self.algorithm.options and self.inputs.behavior_policy is None
 
 
-def read_trial(
-    mdp: MDP, algorithm: type[Algorithm], options: RunOptions, limits: Limits = DEFAULT_LIMITS
-) -> Trial:
+def read_setup(options: SimulateRequest, limits: Limits, mdp: MDP | None = None) -> Setup:
+    """An `mdp` stands for the request's."""
+    mdp, chosen = mdp or options.mdp.build(limits, options.time_limit), options.algorithm
+    algorithm = host(chosen) if callable(chosen) else ALGORITHMS[chosen]
     mdp.check_time_limit(options.time_limit)
     changed = _changed(options)
     read = {option.name for option in algorithm.options}
@@ -106,7 +108,7 @@ def read_trial(
         warnings.append(f"{name} estimates no transitions here, so its runs have no model.")
     if max(wanted.checkpoints, default=0) > most:
         warnings.append(f"No run reaches the checkpoints past max_episodes, {most:,}.")
-    return Trial(mdp, algorithm, options, inputs, settings, wanted, warnings)
+    return Setup(mdp, algorithm, options, inputs, settings, wanted, warnings)
 
 
 def check_guess(guess: MDP, axes: dict[str, Axis]) -> None:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from phistar.app.core.analysis import validate
 from phistar.app.core.grid import Grid
-from phistar.app.core.simulation import check_simulation
+from phistar.app.core.simulation_inputs import read_setup
 from phistar.app.schema.analyze import AnalyzeRequest
 from phistar.app.schema.answer import Analysis
 from phistar.app.schema.problem import Problem
@@ -29,7 +29,7 @@ class PointSolver(Protocol):
 
 def check_request(request: AnalyzeRequest | SimulateRequest, limits: Limits) -> None:
     if isinstance(request, SimulateRequest):
-        check_simulation(request, limits)
+        read_setup(request, limits)
     else:
         validate(request, limits)
 

@@ -17,7 +17,7 @@ import orjson
 from phistar.app.core.analysis_inputs import plain_options
 from phistar.app.errors import ServerError
 from phistar.app.library.sweep_arguments import are_several, read_sweep, with_learners
-from phistar.app.render.progress import progress_bar
+from phistar.app.render.progress import progress_line
 from phistar.app.render.report import open_bracket
 from phistar.app.render.results import Analysis, Assessment, Simulation, Sweep
 from phistar.app.render.verification_report import Verification
@@ -120,7 +120,7 @@ class Client:
             **(request if len(request) == 1 else {"request": request}),
         }
         seconds = validated(VerifyRequest, body).time_limit
-        with progress_bar("Checking on the server", local=False, shown=self._progress):
+        with progress_line("Checking on the server", local=False, shown=self._progress):
             return self._fetch(Verification, "POST", "/v1/verify", body, seconds=seconds)
 
     def simulate(self, mdp: Any, algorithm: str, **options: Any) -> Simulation:
@@ -151,7 +151,7 @@ class Client:
     def wait(self, job: Job | str) -> Analysis | Assessment | Simulation | Sweep:
         """Its result. If it failed or was cancelled, this raises; `job` has what it reached."""
         path = f"{_path(job)}?wait={_POLL_SECONDS}"
-        with progress_bar("Queued", local=False, shown=self._progress) as update:
+        with progress_line("Queued", local=False, shown=self._progress) as update:
             while (now := self._fetch(Job, "GET", path)).state in ("queued", "running"):
                 if progress := now.progress:
                     text = open_bracket(progress.quantities) or progress.phase.replace("_", " ")
@@ -182,7 +182,7 @@ class Client:
     ) -> _Answer:
         if read.time_limit > _LONGEST_CALL:
             return self._run(kind, {route: request})
-        with progress_bar("Solving on the server", local=False, shown=self._progress):
+        with progress_line("Solving on the server", local=False, shown=self._progress):
             return self._fetch(kind, "POST", f"/v1/{route}", request)
 
     def _run(self, kind: type[_Answer], request: dict[str, Any]) -> _Answer:

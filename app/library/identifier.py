@@ -14,7 +14,7 @@ from phistar.app.schema.assess import AssessOptions
 from phistar.app.schema.identifier import SavedIdentifier, SavedRound
 from phistar.app.schema.parsing import parse, validated
 from phistar.solvers.errors import InputError
-from phistar.solvers.evidence.check import Plan, ReachTest
+from phistar.solvers.evidence.check import CheckPlan, ReachTest
 from phistar.solvers.evidence.knowledge import model_of
 from phistar.solvers.evidence.outcomes import Outcomes
 from phistar.solvers.evidence.trials import Schedule
@@ -57,9 +57,8 @@ class Identifier:
         if known_support and not support:
             raise InputError("known_support=True takes the support of guess. Or give it an MDP.")
         checked = validated(AssessOptions, options | {"known_support": bool(support)})
-        self._setting, self._states, self._actions, axes = read_declared(
-            support, checked, DEFAULT_LIMITS
-        )[:4]
+        declared = read_declared(support, checked, DEFAULT_LIMITS)
+        self._setting, self._states, self._actions, axes, _ = declared
         if guess:
             check_guess(guess, axes)
         self._options = checked.model_dump(include=_OPTIONS - {"rewards", "available"})
@@ -67,9 +66,8 @@ class Identifier:
             if self._options[name] is not None:
                 self._options[name] = axes[name[0]].names or axes[name[0]].count
         for name in options.keys() & {"rewards", "available"}:
-            self._options[name] = np.asarray(
-                aligned(options[name], name, axes, "sa", "hsa")
-            ).tolist()
+            array = aligned(options[name], name, axes, "sa", "hsa")
+            self._options[name] = np.asarray(array).tolist()
         self._mdps, self._pending = (guess, support), list[tuple[Ints, Ints, Floats]]()
         given = self._setting.knowledge, checked.epsilon, checked.delta, checked.seed
         self._core = Identification(*given, model_of(guess) if guess else None)
@@ -179,8 +177,8 @@ def _outcomes(saved: tuple[Any, ...]) -> Outcomes:
 
 
 def _round(saved: SavedRound) -> Round:
-    plan = Plan(np.array(saved.policy), np.array(saved.quota), saved.theta, np.array(saved.credit))
-    plan = plan._replace(tests=tuple(ReachTest(*test) for test in saved.tests))
+    policy, quota, credit = map(np.array, (saved.policy, saved.quota, saved.credit))
+    plan = CheckPlan(policy, quota, saved.theta, credit, tuple(map(ReachTest._make, saved.tests)))
     schedule = Schedule(plan, np.array(saved.shares), saved.episodes)
     taken, samples = np.array(saved.taken), _outcomes(saved.samples)
     return Round(schedule, saved.attempt, saved.played, taken, samples)

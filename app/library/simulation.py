@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from phistar.app.core.simulation import simulate_mdp
+from phistar.app.core.simulation import run_simulation
 from phistar.app.library.analysis import check_call
 from phistar.app.render.results import Simulation
-from phistar.app.schema.parsing import validated
-from phistar.app.schema.simulate import RunOptions, SimulateOptions
+from phistar.app.schema.simulate import read_simulation
 from phistar.solvers.errors import InputError
-from phistar.solvers.learners.algorithms.custom import Briefing, CustomLearner, host
-from phistar.solvers.learners.registry import ALGORITHMS
+from phistar.solvers.learners.algorithms.custom import Briefing, CustomLearner
 from phistar.solvers.mdp.model import MDP
 
 
@@ -31,12 +29,8 @@ def simulate(
     with the runs so far. Bad input raises `phistar.InputError`.
     """
     check_call("simulate", mdp, options)
-    if callable(algorithm):
-        chosen, checked = host(algorithm), validated(RunOptions, options)
-    elif hasattr(algorithm, "policy"):
+    if hasattr(algorithm, "policy") and not callable(algorithm):
         raise InputError("Give the class itself, not a learner: each run makes its own.")
-    else:
-        checked = validated(SimulateOptions, {"algorithm": algorithm, **options})
-        chosen = ALGORITHMS[algorithm]
+    request = read_simulation({"mdp": {}, "algorithm": algorithm, **options})
     report = Simulation.relay(progress)
-    return Simulation.holding(simulate_mdp(mdp, chosen, checked, report, threads))
+    return Simulation.holding(run_simulation(request, progress=report, threads=threads, mdp=mdp))

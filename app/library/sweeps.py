@@ -7,7 +7,7 @@ from typing import Any
 from phistar.app.core.analysis import run_analysis
 from phistar.app.core.grid import Grid, edits_mdp
 from phistar.app.core.monotone import raised_points
-from phistar.app.core.simulation import run_simulation, simulate_mdp
+from phistar.app.core.simulation import run_simulation
 from phistar.app.core.sweeps import NO_VALID_POINT, solve_group
 from phistar.app.library.sweep_arguments import read_sweep, with_learners
 from phistar.app.render.results import Sweep
@@ -20,7 +20,6 @@ from phistar.app.schema.simulate import SimulateRequest, Simulation
 from phistar.app.schema.sweep import SweepPoint, SweepRequest
 from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.inputs.sparse_form import sparse_fields
-from phistar.solvers.learners.algorithms.custom import host
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.measures.evaluation.workspace import Workspace
@@ -64,6 +63,4 @@ class _Here:
         return run_analysis(request, limits=self.limits, workspace=workspace)
 
     def simulate(self, request: SimulateRequest, *, mdp: MDP) -> Simulation:
-        if callable(request.algorithm):
-            return simulate_mdp(mdp, host(request.algorithm), request)
         return run_simulation(request, limits=self.limits, mdp=mdp)

@@ -67,7 +67,7 @@ def progress_of(result: Analysis) -> tuple[str, int, int]:
 
 
 def open_bracket(quantities: Mapping[str, QuantityAnswer]) -> str | None:
-    """The first bracket that is still open, for a progress bar."""
+    """The first bracket that is still open, for a line of progress."""
     lines = (
         f"{name} in {show_bracket(quantity.lower, quantity.upper)}"
         for name, quantity in quantities.items()

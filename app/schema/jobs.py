@@ -59,12 +59,7 @@ class JobRequest(Model):
 
     @classmethod
     def misplaced(cls, name: str) -> str | None:
-        if (
-            name
-            in AnalyzeRequest.model_fields
-            | AssessRequest.model_fields
-            | SimulateRequest.model_fields
-        ):
+        if any(name in m.model_fields for m in (AnalyzeRequest, AssessRequest, SimulateRequest)):
             return 'Wrap the request, as in {"analyze": request}, or with assess or simulate.'
         return None
 

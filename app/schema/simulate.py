@@ -15,6 +15,7 @@ from phistar.app.schema.analyze import TargetSpec
 from phistar.app.schema.answer import Answer, MDPSummary, QuantityAnswer, Setting, optional
 from phistar.app.schema.base import Integer, Model, OneOrMany, one_of
 from phistar.app.schema.mdp import MDPSpec, nested
+from phistar.app.schema.parsing import validated
 from phistar.solvers.inputs.sparse_form import sparse_fields
 from phistar.solvers.learners.batch import Ending
 from phistar.solvers.learners.registry import ALGORITHMS, OPTIONS
@@ -115,6 +116,15 @@ class SimulateRequest(SimulateOptions):
     model_config = ConfigDict(json_schema_extra={"examples": _EXAMPLES})
 
     mdp: MDPSpec
+
+
+class _OwnLearner(SimulateRequest):
+    algorithm: Any
+
+
+def read_simulation(document: dict[str, Any]) -> SimulateRequest:
+    """Its `algorithm` may be the user's class. Only the library can give one: JSON holds none."""
+    return validated(_OwnLearner if callable(document["algorithm"]) else SimulateRequest, document)
 
 
 class Departure(Answer):

@@ -25,7 +25,7 @@ class ReachTest(NamedTuple):
     theta: float
 
 
-class Plan(NamedTuple):
+class CheckPlan(NamedTuple):
     """A policy gets the slack ρ·log(1/δ)/θ, where ρ is 1 plus the credit that it expects to
     collect. So w need only bound a node's visits over ρ, and the rows that only bad policies
     reach need few samples.
@@ -38,7 +38,7 @@ class Plan(NamedTuple):
     tests: tuple[ReachTest, ...] = ()
 
 
-def check(knowledge: Knowledge, plan: Plan, samples: Outcomes, delta: float) -> float:
+def check(knowledge: Knowledge, plan: CheckPlan, samples: Outcomes, delta: float) -> float:
     """An upper bound on V* − V^π̂. `samples` is by cell, each within its quota."""
     made = Check(knowledge, plan, delta)
     return made.gap(samples)[0] if made.tests_pass(samples) else math.inf
@@ -47,7 +47,7 @@ def check(knowledge: Knowledge, plan: Plan, samples: Outcomes, delta: float) -> 
 class Check:
     """The parts of `check`. Each gives its bound, and the recursions for a planner to look at."""
 
-    def __init__(self, knowledge: Knowledge, plan: Plan, delta: float) -> None:
+    def __init__(self, knowledge: Knowledge, plan: CheckPlan, delta: float) -> None:
         self._knowledge, self._plan = knowledge, plan
         self._nats = -math.log(delta) * (1 + 1e-12)  # the excess is for the rounding of α
         chosen = plan.policy[..., None] == np.arange(knowledge.row.shape[2])

@@ -75,9 +75,8 @@ class Forecast:
         episodes = min(tried[-1 - rounds // 4 :]) / _STRIDE
         for draw in range(rounds, rounds + rounds // 4):
             while (gap := self._trial(policy, episodes, draw)[0].gap) > epsilon:
-                if (
-                    episodes := episodes * max(_STRIDE, min(gap / epsilon, 1e9) ** 1.5)
-                ) > MOST_EPISODES:
+                episodes *= max(_STRIDE, min(gap / epsilon, 1e9) ** 1.5)
+                if episodes > MOST_EPISODES:
                     return
                 yield None
         samples = self._samples(self._mean, policy)

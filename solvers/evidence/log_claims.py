@@ -33,14 +33,10 @@ def from_counts(
     """The row sets, what they recommend, and an upper bound on V*."""
     sets = RowSets.of(setting.knowledge, counts, _ROW_SETS * delta)
     found, (low, high) = sets.recommend(), setting.values
-    best = min(
-        sets.optimal_value(found, counts, (1 - _ROW_SETS - _REPLAYS * replays) * delta), high
-    )
-    return (
-        sets,
-        found._replace(gap=max(0.0, min(found.gap, best - max(found.lower.start, low)))),
-        best,
-    )
+    share = 1 - _ROW_SETS - _REPLAYS * replays
+    best = min(sets.optimal_value(found, counts, share * delta), high)
+    gap = max(0.0, min(found.gap, best - max(found.lower.start, low)))
+    return sets, found._replace(gap=gap), best
 
 
 def prove(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phistar.solvers.evidence.batches import Sampler
-from phistar.solvers.evidence.check import Check, Plan, ReachTest
+from phistar.solvers.evidence.check import Check, CheckPlan, ReachTest
 from phistar.solvers.evidence.knowledge import Knowledge
 from phistar.solvers.evidence.outcomes import Outcomes
 from phistar.solvers.evidence.recursion import Recursion
@@ -55,9 +55,8 @@ class Planner:
         self.row, shape = np.maximum(knowledge.cell_row, 0), knowledge.row.shape
         self._open = knowledge.cell_row >= 0
         self.cost, self._tests, self._turn = np.zeros(self.row.size), list[_Test](), 0
-        blank = Plan(
-            (knowledge.row >= 0).argmax(axis=2), self._open.astype(np.float64), 1.0, np.zeros(shape)
-        )
+        first = (knowledge.row >= 0).argmax(axis=2)
+        blank = CheckPlan(first, self._open.astype(np.float64), 1.0, np.zeros(shape))
         told = knowledge.given(estimate or model)
         best = Check(told, blank, delta).gap(model)[1][0]
         q = best.q[:-1].reshape(shape)
@@ -73,7 +72,7 @@ class Planner:
         root = (root + 1e-3 * root.mean() + 1e-150) * self._open
         return np.asarray(root / np.maximum(np.bincount(self.row, root), 1e-300)[self.row])
 
-    def plan(self, visits: Floats) -> Plan:
+    def plan(self, visits: Floats) -> CheckPlan:
         """For these visits by row, which should nearly surely be made."""
         quota = np.floor(visits[self.row] * self.parts() + 1e-9)
         if self._knowledge.sigma:  # one reward that is not seen leaves the bound infinite
@@ -85,7 +84,7 @@ class Planner:
         useful = tuple(test for test in tests if test.reach < known[test.stage, test.state])
         return self._plan._replace(quota=quota, theta=self.theta, tests=useful)
 
-    def trial(self, plan: Plan, rate: float) -> tuple[float, Floats]:
+    def trial(self, plan: CheckPlan, rate: float) -> tuple[float, Floats]:
         """Its bound, and by cell the gain from one more sample. It moves θ and the tests."""
         check, samples = Check(self._knowledge, plan, self._delta), self.sampler.full(plan.quota)
         bound, (upper, loss, gap) = check.gap(samples)
@@ -96,9 +95,8 @@ class Planner:
         soft /= soft.sum(axis=2, keepdims=True)
         self._add(plan, upper, leaving * np.append(soft, 0.0), gradient)
         self._add(plan, loss, leaving * check.chosen, gradient)
-        self.theta = max(
-            self._balanced(plan.theta, gradient.penalty.sum(), rate), self._least_theta
-        )
+        balanced = self._balanced(plan.theta, gradient.penalty.sum(), rate)
+        self.theta = max(balanced, self._least_theta)
         if not self._knowledge.sigma:
             self._turn += 1
             for test in self._tests[self._turn % _TEST_TURNS :: _TEST_TURNS]:
@@ -122,7 +120,7 @@ class Planner:
         elif (guess := 1.2 * high + 0.12) < 0.9:
             self._tests.append(_Test(stage, state, 1.1 * high, 3 * self.nats / guess, guess))
 
-    def raise_tests(self, plan: Plan, batches: list[Outcomes]) -> None:
+    def raise_tests(self, plan: CheckPlan, batches: list[Outcomes]) -> None:
         """Raises each w that these batches, which were really played, leave in doubt."""
         check = Check(self._knowledge, plan, self._delta)
         for test in self._tests:
@@ -142,7 +140,7 @@ class Planner:
     def _try_test(
         self,
         test: _Test,
-        plan: Plan,
+        plan: CheckPlan,
         check: Check,
         samples: Outcomes,
         gradient: Gradient,
@@ -168,5 +166,7 @@ class Planner:
     def _at_start(self) -> Floats:
         return np.append(np.zeros(self.row.size - 1), 1.0)
 
-    def _add(self, plan: Plan, found: Recursion, entering: Floats, gradient: Gradient) -> Floats:
+    def _add(
+        self, plan: CheckPlan, found: Recursion, entering: Floats, gradient: Gradient
+    ) -> Floats:
         return add_gradient(self._knowledge, self._model, plan.quota, found, entering, gradient)

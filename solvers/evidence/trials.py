@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phistar.solvers.evidence.batches import Sampler
-from phistar.solvers.evidence.check import Check, Plan
+from phistar.solvers.evidence.check import Check, CheckPlan
 from phistar.solvers.evidence.knowledge import Knowledge
 from phistar.solvers.evidence.outcomes import Outcomes
 from phistar.solvers.numerics.arrays import Floats
@@ -22,7 +22,7 @@ _MOST_TRIALS, _HOPELESS = 1000, -4.0  # the second is a log-likelihood ratio
 class Schedule(NamedTuple):
     """A plan, and how to play for it."""
 
-    plan: Plan
+    plan: CheckPlan
     shares: Floats  # [h][s][a]: of each node's visits, as `batches.py` keeps to them
     episodes: int
 

@@ -1,7 +1,6 @@
 """The driver: runs the engines, has what they propose certified, and watches the deadline."""
 
 import math
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -17,7 +16,7 @@ from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.policies import uniform_policy
 from phistar.solvers.numerics import clock
 
-__all__ = ["Solver", "minimum_flow", "narrow_between", "narrow_flow"]
+__all__ = ["Solver", "narrow_between", "narrow_flow"]
 
 _ROUGH = 0.03  # the tolerance where the target itself is known only roughly
 
@@ -52,19 +51,6 @@ def narrow_flow(
         too_rare = math.ldexp(bracket.lower * SMALLEST, -problem.exponent) > 1  # for any engine
         if too_rare or clock.now() > deadline:
             return
-
-
-def minimum_flow(
-    mdp: MDP,
-    target: Target,
-    *,
-    tolerance: float = 1e-6,
-    solver: Solver = "auto",
-    deadline: float = math.inf,
-) -> FlowBracket:
-    """The last bracket of `narrow_flow`."""
-    brackets = narrow_flow(mdp, target, tolerance=tolerance, solver=solver, deadline=deadline)
-    return deque(brackets, maxlen=1)[0]
 
 
 def narrow_between(mdp: MDP, low: Target, high: Target) -> Iterator[FlowBracket]:

@@ -39,9 +39,8 @@ def check_counts(mdp: MDP, counts: Floats, *, strict: bool = True) -> list[str]:
             "your steps are numbered from 1, put step 1 first in the array."
         )
     stray = counts.copy()
-    stray[
-        (mdp.node_stage[mdp.triple_node], mdp.triple_state, mdp.triple_action)[-counts.ndim :]
-    ] = 0
+    live = mdp.triple_stage, mdp.triple_state, mdp.triple_action
+    stray[live[-counts.ndim :]] = 0
     if not stray.any():
         return []
     first = zip("hsa"[-counts.ndim :], np.argwhere(stray)[0].tolist(), strict=True)

@@ -59,6 +59,5 @@ def _has_few_bits(number: float, in_single_row: bool) -> bool:
     else:  # the bits must end well before the digits do, or any number would pass
         last_bit = 2.0 ** math.ceil(math.log2(max(number * 2.0**-_FEW_BITS, 512 * last_digit)))
     shortened = last_digit > 1e-10 * number  # as a row in single precision looks once printed
-    return (in_single_row or shortened) and abs(
-        math.remainder(number, last_bit)
-    ) < 0.51 * last_digit
+    beyond = abs(math.remainder(number, last_bit))
+    return (in_single_row or shortened) and beyond < 0.51 * last_digit

@@ -16,7 +16,7 @@ from phistar.solvers.inputs.values import flat_items, read_array
 from phistar.solvers.inputs.words import axis_names
 from phistar.solvers.numerics.arrays import Floats
 
-Columns = Mapping[str, Callable[[], list[Any]]]  # by name, what gives the column's cells
+NamedColumns = Mapping[str, Callable[[], list[Any]]]  # by name, what gives the column's cells
 
 
 def is_frame(value: Any) -> bool:
@@ -24,7 +24,7 @@ def is_frame(value: Any) -> bool:
     return hasattr(value, "axes") and hasattr(value, "iloc")
 
 
-def named_columns(value: Any) -> Columns:
+def named_columns(value: Any) -> NamedColumns:
     """Of a DataFrame, a list of rows as objects, or an object of columns. Empty for all else."""
     if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
         names = dict.fromkeys(chain.from_iterable(value))

@@ -33,7 +33,7 @@ class Wanted:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class RunOutcome:
     index: int
     ended_by: Ending
     trace: Trace  # empty if the run never began
@@ -47,8 +47,8 @@ class Outcome:
         return int(self.trace.episodes.max(initial=0))
 
 
-def never_began(index: int) -> Outcome:
-    return Outcome(index, "time_limit", Trace(np.empty(0, np.int64), np.empty(0)))
+def never_began(index: int) -> RunOutcome:
+    return RunOutcome(index, "time_limit", Trace(np.empty(0, np.int64), np.empty(0)))
 
 
 def play_runs(
@@ -58,8 +58,8 @@ def play_runs(
     wanted: Wanted,
     deadline: float,
     threads: int,
-    report: Callable[[list[Outcome]], None] | None = None,
-) -> list[Outcome]:
+    report: Callable[[list[RunOutcome]], None] | None = None,
+) -> list[RunOutcome]:
     """Each run is played to its end before its thread takes the next, so that a short time limit
     gives a few whole runs and not many cut-off ones. `report` is called on this thread.
     """
@@ -68,7 +68,7 @@ def play_runs(
     # A checkpoint that has just begun is scored to its end, before the run is.
     scorings = 3 if wanted.checkpoints else 1
     deadline -= max(0.0, scorings * _SCORING * experiment.bytes_per_run - _GRACE)
-    begun: dict[int, Run | Outcome] = {}
+    begun: dict[int, Run | RunOutcome] = {}
     waiting = iter(indices)
     abandoned = threading.Event()
 
@@ -81,9 +81,9 @@ def play_runs(
             begun[index] = _finish(run, index, wanted, out_of_time)
             del run  # before the next one is allocated
 
-    def so_far() -> list[Outcome]:
+    def so_far() -> list[RunOutcome]:
         return [
-            found if isinstance(found, Outcome) else _outcome(found, index, "running")
+            found if isinstance(found, RunOutcome) else _outcome(found, index, "running")
             for index, found in sorted(begun.copy().items())
         ]
 
@@ -103,11 +103,11 @@ def play_runs(
     return so_far() + [never_began(index) for index in waiting]
 
 
-def _outcome(run: Run, index: int, ending: Ending) -> Outcome:
-    return Outcome(index, ending, run.trace(), tuple(run.checkpoints))
+def _outcome(run: Run, index: int, ending: Ending) -> RunOutcome:
+    return RunOutcome(index, ending, run.trace(), tuple(run.checkpoints))
 
 
-def _finish(run: Run, index: int, wanted: Wanted, out_of_time: Callable[[], bool]) -> Outcome:
+def _finish(run: Run, index: int, wanted: Wanted, out_of_time: Callable[[], bool]) -> RunOutcome:
     algorithm = run.algorithm
     ending: Ending = "max_episodes" if algorithm.stops else "budget"
     if any(out_of_time() for _ in run.slices(wanted.checkpoints)):

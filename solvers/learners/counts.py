@@ -56,13 +56,8 @@ class Counts:
         successor = learner.edges["successor"][seen].astype(np.int64)
         layer, state, action = np.unravel_index(row, self.rows.shape)
         chance = self.edges[seen] / self.rows[layer, state, action]
-        return (
-            layer,
-            state,
-            action,
-            np.where(successor == self.rows.shape[1], ENDS, successor),
-            chance,
-        )
+        successor[successor == self.rows.shape[1]] = ENDS
+        return layer, state, action, successor, chance
 
     def as_mdp(self, learner: Learner) -> MDP:
         """p̂ and r̂, less the reward for having ended, from counts by stage.

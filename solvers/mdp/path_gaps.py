@@ -74,8 +74,5 @@ def _recur(
     for node in range(network.start.size):
         for level in range(LEVELS):
             at = slot[site[node]] + level
-            store(
-                surplus,
-                level,
-                add_scaled(load(surplus, level), network.start[node], load(later, at)),
-            )
+            total = add_scaled(load(surplus, level), network.start[node], load(later, at))
+            store(surplus, level, total)

@@ -11,9 +11,7 @@ from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen, lengths
 
 ENDS = -1  # the next state of an outcome that ends the episode
 ROW_SUM_SLACK = 1e-5  # a distribution that sums to within this of 1 is rescaled without asking
-DUST = (
-    1e-15  # in double precision, a probability this close to 0 is rounding, such as 1 - 0.7 - 0.3
-)
+DUST = 1e-15  # a probability this close to 0 is rounding in double precision, as 1 - 0.7 - 0.3
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 

@@ -106,8 +106,8 @@ def test_plot(run, tmp_path, figure):
 @pytest.mark.parametrize(
     ("words", "unwanted"),
     [
-        (["--help"], {"numpy", "numba", "pydantic", "rich"}),
-        (["analyze", EXAMPLE], {"cvxpy", "fastapi", "httpx", "matplotlib", "rich"}),
+        (["--help"], {"numpy", "numba", "pydantic"}),
+        (["analyze", EXAMPLE], {"cvxpy", "fastapi", "httpx", "matplotlib"}),
     ],
 )
 def test_commands_import_only_what_they_need(words, unwanted):
@@ -118,7 +118,7 @@ def test_commands_import_only_what_they_need(words, unwanted):
     assert not imported & unwanted
 
 
-def test_a_terminal_sees_a_progress_bar_and_a_pipe_only_json():
+def test_a_terminal_sees_progress_and_a_pipe_only_json():
     request = {"mdp": {"catalog": "four_rooms", "horizon": 200}, "time_limit": 1.5}
     screen, terminal = pty.openpty()
     with subprocess.Popen(
@@ -137,7 +137,7 @@ def test_a_terminal_sees_a_progress_bar_and_a_pipe_only_json():
                 shown += chunk
         assert "pedel" in json.load(process.stdout)["quantities"]
     os.close(screen)
-    assert b"0:00:0" in shown
+    assert b"\r1 s  0%  pedel in [" in shown
 
 
 @pytest.mark.parametrize(
@@ -151,6 +151,7 @@ def test_a_terminal_sees_a_progress_bar_and_a_pipe_only_json():
         "analyze in.json --plot new.pdf --policy sub/../new.pdf",
         "simulate in.json --algorithm policy -o soft.json",
         "sweep in.json --grid epsilon=1,2 -o in.json",
+        "sweep --mdp bandit --algorithm plan_and_check --guess in.json -o in.json",
         "sweep --mdp bandit --mdp mine=in.json --format csv -o hard.pdf",
         "sweep --mdp in.json -o new.pdf --json --plot new.pdf",
     ],

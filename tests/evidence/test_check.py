@@ -10,7 +10,7 @@ import math
 import numpy as np
 import pytest
 
-from phistar.solvers.evidence.check import Check, Plan, ReachTest, check
+from phistar.solvers.evidence.check import Check, CheckPlan, ReachTest, check
 from phistar.solvers.evidence.knowledge import Knowledge
 from tests.evidence.support import Tiny
 
@@ -60,7 +60,7 @@ def random_case(seed, setting):
         ends = np.nanmin(q, axis=(0, 2, 3)), np.nanmax(q, axis=(0, 2, 3))
         knowledge = knowledge._replace(value_range=np.column_stack(ends))
     quota = np.append(quota, 2.0 * ("start" in has))
-    return mdp, knowledge, Plan(policy, quota, random.choice([0.1, 0.5, 2, 8]), credit)
+    return mdp, knowledge, CheckPlan(policy, quota, random.choice([0.1, 0.5, 2, 8]), credit)
 
 
 def told(mdp, observed=False, start=True, credit=0.0):
@@ -121,7 +121,7 @@ def late_mistake():
 
 def even_plan(mdp, n, theta, credit=0.0):
     quota = np.append(mdp.available * float(n), 0.0)
-    return Plan(np.zeros(mdp.known.shape[:2], int), quota, theta, credit)
+    return CheckPlan(np.zeros(mdp.known.shape[:2], int), quota, theta, credit)
 
 
 @pytest.mark.parametrize(

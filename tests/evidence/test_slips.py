@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from scipy.special import gammaln, logsumexp
 
-from phistar.solvers.evidence.check import Plan, check
+from phistar.solvers.evidence.check import CheckPlan, check
 from phistar.solvers.evidence.knowledge import Knowledge
 from phistar.solvers.evidence.outcomes import Outcomes
 
@@ -62,7 +62,7 @@ def real_bound(instance, wins, seen, first_actions=0):
     knowledge.possible[:, -1], knowledge.reach[0] = False, 1 / starts
     policy = np.zeros(shape[:2], int)
     policy[0] = first_actions
-    plan = Plan(policy, np.append(available * float(instance.quota), 0), instance.theta)
+    plan = CheckPlan(policy, np.append(available * float(instance.quota), 0), instance.theta)
     first = np.append(np.arange(0, counts.size + 1, 2), counts.size)
     samples = Outcomes(first, np.arange(counts.size) % 2, np.zeros(counts.size), counts.ravel())
     return check(knowledge, plan, samples, DELTA)

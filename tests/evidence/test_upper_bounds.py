@@ -9,7 +9,7 @@ from scipy import stats
 
 import phistar
 from phistar import MDP
-from phistar.solvers.evidence.check import Plan, ReachTest, check
+from phistar.solvers.evidence.check import CheckPlan, ReachTest, check
 from phistar.solvers.evidence.knowledge import Knowledge
 from phistar.solvers.evidence.outcomes import Outcomes
 
@@ -235,7 +235,7 @@ def test_a_certificate_passes_nine_times_in_ten_when_really_played(name, pooled)
     assert written["episodes"] == entry["value"]
     tests = tuple(ReachTest(int(h), int(s), *rest) for h, s, *rest in written["tests"])
     policy, credit = np.array(written["recommended"]), np.array(written["credit"])
-    plan = Plan(policy, np.append(written["quota"], 0.0), written["theta"], credit, tests)
+    plan = CheckPlan(policy, np.append(written["quota"], 0.0), written["theta"], credit, tests)
     knowledge = Knowledge.of(two_states(), pooled, sigma=float(name != "bpi_upper_bound"))
     counts, earned = played_one_by_one(written, pooled, 300, np.random.default_rng(0))
     first, state = np.append(np.arange(0, 25, 2), 24), np.arange(24) % 2

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from phistar.solvers.flow.solve import minimum_flow, narrow_flow
+from phistar.solvers.flow.solve import narrow_flow
 from phistar.solvers.flow.target import Target
+from tests.support.flows import minimum_flow
 from tests.support.random_mdps import random_mdp
 
 SOLVERS = ("auto", "highs", "cvxpy")

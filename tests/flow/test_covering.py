@@ -10,8 +10,8 @@ from phistar.solvers.flow.covering import program, solve
 from phistar.solvers.flow.covering.rows import stacked
 from phistar.solvers.flow.covering.solve import narrow_covering
 from phistar.solvers.flow.problem import FlowProblem
-from phistar.solvers.flow.solve import minimum_flow
 from phistar.solvers.flow.target import Target
+from tests.support.flows import minimum_flow
 from tests.support.random_mdps import random_mdp
 
 

@@ -18,10 +18,10 @@ from phistar.solvers.flow.engines.bottleneck import solve_bottleneck
 from phistar.solvers.flow.engines.interior_point import interior_point
 from phistar.solvers.flow.engines.network_flow import network_flow
 from phistar.solvers.flow.problem import Proposal, part_of, pose
-from phistar.solvers.flow.solve import minimum_flow
 from phistar.solvers.flow.target import Target
 from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.cholesky import ordering
+from tests.support.flows import minimum_flow
 from tests.support.random_mdps import random_mdp
 
 

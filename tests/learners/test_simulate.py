@@ -8,12 +8,15 @@ import pytest
 
 from phistar import MDP, InputError, simulate
 from phistar.app.cli import main
-from phistar.app.core.simulation import check_simulation, merge, run_simulation
+from phistar.app.core.simulation import run_simulation
+from phistar.app.core.simulation_inputs import read_setup
+from phistar.app.core.simulation_summary import merge
 from phistar.app.schema.parsing import validated
 from phistar.app.schema.simulate import SimulateRequest, Simulation
 from phistar.solvers.errors import LimitError
 from phistar.solvers.learners.registry import ALGORITHMS
 from phistar.solvers.learners.summary import quantile
+from phistar.solvers.mdp.limits import DEFAULT_LIMITS
 from tests.learners.support import FORK, fork
 from tests.support.random_mdps import random_mdp
 
@@ -216,7 +219,7 @@ def test_a_users_policy_stands_beside_its_own_coverage():
 )
 def test_refusals_name_the_cause(changes, options, words):
     with pytest.raises(InputError, match=words):
-        check_simulation(validated(SimulateRequest, {"mdp": FORK | changes, **options}))
+        read_setup(validated(SimulateRequest, {"mdp": FORK | changes, **options}), DEFAULT_LIMITS)
 
 
 def test_an_mdp_past_the_limits_is_refused():

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from phistar import MDP
-from phistar.solvers.flow.solve import minimum_flow, narrow_between
+from phistar.solvers.flow.solve import narrow_between
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.log_visits import log_reachability
 from phistar.solvers.mdp.reach_sketch import ReachSketch
 from phistar.solvers.numerics.logs import LogRange
+from tests.support.flows import minimum_flow
 from tests.support.random_mdps import random_mdp
 
 

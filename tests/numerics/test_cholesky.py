@@ -5,7 +5,6 @@ from scipy.sparse import csc_array
 from phistar import MDP
 from phistar.solvers.flow.engines.program import scaled_program
 from phistar.solvers.flow.problem import part_of, pose
-from phistar.solvers.flow.solve import minimum_flow
 from phistar.solvers.flow.target import Target
 from phistar.solvers.numerics.blas import one_blas_thread
 from phistar.solvers.numerics.cholesky import halves
@@ -14,6 +13,7 @@ from phistar.solvers.numerics.cholesky.numeric import factorise, new_factor, sol
 from phistar.solvers.numerics.cholesky.ordering import best_elimination
 from phistar.solvers.numerics.cholesky.tree import eliminate_in, rows_of
 from phistar.solvers.numerics.spare_core import lending
+from tests.support.flows import minimum_flow
 
 
 def columns_of(name, horizon, **parameters):

@@ -30,7 +30,7 @@ def test_a_notebook_is_told_of_compiling(monkeypatch):
     monkeypatch.setitem(sys.modules, "ipykernel", sys)
     monkeypatch.setattr(progress, "_DELAY", 0)
     monkeypatch.setattr("builtins.print", lambda line, **_: "Compiling" in line and told.set())
-    with progress.progress_bar("Solving"), numba.core.event.trigger_event("numba:compile"):
+    with progress.progress_line("Solving"), numba.core.event.trigger_event("numba:compile"):
         assert told.wait(60)
 
 

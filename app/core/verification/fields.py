@@ -29,10 +29,8 @@ def check_quantity(mdp: MDP, claim: Claim, again: Analysis) -> Check:
     name, shown = claim.declared.name, claim.shown
     if claim.fault:
         return Check.failed(name, claim.fault)
-    true, checked = (
-        again[name],
-        ["policy", "prices", "proofs", "confusions", "bottlenecks", "proved_for"],
-    )
+    true = again[name]
+    checked = ["policy", "prices", "proofs", "confusions", "bottlenecks", "proved_for"]
     detail = _statement(true)
     try:
         if not _shares_hold(mdp, claim, true, again.settings.tolerance):

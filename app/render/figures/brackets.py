@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from phistar.app.render.figures.curves import Reading, Series, draw_dots
+from phistar.app.render.figures.curves import Plotted, Series, draw_dots
 from phistar.app.render.figures.notes import about_any_of, left_out, quantity_notes
 from phistar.app.render.figures.style import log_axis, look_of, name_rows, stacked
 from phistar.app.render.figures.words import add_notes, label_of, literal, typeset
@@ -68,7 +68,7 @@ def draw_rows(
     name_rows(axes, labels)
     axes.set_ylim(top=-0.7)
     for row, (name, bracket) in enumerate(brackets.items(), len(labels) - len(brackets)):
-        reading = Reading.of(bracket)
+        reading = Plotted.of(bracket)
         draw_dots(axes, [Series(name, look_of(name), [(row, reading)])], (left, right))
         upper = right if reading.upper is None else reading.upper
         middle = np.sqrt(np.clip([reading.lower or 0, upper], left, right)).prod()

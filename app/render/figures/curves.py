@@ -16,7 +16,7 @@ from phistar.app.schema.answer import QuantityAnswer, Term
 _DODGE = 0.66  # of a name's row, over which its series are spread
 
 
-class Reading(NamedTuple):
+class Plotted(NamedTuple):
     """An unknown end is None. An open bracket has no value, and an infinite one inf."""
 
     lower: float | None
@@ -24,11 +24,11 @@ class Reading(NamedTuple):
     upper: float | None
 
     @classmethod
-    def exactly(cls, value: float) -> "Reading":
+    def exactly(cls, value: float) -> "Plotted":
         return cls(value, value, value)
 
     @classmethod
-    def of(cls, entry: QuantityAnswer | Term) -> "Reading":
+    def of(cls, entry: QuantityAnswer | Term) -> "Plotted":
         value = math.inf if getattr(entry, "status", "") == "infinite" else entry.value
         return cls(entry.lower, None, entry.upper) if value is None else cls.exactly(value)
 
@@ -37,7 +37,7 @@ class Reading(NamedTuple):
 class Series:
     label: str
     look: dict[str, Any]
-    readings: list[tuple[float, Reading]] = field(default_factory=list)  # by position
+    readings: list[tuple[float, Plotted]] = field(default_factory=list)  # by position
 
     @property
     def is_open(self) -> bool:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from phistar.app.render.figures.brackets import draw_rows, write_over
-from phistar.app.render.figures.curves import Reading, Series, draw_lines, legend_of, scale
+from phistar.app.render.figures.curves import Plotted, Series, draw_lines, legend_of, scale
 from phistar.app.render.figures.notes import left_out, quantity_notes
 from phistar.app.render.figures.style import GREY, MEASURED, log_axis, stacked
 from phistar.app.render.figures.words import add_legend, add_notes, distinct, typeset
@@ -52,15 +52,15 @@ def draw_simulation(simulation: Simulation) -> Figure:
     return figure
 
 
-def error_readings(simulation: Simulation, kind: str) -> Iterator[tuple[float, Reading]]:
+def error_readings(simulation: Simulation, kind: str) -> Iterator[tuple[float, Plotted]]:
     """Means over the runs at each checkpoint, or without any, at the end of the budget."""
     summary = simulation.summary
     for checkpoint in summary.checkpoints or ():
         if (error := getattr(checkpoint, kind)) is not None and checkpoint.episodes:
-            yield checkpoint.episodes, Reading.exactly(error)
+            yield checkpoint.episodes, Plotted.exactly(error)
     if kind == "error" and not summary.checkpoints and summary.mean_error is not None:
         episodes = max(run.episodes for run in simulation.runs)
-        yield max(episodes, 1), Reading.exactly(summary.mean_error)
+        yield max(episodes, 1), Plotted.exactly(summary.mean_error)
 
 
 def draw_errors(axes: Axes, series: list[Series], what: str) -> None:

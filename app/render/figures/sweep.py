@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from phistar.app.render import sweep_report
 from phistar.app.render.figures import curves, style
-from phistar.app.render.figures.curves import Reading, Series
+from phistar.app.render.figures.curves import Plotted, Series
 from phistar.app.render.figures.notes import left_out, point_notes, quantity_notes
 from phistar.app.render.figures.simulation import ERRORS, draw_errors, error_readings
 from phistar.app.render.figures.style import MEASURED, SERIES
@@ -125,27 +125,27 @@ def _is_drawn(name: str, asked: dict[str, QuantityAnswer], field: str, simulated
 
 def _readings(
     point: SweepPoint, chosen: Sequence[str]
-) -> Iterator[tuple[str, str, dict[str, Any], Reading]]:
+) -> Iterator[tuple[str, str, dict[str, Any], Plotted]]:
     """Each with its unit, and the label and the look of its series."""
     if isinstance(result := point.result, Simulation):
         summary = result.summary
         low, median, high = map(summary.quantiles.get, ("0.1", "0.5", "0.9"))
         if median is not None:
-            yield "episodes", "measured: median, 10% to 90%", MEASURED, Reading(low, median, high)
+            yield "episodes", "measured: median, 10% to 90%", MEASURED, Plotted(low, median, high)
         elif summary.cut_off and summary.mean_at_least and result.statistic.threshold is not None:
             look = MEASURED | {"markerfacecolor": "white", "linestyle": ""}
             least = summary.mean_at_least
-            yield "episodes", "runs cut off: mean, at least", look, Reading(least, least, least)
+            yield "episodes", "runs cut off: mean, at least", look, Plotted(least, least, least)
         if (mean := summary.mean_error) is not None:
-            reading = Reading(mean, mean, summary.largest_error)
+            reading = Plotted(mean, mean, summary.largest_error)
             yield _TRUE_ERROR, "error: mean to largest", MEASURED | {"color": "#777777"}, reading
     for name, quantity in quantities_of(point).items():
         if name in chosen and quantity.status != "not_applicable":
             unit, look = short_unit(quantity.unit), style.look_of(name)
-            yield unit, label_of(name), look, Reading.of(quantity)
+            yield unit, label_of(name), look, Plotted.of(quantity)
             if term := quantity.lower_order:
                 look = look | {"linestyle": ":", "alpha": 0.45}
-                yield unit, f"{declared(name).label}, lower order", look, Reading.of(term)
+                yield unit, f"{declared(name).label}, lower order", look, Plotted.of(term)
 
 
 def _draw_panels(panels: _Panels, field: str, values: list[Any], names: list[str]) -> Figure:

@@ -16,7 +16,7 @@ from phistar.app.server.jobs.queue import JobQueue
 from phistar.app.server.jobs.store import Store
 from phistar.app.server.settings import ServerSettings
 from phistar.app.server.workers.messages import Assignment, Piece, Progress
-from phistar.app.server.workers.pool import Pool
+from phistar.app.server.workers.pool import WorkerPool
 from phistar.app.server.workers.processes import start_template
 from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.supervisor import Allowance
@@ -31,7 +31,7 @@ class Service:
         self.bodies = BodyReader(settings.max_body_mb, settings.transfer_seconds)
         self.jobs = JobQueue(store, settings)
         allowance = Allowance(settings.memory_limit_mb, settings.fork_workers)
-        self.pool = Pool(settings.request_workers, allowance, store.folder)
+        self.pool = WorkerPool(settings.request_workers, allowance, store.folder)
         self._settings = settings
         self._free_workers = asyncio.Semaphore(settings.request_workers)
         self._in_hand = 0

@@ -11,7 +11,7 @@ import orjson
 from phistar.app.core.assessment_inputs import read_study
 from phistar.app.core.grid import Grid
 from phistar.app.core.monotone import raised_points
-from phistar.app.core.simulation import merge
+from phistar.app.core.simulation_summary import merge
 from phistar.app.core.sweeps import check_grid, check_request, solve_group
 from phistar.app.render.results import Sweep
 from phistar.app.schema.analyze import AnalyzeRequest

@@ -18,7 +18,7 @@ from phistar.app.server.jobs.pieces import JobPlan, join_pieces
 from phistar.app.server.jobs.store import Record, Store, Submission
 from phistar.app.server.settings import ServerSettings
 from phistar.app.server.workers.messages import Assignment
-from phistar.app.server.workers.pool import Backend, Pool
+from phistar.app.server.workers.pool import Backend, WorkerPool
 from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.supervisor import Allowance
 from phistar.app.server.workers.tasks import Caps, call
@@ -48,7 +48,7 @@ class JobQueue:
         allowance = Allowance(settings.memory_limit_mb, settings.fork_workers, _NICENESS)
         self._caps = Caps(settings.limits, settings.max_time_limit, settings.threads)
         # They join pieces, however busy the backend is.
-        self._joiners = Pool(_JOINERS, allowance, store.folder)
+        self._joiners = WorkerPool(_JOINERS, allowance, store.folder)
         self._backend: Backend
         if settings.dask_scheduler:
             from phistar.app.server.workers.cluster import Cluster
@@ -56,7 +56,7 @@ class JobQueue:
             self._backend = Cluster(settings.dask_scheduler, allowance)
             self._caps = replace(self._caps, threads=settings.threads or 1)
         else:
-            self._backend = Pool(settings.job_workers, allowance, store.folder)
+            self._backend = WorkerPool(settings.job_workers, allowance, store.folder)
         self._attempts: dict[str, _Attempt] = {}
         self._endings: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
         self._changed = asyncio.Event()
@@ -241,9 +241,8 @@ class JobQueue:
         if not (pieces := await self._retry(attempt, self._store.pieces, record.id, rest)):
             return None, problem
         try:
-            return await self._joiners.run(
-                Assignment(call, (join_pieces, request, pieces))
-            ), problem
+            joining = Assignment(call, (join_pieces, request, pieces))
+            return await self._joiners.run(joining), problem
         except Problem as failure:
             return None, problem or failure
 

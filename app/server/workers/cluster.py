@@ -16,7 +16,7 @@ from typing import Any
 import distributed
 
 from phistar.app.schema.problem import Cause, Problem
-from phistar.app.server.workers.messages import Assignment, Piece, Progress, Report
+from phistar.app.server.workers.messages import Assignment, Listener, Piece, Progress
 from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.supervisor import Allowance, Supervisor
 
@@ -37,7 +37,7 @@ class Cluster:
         self.capacity = 0
         self._connection = asyncio.create_task(self._stay_connected())
 
-    async def run(self, task: Assignment, report: Report) -> Payload:
+    async def run(self, task: Assignment, report: Listener) -> Payload:
         try:
             outcome = await self._run(task, report)
         except Exception as error:  # Dask has many ways to say that a peer has gone
@@ -79,7 +79,7 @@ class Cluster:
                 self.capacity = sum((await self._client.nthreads()).values())
             await asyncio.sleep(_ASK_EVERY)
 
-    async def _run(self, task: Assignment, report: Report) -> Payload | Problem:
+    async def _run(self, task: Assignment, report: Listener) -> Payload | Problem:
         key = f"phistar-{uuid.uuid4().hex}"
         # Bound beforehand, or Dask would search the arguments for keys of its own.
         call = functools.partial(_supervise, task, self._allowance, self._channel, key)
@@ -98,7 +98,7 @@ class Cluster:
             future.release()
 
 
-async def _relay(inbox: asyncio.Queue[Any], report: Report) -> None:
+async def _relay(inbox: asyncio.Queue[Any], report: Listener) -> None:
     await inbox.get()  # _STARTED
     while (message := await inbox.get()) != _ENDED:
         if message == _STARTED:

@@ -46,7 +46,7 @@ class Bulk:
     piece: int | None
 
 
-Report = Callable[[Progress | Piece], None]
+Listener = Callable[[Progress | Piece], None]
 Send = Callable[[Deadline | Progress | Piece], None]
 
 

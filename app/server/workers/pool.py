@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from phistar.app.schema.problem import Problem
-from phistar.app.server.workers.messages import Assignment, Piece, Progress, Report
+from phistar.app.server.workers.messages import Assignment, Listener, Piece, Progress
 from phistar.app.server.workers.spool import Payload
 from phistar.app.server.workers.supervisor import Allowance, Supervisor
 
@@ -18,13 +18,13 @@ class Backend(Protocol):
     def capacity(self) -> int:
         """How many tasks can run at once; 0 while none can."""
 
-    async def run(self, task: Assignment, report: Report) -> Payload:
+    async def run(self, task: Assignment, report: Listener) -> Payload:
         """Calls `report` on the event loop. Cancelling kills the worker."""
 
     async def close(self) -> None: ...
 
 
-class Pool:
+class WorkerPool:
     """The backend on this machine."""
 
     def __init__(self, size: int, allowance: Allowance, spool_folder: Path) -> None:
@@ -32,7 +32,7 @@ class Pool:
         self._supervisor = Supervisor(allowance, spool_folder)
         self._threads = ThreadPoolExecutor(size, thread_name_prefix="supervisor")
 
-    async def run(self, task: Assignment, report: Report = lambda message: None) -> Payload:
+    async def run(self, task: Assignment, report: Listener = lambda message: None) -> Payload:
         loop = asyncio.get_running_loop()
         cancelled = threading.Event()
 

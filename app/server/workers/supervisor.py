@@ -25,9 +25,9 @@ from phistar.app.server.workers.messages import (
     Assignment,
     Bulk,
     Deadline,
+    Listener,
     Paused,
     Piece,
-    Report,
 )
 from phistar.app.server.workers.processes import exit_code, start_template, start_worker
 from phistar.app.server.workers.spool import Payload, Spool
@@ -57,7 +57,7 @@ class Supervisor:
         self._idle: list[_Worker] = []
         self._lock = threading.Lock()
 
-    def run(self, task: Assignment, report: Report, cancelled: Callable[[], bool]) -> Payload:
+    def run(self, task: Assignment, report: Listener, cancelled: Callable[[], bool]) -> Payload:
         while worker := self._take_idle():
             with suppress(_NeverTaken):
                 return self._run_in(worker, task, report, cancelled)
@@ -82,7 +82,7 @@ class Supervisor:
         return None
 
     def _run_in(
-        self, worker: "_Worker", task: Assignment, report: Report, cancelled: Callable[[], bool]
+        self, worker: "_Worker", task: Assignment, report: Listener, cancelled: Callable[[], bool]
     ) -> Payload:
         try:
             outcome = worker.run(task, report, cancelled)
@@ -130,7 +130,7 @@ class _Worker:
         return exit_code(self._child)
 
     def run(
-        self, task: Assignment, report: Report, cancelled: Callable[[], bool]
+        self, task: Assignment, report: Listener, cancelled: Callable[[], bool]
     ) -> Payload | Problem:
         """Returns the task's outcome, and raises if the worker has to go."""
         failure: type[Problem] = _NeverTaken

@@ -14,9 +14,8 @@ from phistar.solvers.errors import InputError
 from phistar.solvers.inputs.words import quote
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
 
-_FLAGS = dict.fromkeys(["1", "1.0", "true", "t", "yes"], True) | dict.fromkeys(
-    ["0", "0.0", "false", "f", "no", ""], False
-)
+FLAGS = dict.fromkeys(["1", "1.0", "true", "t", "yes"], True)
+FLAGS |= dict.fromkeys(["0", "0.0", "false", "f", "no", "none", ""], False)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 # As 10 000, 1,000,000 or 1.500,5: a space, a mark that repeats, or one that the other follows.
 _CLEARLY_GROUPED = re.compile(
@@ -58,8 +57,8 @@ class Column(NamedTuple):
 
 
 def flags_of(column: Column) -> Bools:
-    column.require(column.test(lambda cell: cell.lower() in _FLAGS), "but must be true or false.")
-    return column.test(lambda cell: _FLAGS[cell.lower()])
+    column.require(column.test(lambda cell: cell.lower() in FLAGS), "but must be true or false.")
+    return column.test(lambda cell: FLAGS[cell.lower()])
 
 
 def numbers_of(column: Column, doubtful: str) -> Floats:

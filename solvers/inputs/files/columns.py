@@ -13,7 +13,7 @@ from phistar.solvers.inputs.causes import TYPED_SLACK
 from phistar.solvers.inputs.description import REWARD_FIELDS
 from phistar.solvers.inputs.files.cell_text import Column, flags_of, numbers_of
 from phistar.solvers.inputs.files.tables import LINE, read_table
-from phistar.solvers.inputs.frames import Columns
+from phistar.solvers.inputs.frames import NamedColumns
 from phistar.solvers.inputs.names import (
     COLUMNS,
     Names,
@@ -45,7 +45,7 @@ def file_fields(
 
 
 def table_fields(
-    table: Columns, given: Mapping[str, Any], names: Names, lines: Sequence[int] = ()
+    table: NamedColumns, given: Mapping[str, Any], names: Names, lines: Sequence[int] = ()
 ) -> dict[str, Any]:
     """`lines` are the rows' places in a file of text."""
     given = {name: value for name, value in given.items() if not is_null(value)}

@@ -30,10 +30,10 @@ _USUAL = {
     "batch": "",
 }
 
-Columns = dict[str, Any]  # from roles to Arrow arrays of one length
+LogColumns = dict[str, Any]  # from roles to Arrow arrays of one length
 
 
-def read_columns(log: Any, names: Names | None = None) -> Columns:
+def read_columns(log: Any, names: Names | None = None) -> LogColumns:
     """One row for each step. `names` says which column is which, where the names are unusual."""
     if isinstance(log, Mapping) and log.keys() == {"name", "base64"}:
         log = read_log_file(_decoded(log["base64"]), names, str(log["name"]))
@@ -69,7 +69,7 @@ def read_columns(log: Any, names: Names | None = None) -> Columns:
     return columns
 
 
-def read_log_file(source: str | Path | bytes, names: Names | None, name: str = "") -> Columns:
+def read_log_file(source: str | Path | bytes, names: Names | None, name: str = "") -> LogColumns:
     """By the file's own names."""
     named = {*_USUAL, *(names or {}).values()}
     table = read_table(source, name, named=named, most_rows=MOST_STEPS)
@@ -124,7 +124,7 @@ def _is_nested(column: Any) -> bool:
     return hasattr(column.type, "value_field")
 
 
-def _flattened(columns: Columns) -> Columns:
+def _flattened(columns: LogColumns) -> LogColumns:
     """From a list for each episode, whose states may end with the one after its last action."""
 
     def sizes(role: str) -> Any:

@@ -9,14 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.logs.columns import Columns, mapped, numbers
+from phistar.solvers.inputs.files.cell_text import FLAGS
+from phistar.solvers.inputs.logs.columns import LogColumns, mapped, numbers
 from phistar.solvers.inputs.logs.labels import MISSING, Labels
 from phistar.solvers.inputs.words import quote
 from phistar.solvers.mdp.table import run_starts
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints, lengths
 
-_FLAGS = dict.fromkeys(["0", "0.0", "false", "f", "no", "none", ""], 0)
-_FLAGS |= dict.fromkeys(["1", "1.0", "true", "t", "yes"], 1)
 _SINGLE = 2e-7  # the relative rounding of a reward that was kept in single precision
 
 
@@ -37,7 +36,7 @@ class Log(NamedTuple):
 
 
 def read_episodes(
-    columns: Columns,
+    columns: LogColumns,
     states: Labels,
     actions: Labels,
     horizon: int,
@@ -109,7 +108,7 @@ def read_episodes(
 class _Steps:
     """The rows, sorted by episode and step."""
 
-    def __init__(self, columns: Columns, horizon: int) -> None:
+    def __init__(self, columns: LogColumns, horizon: int) -> None:
         self._columns, size = columns, len(columns["state"])
         self._order: Any = slice(None)
         self.place: Callable[[int], str] = lambda i: f"Row {i + 1:,} of the log"
@@ -174,7 +173,7 @@ class _Steps:
     def flag(self, role: str) -> Bools:
         if role not in self._columns:
             return np.zeros(len(self._columns["state"]), np.bool_)
-        flags = mapped(self._columns[role], lambda x: _FLAGS.get(str(x).strip().lower(), -1))
+        flags = mapped(self._columns[role], lambda x: FLAGS.get(str(x).strip().lower(), -1))
         self.require(role, flags[self._order] >= 0, "but must be true, false, 0 or 1")
         return np.asarray(flags[self._order] == 1)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.inputs.axes import axes_of, axis_lengths
-from phistar.solvers.inputs.frames import Columns, named_columns
+from phistar.solvers.inputs.frames import NamedColumns, named_columns
 from phistar.solvers.inputs.names import AXIS_OF, COLUMNS, find_roles, listing
 from phistar.solvers.inputs.readers.rewards import (
     REWARD_AXES,
@@ -70,7 +70,7 @@ def with_sparse_rewards(
     return with_stray_warning(table, {axis: keys[axis][stray] for axis in axes})
 
 
-def _from_columns(table: Table, columns: Columns) -> tuple[Floats, str]:
+def _from_columns(table: Table, columns: NamedColumns) -> tuple[Floats, str]:
     """Rows of numbers, and how to read them if they have four columns."""
     roles, axes = find_roles(columns, COLUMNS, {}), axes_of(table)
     if not roles.keys() >= {"state", "action", "reward"}:

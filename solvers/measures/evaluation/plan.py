@@ -61,7 +61,7 @@ class Demand(NamedTuple):
 
 Plan = Iterator[Refinement]
 DemandPlan = Generator[Refinement, None, Demand]
-Check = Callable[[Context, Sequence[Proof]], Estimate]
+ProofCheck = Callable[[Context, Sequence[Proof]], Estimate]
 _Flow = tuple[Task[FlowBracket], Callable[[], FlowBracket]]  # and how to read it
 
 
@@ -96,7 +96,7 @@ class Quantity:
     at_most: Mapping[str, int] = field(default_factory=dict)  # it is ≤ H^power times each of these
     rival: bool = False  # the rivals' costs for one task are compared with each other
     rests_on_guarantee: bool = False  # it says nothing of a run that gave up being (ε,δ)-PAC
-    check: Check | None = None  # the estimate that proofs give, with no solver and no search
+    check: ProofCheck | None = None  # the estimate that proofs give, with no solver and no search
     searched: bool = False  # a bound that a search found, with one end; a better one may exist
     estimated: bool = False  # an upper end that trials confirm at a stated confidence
     pooled: bool = False  # its target counts the visits of all stages together

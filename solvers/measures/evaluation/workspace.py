@@ -30,9 +30,7 @@ class Task(Generic[_Result]):
         self.revision = 0  # grows whenever there may be something new to read
         self.done = False
         self.factorises = factorises  # once begun, it may hold a large factorisation
-        self.takes_turns = (
-            takes_turns  # with the other tasks of its refinement, as it may never end
-        )
+        self.takes_turns = takes_turns  # with the others of its refinement, as it may never end
 
     def run(self, until: float, deadline: float) -> None:
         for result in self._steps:

@@ -122,10 +122,8 @@ class AllocationGame:
 
 def proved_bracket(game: AllocationGame, proofs: Sequence[Proof]) -> Bracket:
     """In units of 2σ²/ε²."""
-    lower, upper = (
-        max((_by_pairs(game, p) for p in of_kind(proofs, "pairs")), default=0.0),
-        math.inf,
-    )
+    lower = max((_by_pairs(game, p) for p in of_kind(proofs, "pairs")), default=0.0)
+    upper = math.inf
     rivals, designs = of_kind(proofs, "rivals"), of_kind(proofs, "design")
     if not (rivals or designs):
         return Bracket(lower, upper)

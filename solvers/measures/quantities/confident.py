@@ -51,7 +51,7 @@ def coverage_confident(context: Context) -> Plan:
 
 
 def _needed(context: Context) -> Floats:
-    """BinomialCounts are whole. As 0 < W ≤ 1, a proportional target needs one visit."""
+    """Counts are whole. As 0 < W ≤ 1, a proportional target needs one visit."""
     return np.ceil(context.target.weights)
 
 

@@ -23,7 +23,7 @@ from phistar.solvers.measures.methods.pedel.branching import close_stage
 from phistar.solvers.measures.methods.pedel.chain import chains, narrow_chain
 from phistar.solvers.measures.methods.pedel.checking import proofs_of, proved_stages
 from phistar.solvers.measures.methods.pedel.enumeration import narrow_first_stages
-from phistar.solvers.measures.methods.pedel.stage import DesignProblem, Finding, Stage
+from phistar.solvers.measures.methods.pedel.stage import DesignProblem, Stage, StageEnds
 from phistar.solvers.measures.quantities.policy_gaps import counting_note, second_best_gap
 from phistar.solvers.numerics.arrays import Floats
 from phistar.solvers.numerics.bracket import Bracket
@@ -37,7 +37,7 @@ def _check(context: Context, proofs: Sequence[Proof]) -> Estimate:
     total = _Sum(context)
     shares = total.reach.proved(proofs)
     found = proved_stages(total.problem(shares), proofs, context.deadline)
-    return total.estimate(shares, _best((h, Finding(bracket)) for h, bracket in found))
+    return total.estimate(shares, _best((h, StageEnds(bracket)) for h, bracket in found))
 
 
 @quantity(
@@ -59,15 +59,15 @@ def _check(context: Context, proofs: Sequence[Proof]) -> Estimate:
 )
 def pedel(context: Context) -> Plan:
     total, tolerance = _Sum(context), context.tolerance / 2
-    tasks: list[Task[dict[int, Finding]]] = []
+    tasks: list[Task[dict[int, StageEnds]]] = []
 
-    def findings() -> dict[int, Finding]:
+    def findings() -> dict[int, StageEnds]:
         return _best(pair for task in tasks for pair in task.latest.copy().items())
 
     def read() -> Estimate:
         return total.estimate(total.reach.shares(), findings())
 
-    def begin(steps: Iterator[dict[int, Finding]], *key: Hashable) -> None:
+    def begin(steps: Iterator[dict[int, StageEnds]], *key: Hashable) -> None:
         make = partial(Task, steps, takes_turns=True)
         tasks.append(context.workspace.shared(("pedel", total.budget, tolerance, *key), make))
 
@@ -77,11 +77,8 @@ def pedel(context: Context) -> Plan:
         return list(np.flatnonzero(upper - lower > allowed).tolist())
 
     if not context.mdp.one_path:
-        begin(
-            narrow_first_stages(
-                DesignProblem(context.mdp, context.gaps.scaled, total.budget), tolerance
-            )
-        )
+        first = DesignProblem(context.mdp, context.gaps.scaled, total.budget)
+        begin(narrow_first_stages(first, tolerance))
     yield Refinement(tuple(tasks), read)
     if context.mdp.one_path or not unsettled():
         return
@@ -101,10 +98,10 @@ def pedel(context: Context) -> Plan:
         yield Refinement(tuple(tasks), read)
 
 
-def _best(findings: Iterable[tuple[int, Finding]]) -> dict[int, Finding]:
-    best: dict[int, Finding] = {}
+def _best(findings: Iterable[tuple[int, StageEnds]]) -> dict[int, StageEnds]:
+    best: dict[int, StageEnds] = {}
     for h, finding in findings:
-        best[h] = best.get(h, Finding()) & finding
+        best[h] = best.get(h, StageEnds()) & finding
     return best
 
 
@@ -133,7 +130,7 @@ class _Sum:
         reach, attained = shares.high * np.exp(high), shares.attained * np.exp(low)
         return DesignProblem(context.mdp, context.gaps.scaled, self.budget, reach, attained)
 
-    def ends(self, shares: Shares, findings: dict[int, Finding]) -> tuple[Floats, Floats]:
+    def ends(self, shares: Shares, findings: dict[int, StageEnds]) -> tuple[Floats, Floats]:
         starts = self._context.mdp.stage_starts
         # Each triple's own policy needs ρ ≥ q²/value. One at a time, covering U takes Σ U/W.
         singles = np.add.reduceat(np.square(self.problem(shares).attained), starts)
@@ -142,7 +139,7 @@ class _Sum:
             lower[h], upper[h] = max(lower[h], bracket.lower), min(upper[h], bracket.upper)
         return lower, upper
 
-    def estimate(self, shares: Shares, findings: dict[int, Finding]) -> Estimate:
+    def estimate(self, shares: Shares, findings: dict[int, StageEnds]) -> Estimate:
         context = self._context
         if context.mdp.one_path:
             # A policy visits one triple a stage, so the best ρ is in proportion to U².

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from phistar.solvers.evidence.check import Plan as CheckPlan
-from phistar.solvers.evidence.check import ReachTest
+from phistar.solvers.evidence.check import CheckPlan, ReachTest
 from phistar.solvers.evidence.knowledge import Knowledge, model_of
 from phistar.solvers.evidence.scheduler import AFFORDABLE_TESTS, MOST_EPISODES, EpisodeScheduler
 from phistar.solvers.evidence.trials import ATTEMPTS, Schedule, confirm

@@ -101,17 +101,13 @@ def contrast(
                         if rest2 < left2:
                             divergence[1, x] += _divergence_term(own, two, in_a_row)
                 left1, left2 = rest1, rest2
-                q[0, x], q[1, x], q[2, x] = (
-                    first.rewards[x] + mean1,
-                    second.rewards[x] + mean2,
-                    shared,
-                )
+                q[0, x], q[1, x] = first.rewards[x] + mean1, second.rewards[x] + mean2
+                q[2, x] = shared
                 best1, best2 = max(best1, q[0, x]), max(best2, q[1, x])
             least = np.inf
             for x in range(begin, stop):
-                least = min(
-                    least, (1 - mix) * (best1 - q[0, x]) + mix * (best2 - q[1, x]) + q[2, x]
-                )
+                regret = (1 - mix) * (best1 - q[0, x]) + mix * (best2 - q[1, x])
+                least = min(least, regret + q[2, x])
             value[0, node], value[1, node], value[2, node] = best1, best2, least
             largest = max(largest, max(abs(best1), abs(best2)))
         for node in range(first_node[h], first_node[h + 1]):

@@ -97,12 +97,8 @@ def _largest_gain(mdp: MDP, x: int, rows: Rows) -> tuple[str, float, float]:
     )
     nodes, place = np.unique(rows.successor[own], return_inverse=True)
     after = np.bincount(place, rows.probability[own]) / rows.probability[own].sum()
-    before = np.array(
-        [
-            mdp.ending[row] if node == ENDS else by_site.get(network.site[node], 0.0)
-            for node in nodes
-        ]
-    )
+    before = np.array([by_site.get(site, 0.0) for site in network.site[nodes].tolist()])
+    before[nodes == ENDS] = mdp.ending[row]
     most = _first_largest(after - before)
     state = mdp.node_state[nodes[most]] if nodes[most] != ENDS else None
     outcome = "ending" if state is None else mdp.table.name_state(state)

@@ -70,10 +70,8 @@ class Hypotheses:
     @cached_property
     def obstacle(self) -> str | None:
         """Why there can be no confusion, if that is plain."""
-        if (
-            self.pooled_counts
-            and self.mdp.table.state.size * self.mdp.horizon > _MOST_POOLED_TRIPLES
-        ):
+        triples = self.mdp.table.state.size * self.mdp.horizon
+        if self.pooled_counts and triples > _MOST_POOLED_TRIPLES:
             return f"With pooled counts, it takes at most {_MOST_POOLED_TRIPLES:,} triples in all."
         network = self.model.network
         if self.model.live_triples == network.site.size:

@@ -81,12 +81,8 @@ class RewardChooser:
     def __init__(
         self, hypotheses: Hypotheses, unit: float, last: int, random: np.random.Generator
     ) -> None:
-        model, self._hypotheses, self._unit, self._random = (
-            hypotheses.model,
-            hypotheses,
-            unit,
-            random,
-        )
+        model = hypotheses.model
+        self._hypotheses, self._unit, self._random = hypotheses, unit, random
         self._network = network = up_to_stage(model.network, last)
         size = network.first_triple[-1]
         self._stage, self._uniform = model.triple_stage[:size], as_policy(network, np.ones(size))
@@ -162,9 +158,8 @@ def _steep_rewards(network: Network, high: Bools, ties: bool, gap: float) -> Flo
         for node in range(first_node[h], first_node[h + 1]):
             row, most, least = first_row[site[node]], 0.0, np.inf
             for x in range(first_triple[node], first_triple[node + 1]):
-                rewards[x] = row_mean(
-                    successor, probability, first_outcome[row], first_outcome[row + 1], later
-                )
+                begin, end = first_outcome[row], first_outcome[row + 1]
+                rewards[x] = row_mean(successor, probability, begin, end, later)
                 most, least = max(most, rewards[x]), min(least, rewards[x])
                 row += 1
             value[node] = most + high[node] * (max(1 + least - most, 0.0) if ties else 1.0)

@@ -57,9 +57,8 @@ def _colours(table: Table) -> NDArray[np.uint64]:
     state, to = table.by_outcome(table.state), table.next_state
     stage = 0 * table.state if table.stage is None else table.stage
     reward = 0 * stage if table.reward is None else np.atleast_2d(table.reward).sum(axis=0)
-    row = _hashed(
-        _hashed(stage * table.actions + table.action) + _bits(reward / (abs(reward).max() or 1))
-    )
+    reward = reward / (abs(reward).max() or 1)
+    row = _hashed(_hashed(stage * table.actions + table.action) + _bits(reward))
     edge = _hashed(table.by_outcome(row) + _bits(table.probability))
     colour, distinct = np.zeros(table.states + 1, np.uint64), 0  # the last is that of the end
     colour[table.start_state] = _bits(table.start_mass)
@@ -78,9 +77,8 @@ def _bits(numbers: NDArray[Any]) -> NDArray[np.uint64]:
 
 
 def _hashed(keys: NDArray[Any]) -> NDArray[np.uint64]:
-    mixed = (keys.astype(np.uint64) + 1) * np.uint64(
-        0x9E3779B97F4A7C15
-    )  # 2⁶⁴ over the golden ratio
+    golden = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
+    mixed = (keys.astype(np.uint64) + 1) * golden
     return np.asarray(mixed ^ (mixed >> 29))
 
 

@@ -104,9 +104,8 @@ class Search:
     def __init__(self, hypotheses: Hypotheses, effort: int, most_work: float, floor: float) -> None:
         """`effort` multiplies the tries. Only the first stages change, as far as `most_work`."""
         self._hypotheses, self._effort, model = hypotheses, effort, hypotheses.model
-        self._work = model.first_triple_of_stage[1 : model.stage_starts.size + 1] * model.pass_work(
-            1
-        )
+        triples = model.first_triple_of_stage[1 : model.stage_starts.size + 1]
+        self._work = triples * model.pass_work(1)
         self._last = self._last_stage(math.inf if hypotheses.pooled_counts else most_work)
         self.is_whole, self.is_brief = self._last == self._work.size - 1, self._work[-1] <= _BRIEF
         self._unit, self._random = search_unit(hypotheses, effort), np.random.default_rng(effort)

@@ -47,21 +47,17 @@ class Seeds:
         random, unnoticed = self._random, _unnoticed(ranges, visits)
         if random.random() < _AT_ONE_STATE:
             near_optimal = np.square(self._reach / (4 - self._reach * base.advantage))
-            odds = (
-                near_optimal if random.random() < _NEAR_OPTIMAL else self._promise(base, unnoticed)
-            )
+            promise = self._promise(base, unnoticed)
+            odds = near_optimal if random.random() < _NEAR_OPTIMAL else promise
             x = draw(odds * self._has_rival, random)
             run, size = math.exp(3.5 * random.random() - 1), random.lognormal(1.5, 0.7)
             near = (self._state == self._state[x]) & (abs(self._stage - self._stage[x]) < run)
             raised = self._action[[self._rival(base, x), x], None] == self._action
             shift = raised * (near * (size * unnoticed - base.advantage))
         else:
-            shift = _OPPOSED * (
-                unnoticed * random.normal(0, random.lognormal(-1, 1.5), visits.size)
-            )
-            shift = np.minimum(
-                np.maximum(shift, -MOST_OF_RANGE * ranges[2]), MOST_OF_RANGE * ranges[1]
-            )
+            noise = random.normal(0, random.lognormal(-1, 1.5), visits.size)
+            rise, fall = MOST_OF_RANGE * ranges[1:]
+            shift = np.clip(_OPPOSED * (unnoticed * noise), -fall, rise)
         if random.random() < _ONE_SIDED:
             return shift * _SECOND, ONE_MOVES._replace(mix=0.25 + 0.65 * random.random())
         return shift, BOTH_MOVE
@@ -99,16 +95,13 @@ class Seeds:
         random, size = self._random, 2 * (ranges[1:].max() - base.advantage.min())
         chance = random.uniform(0.2, 0.6) + random.random() * (base.advantage < 0) / 2
         shift = np.where(random.random(chance.size) < chance, size, -size)
-        return (
-            (_OPPOSED * shift, BOTH_MOVE) if random.random() < 0.5 else (_SECOND * shift, ONE_MOVES)
-        )
+        both = random.random() < 0.5
+        return (_OPPOSED * shift, BOTH_MOVE) if both else (_SECOND * shift, ONE_MOVES)
 
     def like(self, fit: Fit, visits: Floats, spread: float) -> Floats:
         """A random variation of a fit's shifts, larger where the design has since moved away."""
-        noise, shift = (
-            self._random.lognormal(0, spread, fit.visits.size),
-            np.zeros((2, visits.size)),
-        )
+        noise = self._random.lognormal(0, spread, fit.visits.size)
+        shift = np.zeros((2, visits.size))
         shift[:, fit.triples] = fit.shift * (noise * np.sqrt(fit.visits / visits[fit.triples]))
         return shift
 

@@ -72,10 +72,8 @@ def write_ranges(base: BaseMDP, values: Floats, ranges: Floats) -> None:
                 if base.known_support:
                     best = worst = 0.0 if base.ending[row] > 0 else mean
                     for k in range(low, high):
-                        best, worst = (
-                            max(best, later[successor[k]]),
-                            min(worst, later[successor[k]]),
-                        )
+                        best = max(best, later[successor[k]])
+                        worst = min(worst, later[successor[k]])
                 ranges[0, x] = variance
                 ranges[1, x] = best - mean if best - mean > FLAT * abs(mean) else 0.0
                 ranges[2, x] = mean - worst if mean - worst > FLAT * abs(mean) else 0.0
@@ -135,10 +133,8 @@ def refine(
         gap2, gain2 = _set_scaling(base.advantage, two, rho, visits, t / (1 - w))
         if not gain1 + gain2 > 0:
             break
-        scale, grow = (
-            max(1 + (1 - t) * gap1 + t * gap2, 0.3) / ((1 - t) * gain1 + t * gain2),
-            1.0,
-        )
+        scale = max(1 + (1 - t) * gap1 + t * gap2, 0.3) / ((1 - t) * gain1 + t * gain2)
+        grow = 1.0
         for _ in range(5):
             scale *= grow
             conflict, slope = _water_fill(base, one, two, rho, t, scale, target)
@@ -146,12 +142,9 @@ def refine(
             if abs(grow - 1) < 0.1:
                 break
 
-        cost1, loss1, clipped1 = _set_shift(
-            base.advantage, one, target, visits, scale * min(grow, 2)
-        )
-        cost2, loss2, clipped2 = _set_shift(
-            base.advantage, two, target, visits, scale * min(grow, 2)
-        )
+        size = scale * min(grow, 2)
+        cost1, loss1, clipped1 = _set_shift(base.advantage, one, target, visits, size)
+        cost2, loss2, clipped2 = _set_shift(base.advantage, two, target, visits, size)
         cost = np.inf
         for i in range(orders.shape[0]):
             if orders[i, 1] * cost1 + orders[i, 2] * cost2 < cost:
@@ -255,16 +248,9 @@ def _water_fill(
     An action's shifts, and so its Q-value, fall as it takes more mass: this is water-filling.
     Returns the conflict of the shifts scale·scaling·(flow − target), and its slope in log(scale).
     """
-    first_node, site, first_triple, first_row, first_outcome, successor, chance, start = (
-        base.network
-    )
-    advantage, flow1, flow2, scaling1, scaling2 = (
-        base.advantage,
-        one.flow,
-        two.flow,
-        one.scaling,
-        two.scaling,
-    )
+    network, advantage = base.network, base.advantage
+    first_node, site, first_triple, first_row, first_outcome, successor, chance, start = network
+    flow1, flow2, scaling1, scaling2 = one.flow, two.flow, one.scaling, two.scaling
     later, value, compliance = np.zeros(first_row.size - 1), np.empty(site.size), np.empty(rho.size)
     scale1, scale2, conflict, slope = scale * (1 - t), scale * t, 0.0, 0.0
     for h in range(first_node.size - 2, -1, -1):
@@ -274,12 +260,9 @@ def _water_fill(
             for x in range(begin, stop):
                 low, high = first_outcome[row], first_outcome[row + 1]
                 level = advantage[x] + row_mean(successor, chance, low, high, later)
-                target[x] = (
-                    level + scale1 * scaling1[x] * flow1[x] + scale2 * scaling2[x] * flow2[x]
-                )
-                compliance[x] = 1 / (
-                    scale1 * scaling1[x] + scale2 * scaling2[x] + 1e-9 * (1 + abs(target[x]))
-                )
+                pull1, pull2 = scale1 * scaling1[x], scale2 * scaling2[x]
+                target[x] = level + pull1 * flow1[x] + pull2 * flow2[x]
+                compliance[x] = 1 / (pull1 + pull2 + 1e-9 * (1 + abs(target[x])))
                 mass, top, row = mass + rho[x], max(top, target[x]), row + 1
             water = -np.inf if mass > 0 else 0.0  # below the top
             while mass > 0:
@@ -292,9 +275,8 @@ def _water_fill(
                 water = (total - mass) / weight
             value[node] = top + water
             for x in range(begin, stop):
-                target[x] = max(target[x] - top - water, 0.0) * compliance[x] + 1e-100 * (
-                    target[x] == top
-                )
+                below = target[x] - top
+                target[x] = max(below - water, 0.0) * compliance[x] + 1e-100 * (below == 0)
         for node in range(first_node[h], first_node[h + 1]):
             later[site[node]] = value[node]
     for x in range(rho.size):

@@ -28,14 +28,10 @@ def tilted_rows(base: BaseMDP, shift: Floats, scale: float) -> Rows:
         for x in range(first_triple[node], first_triple[node + 1]):
             row = first_row[site[node]] + x - first_triple[node]
             # A row may gain the end, and one more state.
-            entries += (
-                int(np.int64(first_outcome[row + 1] - first_outcome[row])) + 2 if shift[x] else 0
-            )
-    triples, nodes, chances = (
-        np.empty(entries, np.int64),
-        np.empty(entries, np.int64),
-        np.empty(entries),
-    )
+            if shift[x]:
+                entries += int(np.int64(first_outcome[row + 1] - first_outcome[row])) + 2
+    triples, nodes = np.empty(entries, np.int64), np.empty(entries, np.int64)
+    chances = np.empty(entries)
     later, node_at = np.zeros(first_row.size - 1), np.zeros(first_row.size - 1, np.int64)
     value, z = np.empty(site.size + 1), np.empty(first_row.size + 1)
     value[ENDS] = 0.0

@@ -25,7 +25,7 @@ from phistar.solvers.measures.methods.pedel.design_search import DesignSearch
 from phistar.solvers.measures.methods.pedel.mix_search import MixSearch
 from phistar.solvers.measures.methods.pedel.mixes import policy_rewards, prove_mix
 from phistar.solvers.measures.methods.pedel.relaxation import levels
-from phistar.solvers.measures.methods.pedel.stage import Finding, Stage
+from phistar.solvers.measures.methods.pedel.stage import Stage, StageEnds
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
 
 _MOST_BRANCHES = 200_000  # waiting in one tree
@@ -36,7 +36,7 @@ _MOST_SEARCHES, _FINE = 6, 0.001  # before the first tree, and the progress that
 _PATIENCE = 6  # rounds of the search for a mix, to make that progress
 
 
-def close_stage(stage: Stage, tolerance: float, certify: bool) -> Iterator[dict[int, Finding]]:
+def close_stage(stage: Stage, tolerance: float, certify: bool) -> Iterator[dict[int, StageEnds]]:
     """The finding so far, by stage. A tree keeps its proof only to `certify`."""
     search = _Search(stage, certify)
     yield {}
@@ -48,7 +48,7 @@ class _Search:
     """The master's labels are places in `_policies`."""
 
     def __init__(self, stage: Stage, certify: bool) -> None:
-        self._stage, self._certify, self.best = stage, certify, Finding()
+        self._stage, self._certify, self.best = stage, certify, StageEnds()
         self._policies: list[Ints] = []
 
     def close(self, tolerance: float) -> Iterator[None]:
@@ -58,7 +58,7 @@ class _Search:
             before, mixes = self.best.width, MixSearch(stage, mixes)
             self.best &= yield from designs.run(_FINE)
             proof = yield from mixes.run(_FINE, _PATIENCE)
-            self.best &= Finding((yield from prove_mix(stage, proof)), proof)
+            self.best &= StageEnds((yield from prove_mix(stage, proof)), proof)
             yield
             width = self.best.width
             if width * (1 + _FINE) > before or width <= 1 + max(_FINE, tolerance):
@@ -116,13 +116,13 @@ class _Search:
             master.atoms.offer(atom[None, :], master.prices, len(self._policies))
             self._policies.append(actions)
 
-    def _mixed(self, master: Master) -> Finding:
+    def _mixed(self, master: Master) -> StageEnds:
         labels, weights = master.columns.labels, master.columns.weights
         heavy = np.argsort(-weights)[: min(MOST_POLICIES, np.count_nonzero(weights > 1e-13))]
         actions = np.array([self._policies[label] for label in labels[heavy]])
         arrays = {"actions": actions, "weights": weights[heavy], "prices": self._prices(master)}
         proof = Proof(tree.POLICIES, arrays)
-        return Finding(tree.prove_policies(self._stage, proof), proof)
+        return StageEnds(tree.prove_policies(self._stage, proof), proof)
 
     def _branch_and_bound(self, design: Floats, record: float, slack: float) -> Iterator[None]:
         """max Σ q²/ρ over policies, best bound first. Keeps each policy that sets a record."""
@@ -155,7 +155,7 @@ class _Search:
                 parents, fixes, prices = (np.array([own[k] for own in bounded]) for k in range(3))
                 arrays = {"parents": parents[1:], "triples": fixes[1:], "prices": prices}
                 proof, due = Proof(tree.TREE, arrays | {"design": design}), 1.05 * number
-                self.best &= Finding(stage.proven(upper=max(settled, most)), above=proof)
+                self.best &= StageEnds(stage.proven(upper=max(settled, most)), above=proof)
             if done:
                 return
 

@@ -17,7 +17,7 @@ from phistar.solvers.measures.methods.pedel.relaxation import (
     levels,
     prove_design,
 )
-from phistar.solvers.measures.methods.pedel.stage import DesignProblem, Finding, Stage
+from phistar.solvers.measures.methods.pedel.stage import DesignProblem, Stage, StageEnds
 from phistar.solvers.numerics.arrays import Floats
 
 _CHAINS, _SHORTEST_CHAIN = 2, 12  # for the cores to share; in stages
@@ -41,20 +41,20 @@ def chains(problem: DesignProblem, stages: Sequence[int]) -> list[list[int]]:
 
 def narrow_chain(
     problem: DesignProblem, chain: list[int], weights: Floats
-) -> Iterator[dict[int, Finding]]:
+) -> Iterator[dict[int, StageEnds]]:
     """The findings so far, by stage, in one dict that grows. `weights` guess the stages' values."""
-    found: dict[int, Finding] = {}
+    found: dict[int, StageEnds] = {}
     yield found
     for _ in _narrow(problem, chain, weights, found):
         yield found
 
 
 def _narrow(
-    problem: DesignProblem, chain: list[int], weights: Floats, found: dict[int, Finding]
+    problem: DesignProblem, chain: list[int], weights: Floats, found: dict[int, StageEnds]
 ) -> Iterator[None]:
     mdp, designs, mixes = problem.mdp, None, None
     small = mdp.horizon * mdp.pass_work(mdp.live_triples) <= _SMALL
-    last, last_h, last_width, upper = Finding(), 0, 1.0, 0.0  # `upper` is of the stage before
+    last, last_h, last_width, upper = StageEnds(), 0, 1.0, 0.0  # `upper` is of the stage before
     for stage in (Stage(problem, h) for h in chain):
         if not stage.counted.any():
             continue
@@ -80,22 +80,22 @@ def _narrow(
         if table.charged:
             patience, mixes = 1 if mixes and not small else 2, MixSearch(stage, mixes)
             proof = yield from mixes.run(_MIX_PROGRESS * scale, patience)
-            found[h] &= Finding((yield from prove_mix(stage, proof)), proof)
+            found[h] &= StageEnds((yield from prove_mix(stage, proof)), proof)
         last, last_h, last_width = found[h], h, _width(stage, found[h])
         yield
 
 
-def _width(stage: Stage, finding: Finding) -> float:
+def _width(stage: Stage, finding: StageEnds) -> float:
     """With the lower end that needs no proof."""
     singles = float(np.square(stage.problem.attained[stage.triples]).sum())
     return finding.bracket.upper / max(finding.bracket.lower, singles, 1e-300)
 
 
-def _shared(stage: Stage, table: Levels, other: Finding) -> Generator[None, None, Finding]:
+def _shared(stage: Stage, table: Levels, other: StageEnds) -> Generator[None, None, StageEnds]:
     """What another stage's proofs show of this one."""
-    found = Finding()
+    found = StageEnds()
     if other.below:
-        found &= Finding((yield from prove_mix(stage, other.below)), below=other.below)
+        found &= StageEnds((yield from prove_mix(stage, other.below)), below=other.below)
     if other.above and is_charged(other.above) == table.charged:
-        found &= Finding(prove_design(stage, other.above, table), above=other.above)
+        found &= StageEnds(prove_design(stage, other.above, table), above=other.above)
     return found

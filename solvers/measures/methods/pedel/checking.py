@@ -7,14 +7,14 @@ import numpy as np
 
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted, of_kind
 from phistar.solvers.measures.methods.pedel import enumeration, mixes, relaxation, tree
-from phistar.solvers.measures.methods.pedel.stage import DesignProblem, Finding, Stage
+from phistar.solvers.measures.methods.pedel.stage import DesignProblem, Stage, StageEnds
 from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 
 _SEARCHED = relaxation.KIND, mixes.KIND, tree.POLICIES, tree.TREE
 
 
-def proofs_of(findings: Mapping[int, Finding]) -> list[Proof]:
+def proofs_of(findings: Mapping[int, StageEnds]) -> list[Proof]:
     """Each once, with the `stages` that it serves."""
     served: dict[Proof, list[int]] = defaultdict(list)
     for h, finding in sorted(findings.items()):

@@ -16,7 +16,7 @@ from phistar.solvers.measures.methods.pedel.relaxation import (
     multiplier_unit,
     prove_design,
 )
-from phistar.solvers.measures.methods.pedel.stage import Finding, Stage
+from phistar.solvers.measures.methods.pedel.stage import Stage, StageEnds
 
 _ADVERSARY_STEP, _ADVERSARY_FLOOR = 1.2, 3e-4  # its step size; its floor, at most
 _WASTE = 0.02  # of the budget, that the adversary's floor may spend
@@ -49,9 +49,9 @@ class DesignSearch:
             stage.network, adversary, floor, _ADVERSARY_STEP
         )
 
-    def run(self, slack: float) -> Generator[None, None, Finding]:
+    def run(self, slack: float) -> Generator[None, None, StageEnds]:
         """Until the bound is within about `slack` of the relaxation's value, or stalls."""
-        best = Finding()
+        best = StageEnds()
         for _ in range(_MOST_ROUNDS):
             for _ in range(_STEPS):
                 self._step()
@@ -89,7 +89,7 @@ class DesignSearch:
         costs[stage.triples] += charge * (self._mix * gaps).sum(axis=0)
         adversary.improve(stage.padded((self._mix * worth).sum(axis=0)), costs)
 
-    def _proved(self) -> Finding:
+    def _proved(self) -> StageEnds:
         stage, charged = self._stage, self._table.charged
         proof = design_proof(stage, self._design.policy, self._multipliers * (charged, 1), charged)
-        return Finding(prove_design(stage, proof, self._table), above=proof)
+        return StageEnds(prove_design(stage, proof, self._table), above=proof)

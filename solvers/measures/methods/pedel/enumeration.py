@@ -15,8 +15,8 @@ from phistar.solvers.measures.methods.deterministic import listed_stages
 from phistar.solvers.measures.methods.pedel.stage import (
     FAINT,
     DesignProblem,
-    Finding,
     Stage,
+    StageEnds,
     mixing_weights,
 )
 from phistar.solvers.numerics.arrays import Floats, Ints
@@ -67,9 +67,9 @@ def prove_listed(listing: Listing, proof: Proof) -> Bracket:
     return stage.proven(lower, float((columns @ (1 / design)).max()))
 
 
-def narrow_first_stages(problem: DesignProblem, tolerance: float) -> Iterator[dict[int, Finding]]:
+def narrow_first_stages(problem: DesignProblem, tolerance: float) -> Iterator[dict[int, StageEnds]]:
     """The findings so far, by stage, in one dict that grows."""
-    found: dict[int, Finding] = {}
+    found: dict[int, StageEnds] = {}
     yield found
     for listing in listings(problem):
         h, (_, atoms, columns, _) = listing.stage.h, listing
@@ -84,6 +84,6 @@ def narrow_first_stages(problem: DesignProblem, tolerance: float) -> Iterator[di
                 yield found
 
 
-def _proved(listing: Listing, arrays: Sequence[Floats | Ints]) -> Finding:
+def _proved(listing: Listing, arrays: Sequence[Floats | Ints]) -> StageEnds:
     proof = Proof(KIND, dict(zip(_ARRAYS, arrays, strict=True)))
-    return Finding(prove_listed(listing, proof), proof, proof)
+    return StageEnds(prove_listed(listing, proof), proof, proof)

@@ -36,7 +36,7 @@ _PASSES, _PRICE_STEP = 4, 0.5  # of the search for a gap's price, and the power 
 _LEAST_PRICE, _FIRST_PRICE, _MOST_PRICE = 1e-4, 0.3, 3.0  # times the mix's value over ε'
 
 
-class Pool(NamedTuple):
+class PolicyPool(NamedTuple):
     """By policy: what it is the best response to, and its column's most valuable entries."""
 
     rewarded: Ints
@@ -45,8 +45,8 @@ class Pool(NamedTuple):
     triples: Ints
     squares: Floats
 
-    def only(self, which: Ints | slice) -> "Pool":
-        return Pool._make(part[which] for part in self)
+    def only(self, which: Ints | slice) -> "PolicyPool":
+        return PolicyPool._make(part[which] for part in self)
 
 
 class MixSearch:
@@ -60,7 +60,7 @@ class MixSearch:
         self._weights = stage.reach / stage.reach.sum()  # of the singles, then of the pool
         self._values, self.base = np.zeros((2, stage.size))  # of those columns, at the design
         rewarded, entries = (np.zeros((0, count), np.int64) for count in _widths(stage))
-        self.pool = Pool(rewarded, rewarded, np.zeros(0), entries, np.zeros(entries.shape))
+        self.pool = PolicyPool(rewarded, rewarded, np.zeros(0), entries, np.zeros(entries.shape))
 
     def run(self, progress: float, patience: int) -> Generator[None, None, Proof]:
         """For as long as the last `patience` rounds gain `progress`."""
@@ -171,21 +171,18 @@ class MixSearch:
 
     def _add(self, rewarded: Ints, logs: Ints, prices: Floats, squares: Floats) -> None:
         count, minus_values = self.pool.triples.shape[1], squares * -self._inverse
-        rows, top = (
-            np.arange(len(squares))[:, None],
-            minus_values.argpartition(count - 1)[:, :count],
-        )
+        rows = np.arange(len(squares))[:, None]
+        top = minus_values.argpartition(count - 1)[:, :count]
         top = top[rows, minus_values[rows, top].argsort()]
         new = rewarded, logs, prices, top, squares[rows, top] * self._stage.counted[top]
-        self.pool = Pool._make(map(np.concatenate, zip(self.pool, new, strict=True)))
+        self.pool = PolicyPool._make(map(np.concatenate, zip(self.pool, new, strict=True)))
 
     def _round(self) -> Iterator[None]:
         stage, random = self._stage, self._random
         triples, visits, prices = self._starts()
         first, node = stage.network.first_triple, stage.problem.mdp.triple_node[stage.triples]
-        rivals = (
-            random.integers(first[node[triples]], first[node[triples] + 1]) - stage.triples.start
-        )
+        begin, end = first[node[triples]], first[node[triples] + 1]
+        rivals = random.integers(begin, end) - stage.triples.start
         rivals[:, 0] = triples[:, 0]
         both = np.hstack((triples, rivals))
         gradient = np.minimum(np.tile(visits, 2), stage.reach[both]) * self._tempered()[both]
@@ -242,9 +239,8 @@ class MixSearch:
             tried[at], overspent[at] = np.log(price), excess
             near = np.abs(overspent[::-1]) + 0.3  # between false position and bisection
             between = (tried * near).sum(axis=0) / near.sum(axis=0)
-            price = np.exp(
-                np.where(overspent.all(axis=0), between, tried[at] + _PRICE_STEP * excess)
-            )
+            beyond = tried[at] + _PRICE_STEP * excess
+            price = np.exp(np.where(overspent.all(axis=0), between, beyond))
             yield
         return prices, squares
 

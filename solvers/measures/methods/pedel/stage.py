@@ -25,17 +25,17 @@ FAINT = 1e-60
 _LEFT_OUT = 1e-44
 
 
-class Finding(NamedTuple):
+class StageEnds(NamedTuple):
     """A stage's bracket, and the proof of each end. Stages may share one."""
 
     bracket: Bracket = UNKNOWN
     below: Proof | None = None
     above: Proof | None = None
 
-    def __and__(self, other: "Finding") -> "Finding":
+    def __and__(self, other: "StageEnds") -> "StageEnds":
         below = other.below if other.bracket.lower > self.bracket.lower else self.below
         above = other.above if other.bracket.upper < self.bracket.upper else self.above
-        return Finding(self.bracket & other.bracket, below, above)
+        return StageEnds(self.bracket & other.bracket, below, above)
 
     @property
     def width(self) -> float:
