@@ -34,7 +34,7 @@ def with_arrays(options: AnalyzeOptions, mdp: MDP) -> AnalyzeOptions:
     """The same options with their lists and frames read, once, into arrays that no caller holds."""
     given = {name: value for name, value in options if not isinstance(value, str | None)}
     arrays = {name: _plain(mdp, given[name], name) for name in _ARRAYS if name in given}
-    return options.model_copy(update=arrays)
+    return options.model_copy(update=arrays) if arrays else options
 
 
 def plain_options(options: Mapping[str, Any], mdp: MDP | None) -> dict[str, Any]:

@@ -264,8 +264,10 @@ class Settings(Answer):
     def of(cls, options: "AnalyzeOptions", *, arrays: bool = True) -> Self:
         given = {name: getattr(options, name) for name in cls.model_fields}
         given["target"] = "uniform" if options.target is None else options.target
-        long = [name for name, value in given.items() if isinstance(value, dict) or np.ndim(value)]
-        return cls.model_validate(given | dict.fromkeys(() if arrays else long, "array"))
+        for name, value in () if arrays else given.items():
+            if isinstance(value, dict) or np.ndim(value):
+                given[name] = "array"
+        return cls.model_validate(given)
 
 
 class Analysis(Answer):

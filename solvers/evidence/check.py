@@ -98,5 +98,6 @@ class Check:
         if goal:
             value[goal.stage, goal.state] = 1.0
         found = Recursion(float(theta), reach, sign, price, self._credit, stop, value, q)
-        size = back_up(self._knowledge, self._plan.quota, samples, found) + bool(goal)
+        scratch = np.empty((2, samples.state.size + 1))
+        size = back_up(self._knowledge, self._plan.quota, samples, found, scratch) + bool(goal)
         return found, 16 * value.size * ROUNDOFF * size + abs(sign) * self._knowledge.error

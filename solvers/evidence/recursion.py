@@ -9,13 +9,11 @@ observed reward is inside B. Where transitions are known, B is a mean, and α·�
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from phistar.solvers.evidence.backup import log_f
 from phistar.solvers.evidence.knowledge import Knowledge
 from phistar.solvers.evidence.outcomes import Outcomes
 from phistar.solvers.numerics.arrays import Bools, Floats, Ints
-from phistar.solvers.numerics.compiled import inlined, kernel
+from phistar.solvers.numerics.compiled import inlined, lean_kernel
 
 
 class Recursion(NamedTuple):
@@ -29,14 +27,19 @@ class Recursion(NamedTuple):
     q: Floats  # by cell, and -inf where α is 0. The last is the value at the start.
 
 
-@kernel
-def back_up(knowledge: Knowledge, quota: Floats, samples: Outcomes, found: Recursion) -> float:
-    """Fills in `value` and `q`. Returns the size of the largest finite number that counted."""
+@lean_kernel
+def back_up(
+    knowledge: Knowledge, quota: Floats, samples: Outcomes, found: Recursion, scratch: Floats
+) -> float:
+    """Fills in `value` and `q`. Returns the size of the largest finite number that counted.
+
+    `scratch` has two rows, each longer than any cell's samples.
+    """
     _, reach, sign, price, credit, stop, value, q = found
     states, actions = knowledge.row.shape[1:]
     size = abs(sign) * max(-knowledge.reward_range[0], knowledge.reward_range[1])
     for h in range(len(stop) - 1, -1, -1):
-        _write_backups(knowledge, quota, samples, found, h)
+        _write_backups(knowledge, quota, samples, found, scratch, h)
         prior = sign * knowledge.value_range[h, int(sign > 0)] if sign else math.inf
         for s in range(states):
             best = stop[h, s]
@@ -55,13 +58,18 @@ def back_up(knowledge: Knowledge, quota: Floats, samples: Outcomes, found: Recur
         for s in range(states):
             q[-1] += knowledge.start[s] * value[0, s] if knowledge.start[s] else 0.0
     else:
-        _write_backups(knowledge, quota, samples, found, -1)
+        _write_backups(knowledge, quota, samples, found, scratch, -1)
     return size
 
 
-@kernel
+@lean_kernel
 def _write_backups(
-    knowledge: Knowledge, quota: Floats, samples: Outcomes, found: Recursion, h: int
+    knowledge: Knowledge,
+    quota: Floats,
+    samples: Outcomes,
+    found: Recursion,
+    scratch: Floats,
+    h: int,
 ) -> None:
     """B of the observed reward and the next value, at stage h, which is -1 for the start."""
     q, later = found.q, found.value[h + 1]
@@ -70,7 +78,7 @@ def _write_backups(
     best_reward = max(scale * knowledge.reward_range[0], scale * knowledge.reward_range[1])
     highest = later[highest_allowed(later, knowledge.possible[h + 1])]
     begin, end = stage_cells(knowledge.row, h)
-    a, times = np.empty((2, first[end] - first[begin] + 1))
+    a, times = scratch[0], scratch[1]
     for cell in range(begin, end):
         alpha = found.theta * found.reach[cell]
         if not alpha > 0:

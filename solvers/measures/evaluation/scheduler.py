@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ Turn = tuple[Track, Task[Any]]
 class Scheduler:
     def __init__(self, mdp: MDP, tracks: Sequence[Track], deadline: float, threads: int) -> None:
         self._tracks, self._deadline, self._threads = tracks, deadline, threads
-        self._room = max(threads, _FACTORISATION_BYTES // _factorisation_bytes(mdp))
+        self._mdp = mdp
         self._factorising: set[Task[Any]] = set()
 
     def run(self, until: float, report: Callable[[], None]) -> None:
@@ -62,6 +63,10 @@ class Scheduler:
                 else:  # alone, a task is spared a thread's cold cache and fresh memory
                     self._slice(*turns[0], until)
                 report()
+
+    @cached_property
+    def _room(self) -> int:
+        return _FACTORISATION_BYTES // _factorisation_bytes(self._mdp)
 
     def _turns(self, running: Iterable[Turn], until: float) -> list[Turn]:
         """Those to begin now, one for each idle thread."""
@@ -79,7 +84,8 @@ class Scheduler:
 
     def _next_turn(self, busy: set[Task[Any]]) -> Turn | None:
         """The first free task of the quantity that has had the least time."""
-        full = len(self._factorising) >= self._room
+        alive = len(self._factorising)
+        full = alive >= self._threads and alive >= self._room
         for track in sorted(self._tracks, key=lambda track: track.seconds):
             for task in track.waiting:
                 if task.done or task in busy:

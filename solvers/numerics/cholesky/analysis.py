@@ -57,7 +57,9 @@ def plan_fronts(columns: Columns, tree: Tree) -> Elimination:
     first, slot, entry = columns.first.copy(), columns.row.copy(), columns.row.copy()
     pattern = Pattern(first, slot, entry, column, order.copy())
     scratch = _place_fronts(fronts, first_front, layout.origin)
-    room = _list_rows(layout, pattern, columns.first, tree.rows, order, home)
+    room = _list_rows(
+        layout, pattern, columns.first, tree.rows, order, home, home.copy(), home.copy()
+    )
     batches = in_batches(tree, fronts, first_front)
     return Elimination(layout, pattern, scratch, scratch + 2 * room, tree.cost, batches)
 
@@ -105,7 +107,7 @@ def _place_fronts(fronts: Fronts, first_front: Ints, origin: Ints) -> int:
     return end
 
 
-@kernel
+@lean_kernel
 def _list_rows(
     layout: Layout,
     pattern: Pattern,
@@ -113,14 +115,14 @@ def _list_rows(
     rows: RowIndex,
     order: Indices,
     home: Indices,
+    begin: Indices,  # by column of A: where its first entry goes
+    free: Indices,  # and where its next other one does
 ) -> int:
     """Add each row in turn to the fronts on the paths from its columns' to its own.
 
     Returns the scratch space that a front needs.
     """
     fronts, i, room = layout.fronts, 0, 0
-    # By column of A: where its first entry goes, and where its next other one does.
-    begin, free = np.empty(home.size, np.uint32), np.empty(home.size, np.uint32)
     for j in range(home.size):
         column, at = pattern.column[j], pattern.first[j]
         begin[column], free[column] = at, at + 1

@@ -66,7 +66,10 @@ def contrast(
     divergence = np.zeros((3, first.rewards.size))
     slots = np.empty(3 * (end + 1), np.int64)
     in_a_row = rounding / (first_node.size - 1)  # bounds the error of one stage's probabilities
-    left1, left2 = first.rows.triple.size, second.rows.triple.size
+    # Views are made here, as in the loop each would count a reference.
+    (rewards1, rows1), (rewards2, rows2), chance1, chance2 = first, second, chance[0], chance[1]
+    later1, later2, later_conflict = later[0], later[1], later[2]
+    left1, left2 = rows1.triple.size, rows2.triple.size
     for h in range(first_node.size - 2, -1, -1):
         for node in range(np.int64(first_node[h + 1]) - 1, np.int64(first_node[h]) - 1, -1):
             begin, stop = np.int64(first_triple[node]), np.int64(first_triple[node + 1])
@@ -74,13 +77,13 @@ def contrast(
             for x in range(stop - 1, begin - 1, -1):
                 row = first_row[site[node]] + x - begin
                 low, high = first_outcome[row], first_outcome[row + 1]
-                rest1, listed = _take(first.rows, left1, x, site, chance[0], slots, 0)
-                rest2, listed = _take(second.rows, left2, x, site, chance[1], slots, listed)
+                rest1, listed = _take(rows1, left1, x, site, chance1, slots, 0)
+                rest2, listed = _take(rows2, left2, x, site, chance2, slots, listed)
                 mean1 = mean2 = shared = 0.0
                 if listed == 0:
-                    mean1 = row_mean(successor, probability, low, high, later[0])
-                    mean2 = row_mean(successor, probability, low, high, later[1])
-                    shared = row_mean(successor, probability, low, high, later[2])
+                    mean1 = row_mean(successor, probability, low, high, later1)
+                    mean2 = row_mean(successor, probability, low, high, later2)
+                    shared = row_mean(successor, probability, low, high, later_conflict)
                 else:
                     for k in range(low, high):
                         chance[2, successor[k]], slots[listed] = probability[k], successor[k]
@@ -101,8 +104,7 @@ def contrast(
                         if rest2 < left2:
                             divergence[1, x] += _divergence_term(own, two, in_a_row)
                 left1, left2 = rest1, rest2
-                q[0, x], q[1, x] = first.rewards[x] + mean1, second.rewards[x] + mean2
-                q[2, x] = shared
+                q[0, x], q[1, x], q[2, x] = rewards1[x] + mean1, rewards2[x] + mean2, shared
                 best1, best2 = max(best1, q[0, x]), max(best2, q[1, x])
             least = np.inf
             for x in range(begin, stop):
