@@ -1,6 +1,7 @@
 """PRINCIPLE, MOCA, PEDEL and RF-RL-Explore against NumPy versions that read the same episodes."""
 
 import itertools
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -234,6 +235,16 @@ def test_rf_rl_explore(seed, last):
 
 def _kept(algorithm, each, policies):
     algorithm.mixture = yield from algorithm.explore(each, np.arange(policies))
+
+
+def test_rf_rl_explore_names_all_its_episodes_even_past_the_longest_run():
+    states, actions, horizon, acting = 17, 4, 20, 11  # with the end, and without holes and goal
+    rare = 0.1 / (2 * states * horizon**2)
+    each = states**2 * actions * horizon**4 / rare
+    each *= math.log(states * actions * horizon / (0.05 * rare)) ** 3
+    lake = MDP.from_catalog("frozen_lake")
+    result = simulate(lake, "rf_rl_explore", runs=1, max_episodes=1, bounds=False)
+    assert f"takes {each * acting * horizon:.2g} episodes" in result.warnings[0]
 
 
 def test_rf_rl_explore_takes_its_lengths_from_the_papers_rates():
