@@ -26,8 +26,8 @@ _WORDS = {
     "noisy_bpi_lower_bound": ("The same, with noisy rewards", "", ""),
     "coverage": ("Episodes to visit everything", "φ*", "in expectation"),
     "concentrability": ("Concentrability", "", "a ratio of visit probabilities"),
-    "reward_free": ("Reward-free complexity", "C(M,ε)", "from here, factors of log(1/δ)"),
-    "gap_visitation": ("Gap-visitation complexity", "", "MOCA's over H², so not compared"),
+    "reward_free": ("Reward-free complexity", "C(M,ε)", "from here on, factors of log(1/δ)"),
+    "gap_visitation": ("Gap-visitation complexity", "", "it is MOCA/H², so not compared"),
     "moca": ("MOCA", "", ""),
     "pedel": ("PEDEL", "", ""),
     "principle": ("PRINCIPLE", "", ""),
@@ -119,7 +119,7 @@ def _between(
     if low and high:
         value, words = f"{low} to {high}", "proved mean, to estimated 90% quantile"
     elif low:
-        value, words = f"≥ {low}", "on average, proved" + "; no upper bound" * bool(upper)
+        value, words = f"≥ {low}", "proved mean" + "; no upper bound, see --full" * bool(upper)
     elif high:
         value, words = f"≤ {high}", "in 90% of runs, estimated"
     else:

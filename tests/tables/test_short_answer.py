@@ -72,7 +72,7 @@ def test_its_numbers_are_short_and_hold_the_true_ones(river):
     ("lower", "upper", "shown"),
     [
         (21.69, 12301.0, "21.6 to 12400 (proved mean, to estimated 90% quantile)"),
-        (21.69, None, "≥ 21.6 (on average, proved; no upper bound)"),
+        (21.69, None, "≥ 21.6 (proved mean; no upper bound, see --full)"),
         (0.0, 12301.0, "≤ 12400 (in 90% of runs, estimated)"),
         (0.0, None, "? (no bound was found)"),
     ],
