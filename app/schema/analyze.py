@@ -80,7 +80,7 @@ class AnalyzeOptions(Model):
     epsilon: float = Field(Inputs.epsilon, gt=0, description="Accuracy, in the rewards' units.")
     delta: float = Field(Inputs.delta, gt=0, lt=1, description="Risk.")
     sigma: float = Field(
-        Inputs.sigma, gt=0, description="Reward noise, for the lower bounds that assume it."
+        Inputs.sigma, gt=0, description="Reward noise, for the bounds that assume it."
     )
     pooled_counts: bool = Field(
         Inputs.pooled_counts, description="The bounds' learner knows that the MDP is stationary."
@@ -98,7 +98,7 @@ class AnalyzeOptions(Model):
         60.0, gt=0, description="Seconds, after which the answer holds the brackets so far."
     )
     exhaustive: bool = Field(
-        Inputs.exhaustive, description="Spend the remaining time on PEDEL and the lower bounds."
+        Inputs.exhaustive, description="Spend the remaining time on PEDEL and the bounds."
     )
     solver: Solver = Field(
         Inputs.solver, description="`highs` or `cvxpy` give a second opinion on the flows."
