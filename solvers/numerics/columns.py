@@ -4,11 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from phistar.solvers.numerics import lanes
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
+from phistar.solvers.numerics.lanes import TILE, load_tile
 
 _u: Any = np.uint64  # indices of this type need no check for being negative
 _SHORT_ROW = 7  # outcomes, up to which a row is unrolled
+_ZEROS = np.zeros(TILE)
 
 
 class Columns(NamedTuple):
@@ -70,8 +73,12 @@ def row_mean(successor: Indices, probability: Floats, first: int, last: int, by:
                 break
             total += probability[at + k] * by[successor[at + k]]
     elif np.int64(successor[at + count - 1] - successor[at]) == count - 1:
-        for k in range(count):
-            total += probability[at + k] * by[successor[at] + k]
+        base, tiled, sums = np.int64(successor[at]), count - count % TILE, load_tile(_ZEROS, 0)
+        for k in range(0, tiled, TILE):
+            sums = lanes.add_product(sums, load_tile(probability, at + k), load_tile(by, base + k))
+        total = lanes.added_up(sums)
+        for k in range(tiled, count):
+            total += probability[at + k] * by[base + k]
     else:
         for k in range(count):
             total += probability[at + k] * by[successor[at + k]]

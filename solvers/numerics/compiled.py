@@ -15,13 +15,9 @@ from phistar.solvers.numerics.kernel_cache import cached_jit, source_digest
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-# Sums may be reordered and fused, which lets them use vector units. Infinities keep their meaning,
-# and the rounding bound of a sum of non-negative terms holds in any order.
-_OPTIONS = {
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "nsz"},
-}
+# A product may be fused with a sum. Sums are not reordered: the order would depend on which kernels
+# the process had loaded before, and a search makes percents of a last digit.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
 
 
 def kernel(function: _Function) -> _Function:

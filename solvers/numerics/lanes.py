@@ -24,6 +24,7 @@ register_model(_LanesType)(
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
     """Tiles begin at any entry; lanes are counted in whole vectors."""
+    assert signature.args[0].layout == "C"
     entries = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     vector = _VECTORS[kind.name].as_pointer()
     if kind.name.endswith("tile"):

@@ -42,3 +42,12 @@ def test_it_cannot_claim_more_than_its_trials_show(honest, forge, with_plan):
         del result["quantities"][NAME]["proofs"]
     forge(result["quantities"][NAME])
     assert list(failures(check(REQUEST, result))) == [NAME]
+
+
+def test_a_longer_plan_from_another_machine_may_have_had_other_trials(honest):
+    result = copy.deepcopy(honest)
+    claim = result["quantities"][NAME]
+    del claim["proofs"]
+    scale(claim, 2)
+    claim.update(trials=claim["trials"] + 59, passes=claim["passes"] + 58)
+    assert check(REQUEST, result).subjects("solved again") == [NAME]

@@ -86,8 +86,6 @@ class _Checker:
         self._for_each(self._read_proofs)
         unproved = [claim for claim in self._claims if claim.may_be_solved]
         self._solve_again([c for c in unproved if c.undecided() or c.needs_prices], inputs)
-        # This version's search has already found all that the answer's own did.
-        unproved = [c for c in unproved if c.other_version or not c.declared.searched]
         self._solve_again(
             [c for c in unproved if c.undecided() and not c.declared.estimated],
             replace(inputs, tolerance=min(inputs.tolerance, FINE), exhaustive=True),

@@ -98,7 +98,7 @@ class Claim:
             return f"Its {part} is {claimed}, but its certificate proves only {found}."
         return (
             f"Its {part} is {claimed}, with no proof. That is not refuted, but only {found} was "
-            "confirmed in time."
+            "confirmed in time. An answer that includes its certificates needs no search."
         )
 
     def finding(self) -> Finding:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from phistar.app.core.bottlenecks import place_of
-from phistar.app.core.verification.claims import Claim, slack
+from phistar.app.core.verification.claims import WHOLE, Claim, slack
 from phistar.app.schema.answer import Analysis, Answer, Bottleneck, QuantityAnswer
 from phistar.app.schema.verify import Check
 from phistar.solvers.flow.certificate import shares
@@ -38,7 +38,8 @@ def check_quantity(mdp: MDP, claim: Claim, again: Analysis) -> Check:
             detail += "; the shares and ties of its bottlenecks are not confirmed"
     except Refuted as refuted:
         return Check.failed(name, str(refuted))
-    if claim.solved_again and (claim.unfinished or claim.other_version):
+    found_again = claim.known.get(WHOLE) == claim.ends[WHOLE]
+    if claim.solved_again and (claim.unfinished or claim.other_version or not found_again):
         checked += ["trials", "passes"]  # they were those of another plan
     if claim.solved_again and not difference(shown.target, true.target, mdp, "", _SECOND_SOLVE):
         checked.append("target")
