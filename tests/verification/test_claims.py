@@ -240,6 +240,7 @@ def test_shares_without_prices_may_differ_as_two_solves_do(include, factor, pass
 @pytest.mark.parametrize(("factor", "passes"), [(1 + 1e-10, True), (1 + 1e-7, False)])
 def test_a_searched_bound_without_a_proof_is_confirmed_to_nine_digits(factor, passes):
     request = {"mdp": {"catalog": "river_swim", "horizon": 6}, "quantities": ["bpi_lower_bound"]}
+    request |= {"exhaustive": True, "tolerance": 1e-9}  # as far as verify itself will search
     result = answer(request)
     found = result["quantities"]["bpi_lower_bound"]
     found["value"] = found["lower"] = factor * found["lower"]

@@ -139,3 +139,11 @@ def test_wide_stages_that_the_flow_solver_takes_are_proved_too():
     result = phistar.analyze(mdp, quantities="moca", include="certificates")
     assert any("rows" in proof.arrays for proof in result["moca"].proofs)
     assert phistar.verify(mdp, result).subjects("proved") == ["moca"]
+
+
+def test_a_better_search_than_this_machines_is_confirmed_by_searching_on():
+    name, mdp = "bpi_lower_bound", {"catalog": "garnet", "horizon": 4}
+    request = {"mdp": mdp, "quantities": [name]}
+    result, better = answer(request), answer(request | {"exhaustive": True})
+    assert better["quantities"][name]["lower"] > result["quantities"][name]["lower"]
+    assert check(request, result | {"quantities": better["quantities"]}).passed
