@@ -8,7 +8,7 @@ value by more than a share δ, neither does any later one. δ then counts as rou
 """
 
 import threading
-from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -20,14 +20,12 @@ from phistar.solvers.mdp.sites import (
     list_sources,
     write_to_nodes,
 )
-from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen
+from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, aligned, frozen
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
-from phistar.solvers.numerics.lanes import LANES, add_scaled, larger, load, store
-from phistar.solvers.numerics.spare_core import both
+from phistar.solvers.numerics.lanes import LANES, add_scaled, larger, load, prefetch, store
 
 _SLICE = 10_000_000  # outcomes read by one call of `advance`: some tens of milliseconds
-_WORTH_SHARING = 2e7  # nodes times stored outcomes
-_AT_ONCE = 4096  # goals, whose blocks two cores take by turns
+_AHEAD = 32  # outcomes, whose vectors are on their way from memory
 _FAINT_EXPONENT = -600  # below 2^-600, W is held as mantissa · 2^exponent
 
 
@@ -82,7 +80,11 @@ class Reachability:
             self._sites = describe_sites(self._network)
             # A block then touches only the sites of its own component.
             self._pending = components(self._network).argsort(kind="stable")
-        self._pending = self._left_of(self._pending, self._sites)
+        ends, stop = (self._mantissa, self._mantissa), (0.0 if self._in_logs else self._drift, 0.0)
+        done = recur(
+            self._network, self._sites, self._pending, np.float64, self._in_logs, stop, ends
+        )
+        self._pending = self._pending[done:]
         if self._pending.size:
             return
         if self._in_logs:
@@ -96,35 +98,43 @@ class Reachability:
             self._redone: Bools = np.isin(self._network.site, self._pending)
             self._in_logs = True
 
-    def _left_of(self, goals: Ints, sites: Sites) -> Ints:
-        """Work on the goals for a while, and return those that are not done."""
 
-        def left(own: Ints) -> Ints:
-            done = _recur(self._network, sites, own, self._in_logs, self._drift, self._mantissa)
-            return own[done:]
+def recur(
+    network: Network,
+    sites: Sites,
+    goals: Ints,
+    precision: type[Any],
+    in_logs: bool,
+    stop: tuple[float, float],
+    ends: tuple[Floats, Floats],
+) -> int:
+    """Write both `ends` of W, or of its logarithm, at the nodes of the first few goals.
 
-        work = self._network.site.size * self._network.successor.size
-        if goals.size <= LANES or work < _WORTH_SHARING:
-            return left(goals)
-        near, far = np.split(goals, [_AT_ONCE])
-        odd = np.arange(near.size) & LANES > 0
-        rest = both(partial(left, near[~odd]), partial(left, near[odd]))
-        return np.concatenate((*rest, far))
+    Returns how many. `stop` is δ, and the factor between the ends at which a block may stop,
+    or 0 if they are one array.
+    """
+    best, earlier = (aligned(np.empty, (sites.start.size + 1) * LANES, precision) for _ in range(2))
+    return _recur(network, sites, goals, in_logs, *stop, best, earlier, *ends)
 
 
 @kernel
 def _recur(
-    network: Network, sites: Sites, goals: Ints, in_logs: bool, drift: float, out: Floats
+    network: Network,
+    sites: Sites,
+    goals: Ints,
+    in_logs: bool,
+    drift: float,
+    spread: float,
+    best: Floats,
+    earlier: Floats,
+    low: Floats,
+    high: Floats,
 ) -> int:
-    """Write W, or its logarithm, for the nodes of the first few `goals`; return how many."""
-    count = sites.start.size
-    zero = -np.inf if in_logs else 0.0
+    count, zero = sites.start.size, -np.inf if in_logs else 0.0
     # Slot 0 holds zeros and stands for every site that cannot reach the block.
-    slot = np.zeros(count, np.uint32)
-    listed = np.zeros(count, np.bool_)
+    slot, listed = np.zeros(count, np.uint32), np.zeros(count, np.bool_)
     active, upstream = np.empty(count, np.uint32), np.empty(count, np.uint32)
-    best, earlier = np.empty((count + 1) * LANES), np.empty((count + 1) * LANES)
-    total = np.empty(LANES)
+    least, most = np.empty(LANES, best.dtype), np.empty(LANES, best.dtype)
     for lane in range(LANES):
         best[lane] = earlier[lane] = zero
     done = work = 0
@@ -132,39 +142,40 @@ def _recur(
         block = goals[done : done + LANES]
         size, steps = block.size, 0
         for lane, goal in enumerate(block):
-            active[lane], slot[goal] = goal, lane + 1
-            for other in range(LANES):
-                best[(lane + 1) * LANES + other] = zero
+            active[lane], slot[goal], steps = goal, lane + 1, max(steps, sites.latest[goal])
+            store(best, lane + 1, load(best, 0))
             best[(lane + 1) * LANES + lane] = 0.0 if in_logs else 1.0
-            steps = max(steps, sites.latest[goal])
-        same_sites = same_values = False
+        same_sites = settled = False
         for step in range(steps + 1):
-            if not same_values:
-                _from_start(sites.start, active[:size], best, in_logs, total)
-                found = (
-                    size
-                    if same_sites
-                    else list_sources(sites, active[:size], steps - step, listed, upstream)
-                )
-                if in_logs:
-                    work += 1 + 50 * _step_back_in_logs(
-                        network, upstream[:found], slot, best, earlier
-                    )
-                else:
-                    work += 1 + _step_back(network, upstream[:found], slot, best, earlier)
-                same_sites, same_values = found == size, found == size
-                for i in range(found if same_sites else 0):
-                    same_sites = same_sites and slot[upstream[i]] > 0
-                    same_values = same_values and _near(
-                        earlier, i + 1, best, slot[upstream[i]], 0.0 if in_logs else drift
-                    )
-                same_values = same_values and same_sites
-                for site in active[:size]:
-                    slot[site] = 0
-                for i in range(found):
-                    active[i], slot[upstream[i]] = upstream[i], i + 1
-                best, earlier, size = earlier, best, found
-            write_to_nodes(network, step, block, total, out)
+            if not settled:
+                _from_start(sites.start, active[:size], best, in_logs, least)
+                store(most, 0, load(least, 0))
+            write_to_nodes(network, step, block, least, low)
+            if spread:
+                write_to_nodes(network, step, block, most, high)
+            before = steps - step  # later stages pass through sites that are live before this
+            if spread > 1 and not settled:
+                settled = _close(sites, before, slot, best, block.size, spread, least, most)
+            if settled:
+                continue
+            found = size
+            if not same_sites:
+                found = list_sources(sites, active[:size], before, listed, upstream)
+            if in_logs:
+                work += 1 + 50 * _step_back_in_logs(network, upstream[:found], slot, best, earlier)
+            else:
+                work += 1 + _step_back(network, upstream[:found], slot, best, earlier)
+            same_sites = found == size
+            settled = same_sites and spread <= 1  # or else `_close` has written over the ends
+            for i in range(found if same_sites else 0):
+                same_sites = same_sites and slot[upstream[i]] > 0
+                settled = settled and _near(earlier, i + 1, best, slot[upstream[i]], drift)
+            settled = settled and same_sites
+            for site in active[:size]:
+                slot[site] = 0
+            for i in range(found):
+                active[i], slot[upstream[i]] = upstream[i], i + 1
+            best, earlier, size = earlier, best, found
         for site in active[:size]:
             slot[site] = 0
         done += block.size
@@ -176,14 +187,14 @@ def _step_back(
     network: Network, sites: Indices, slot: Indices, best: Floats, earlier: Floats
 ) -> int:
     """Slot i + 1 of `earlier` = max over the rows of sites[i] of P·best. Returns the work."""
-    work = 0
+    work, successor = 0, network.successor
     for i, site in enumerate(sites):
         most = zero = load(best, 0)
         for row in range(network.first_row[site], network.first_row[site + 1]):
             total = zero
             for k in range(network.first_outcome[row], network.first_outcome[row + 1]):
-                later = load(best, slot[network.successor[k]])
-                total = add_scaled(total, network.probability[k], later)
+                prefetch(best, slot[successor[min(k + _AHEAD, successor.size - 1)]])
+                total = add_scaled(total, network.probability[k], load(best, slot[successor[k]]))
                 work += 1
             most = larger(most, total)
         store(earlier, i + 1, most)
@@ -232,3 +243,26 @@ def _near(left: Floats, left_slot: int, right: Floats, right_slot: int, share: f
         one, other = left[left_slot * LANES + lane], right[right_slot * LANES + lane]
         near &= (one == other) | (abs(one - other) <= share * other)
     return near
+
+
+@lean_kernel
+def _close(
+    sites: Sites,
+    before: int,
+    slot: Indices,
+    best: Floats,
+    lanes: int,
+    spread: float,
+    least: Floats,
+    most: Floats,
+) -> bool:
+    """Find each lane's ends over the sites that are live up to a stage, unless one is too wide."""
+    for lane in range(lanes):
+        least[lane], most[lane] = 1.0, 0.0
+    for site in range(slot.size):
+        for lane in range(lanes if sites.earliest[site] <= before else 0):
+            own = best[slot[site] * LANES + lane]
+            least[lane], most[lane] = min(least[lane], own), max(most[lane], own)
+            if not most[lane] < spread * least[lane]:
+                return False
+    return True

@@ -26,7 +26,6 @@ from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.blas import one_blas_thread
 from phistar.solvers.numerics.bracket import Bracket
 from phistar.solvers.numerics.machine import cores
-from phistar.solvers.numerics.spare_core import lending
 
 DEFAULT_QUANTITIES = tuple(name for name, declared in QUANTITIES.items() if declared.default)
 
@@ -73,11 +72,7 @@ def investigate(
     mdp = context.mdp
     count = 1 if mdp.pass_work(mdp.live_triples) <= _TINY else threads or cores()
     try:
-        with (
-            decimal.localcontext(decimal.Context()),
-            _blas_threads(mdp, names, threads),
-            lending(count > 1),  # to this thread, which works only when alone
-        ):
+        with decimal.localcontext(decimal.Context()), _blas_threads(mdp, names, threads):
             rows = [_Row(QUANTITIES[name], context) for name in names]
             return _run(context, rows, progress, count)
     finally:
@@ -87,15 +82,11 @@ def investigate(
 def _blas_threads(
     mdp: MDP, names: Iterable[str], threads: int | None
 ) -> AbstractContextManager[object]:
-    """BLAS's threads slow small blocks down, and spin against other tasks.
-
-    One wide flow gains, if there are more cores than the two halves of its factor can use.
-    """
+    """BLAS's threads slow small blocks down, and spin against other tasks. One wide flow gains."""
     solved = [QUANTITIES[name] for name in names if QUANTITIES[name].needs_solver]
     alone = len(solved) <= 1 and all(declared.demand for declared in solved)
     wide = mdp.network.site.size >= _WIDE * mdp.horizon
-    many = cores() > 2 and threads in (None, cores())
-    return nullcontext() if alone and wide and many else one_blas_thread()
+    return nullcontext() if alone and wide and threads in (None, cores()) else one_blas_thread()
 
 
 def last_start(mdp: MDP, deadline: float) -> float:

@@ -1,13 +1,12 @@
 """Array types shared by all solvers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 # Unsigned, so that compiled loops skip the check for negative indices.
@@ -43,7 +42,7 @@ def offsets(counts: Sequence[int] | Ints | Indices) -> Indices:
     return first
 
 
-def aligned_zeros(size: int, dtype: type[_Scalar]) -> NDArray[_Scalar]:
-    """They begin a cache line, so that vectors need not cross one."""
-    zeros = np.zeros(size + _CACHE_LINE, dtype)
-    return zeros[-zeros.__array_interface__["data"][0] % _CACHE_LINE // zeros.itemsize :][:size]
+def aligned(make: Callable[..., Any], size: int, dtype: type[_Scalar]) -> NDArray[_Scalar]:
+    """`np.zeros` or `np.empty` that begins a cache line, so that vectors need not cross one."""
+    room: NDArray[_Scalar] = make(size + _CACHE_LINE, dtype)
+    return room[-room.__array_interface__["data"][0] % _CACHE_LINE // room.itemsize :][:size]

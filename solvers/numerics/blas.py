@@ -27,10 +27,6 @@ def one_blas_thread() -> Iterator[None]:
         _HELD.release()
 
 
-def blas_has_one_thread() -> bool:
-    return _HELD.locked()
-
-
 @cache
 def _libraries() -> Any:
     """Set one by one, as `ThreadpoolController.limit` would add a tenth to a small request."""

@@ -1,4 +1,4 @@
-"""Vectors that compiled code keeps in registers: 32 floats, 16 singles, or a tile of 8 floats.
+"""Vectors that compiled code keeps in registers: 32 floats or singles, or a tile of 8 floats.
 
 numba vectorises a loop over an array, but stores the array again after every term of a sum.
 """
@@ -10,10 +10,10 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-LANES, SINGLE_LANES, TILE = 32, 16, 8
+LANES, TILE = 32, 8
 _VECTORS = {
     "float64 lanes": ir.VectorType(ir.DoubleType(), LANES),
-    "float32 lanes": ir.VectorType(ir.FloatType(), SINGLE_LANES),
+    "float32 lanes": ir.VectorType(ir.FloatType(), LANES),
     "float64 tile": ir.VectorType(ir.DoubleType(), TILE),
 }
 _LanesType = type("_LanesType", (types.Type,), {"__module__": __name__})

@@ -2,11 +2,8 @@ import numpy as np
 import pytest
 
 from phistar import MDP
-from phistar.solvers.mdp import reachability
 from phistar.solvers.mdp.by_triple import to_dense
 from phistar.solvers.mdp.dynamic import occupancy, optimal_values, policy_values, start_value
-from phistar.solvers.numerics.blas import one_blas_thread
-from phistar.solvers.numerics.spare_core import lending
 from tests.support.random_mdps import random_mdp
 
 
@@ -38,14 +35,10 @@ def test_reachability_below_the_smallest_float_keeps_its_digits():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_reachability_is_right_where_two_cores_take_blocks_by_turns(monkeypatch, seed):
-    monkeypatch.setattr(reachability, "_WORTH_SHARING", 0)
-    monkeypatch.setattr(reachability, "_AT_ONCE", 96)
+def test_reachability_is_right_over_several_blocks(seed):
     dense = random_mdp(seed, states=150, horizon=5)
-    with lending(True), one_blas_thread():
-        found = dense.build().reachability.values
+    found = dense.build().reachability.values
     assert found == pytest.approx(dense.reachability()[dense.live().any(axis=2)], rel=1e-12, abs=0)
-    assert np.array_equal(found, dense.build().reachability.values)
 
 
 def reach_in_long_floats(transitions, initial, horizon):

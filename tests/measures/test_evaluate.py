@@ -228,7 +228,7 @@ def test_with_no_time_a_flow_still_has_the_bracket_of_uniform_play(monkeypatch, 
     assert found.upper == pytest.approx(uniform.upper, rel=1e-9)
 
 
-def test_pieces_and_halves_give_the_same_flow_on_one_core_and_two():
+def test_a_flow_is_the_same_on_one_core_and_two():
     rng, size = np.random.default_rng(0), 40
     transitions = np.zeros((3 * size, 2, 3 * size))
     for states in np.arange(3 * size).reshape(3, size):

@@ -6,14 +6,11 @@ from phistar import MDP
 from phistar.solvers.flow.engines.program import scaled_program
 from phistar.solvers.flow.problem import part_of, pose
 from phistar.solvers.flow.target import Target
-from phistar.solvers.numerics.blas import one_blas_thread
-from phistar.solvers.numerics.cholesky import halves
+from phistar.solvers.numerics.cholesky import numeric
 from phistar.solvers.numerics.cholesky.analysis import plan_fronts
 from phistar.solvers.numerics.cholesky.numeric import factorise, new_factor, solve
 from phistar.solvers.numerics.cholesky.ordering import best_elimination
 from phistar.solvers.numerics.cholesky.tree import eliminate_in, rows_of
-from phistar.solvers.numerics.spare_core import lending
-from tests.support.flows import minimum_flow
 
 
 def columns_of(name, horizon, **parameters):
@@ -96,44 +93,10 @@ def test_fronts_that_are_large_or_dense_go_to_lapack(sign):
         assert factored(columns, plan, -np.ones(columns.first.size - 1)) is None
 
 
-HALVED = [
-    ("tree", 6, {"depth": 6}),
-    ("gridworld", 24, {"size": 9}),
-    ("double_chain", 90, {"length": 61}),
-    ("garnet", 14, {"states": 90}),
-]
-
-
-@pytest.fixture
-def always_halved(monkeypatch):
-    monkeypatch.setattr(halves, "_WORTH_HALVING", 0)
-
-
-@pytest.mark.parametrize(("name", "horizon", "parameters"), HALVED)
-def test_halves_solve_the_normal_equations(always_halved, name, horizon, parameters):
-    columns, first_node, site = columns_of(name, horizon, **parameters)
-    plan = best_elimination(columns, first_node, site)
-    assert [len(batch) for batch in plan.batches] == [2, 1]
-    assert_solves(columns, plan)
-    shuffled = np.random.default_rng(1).permutation(first_node[-1]).astype(np.uint32)
-    assert_solves(
-        columns,
-        plan_fronts(columns, eliminate_in(rows_of(columns, shuffled.size), shuffled, 10**9)),
-    )
-
-
-@pytest.mark.parametrize(("name", "horizon", "parameters"), HALVED[1:])
-@pytest.mark.parametrize("batch", [1e5, 1e9])
-def test_one_core_or_two_give_the_same_digits(
-    always_halved, monkeypatch, batch, name, horizon, parameters
-):
-    mdp = MDP.from_catalog(name, parameters, horizon=horizon)
-    target = Target(np.ones(mdp.live_triples), proportional=True)
-    monkeypatch.setattr(halves, "_BATCH", batch)
-    with one_blas_thread():
-        alone = minimum_flow(mdp, target)
-        with lending(True):
-            helped = minimum_flow(mdp, target)
-    assert alone.closed(1e-6) and alone.engine == "interior point"
-    assert np.array_equal(alone.policy, helped.policy)
-    assert np.array_equal(alone.prices, helped.prices)
+def test_pauses_change_no_digit(monkeypatch):
+    columns, first_node, site = columns_of("gridworld", 24, size=9)
+    plan, weight = best_elimination(columns, first_node, site), np.ones(columns.first.size - 1)
+    at_once = factored(columns, plan, weight)
+    monkeypatch.setattr(numeric, "_BATCH", plan.cost / 10)
+    assert len(list(factorise(plan, new_factor(plan, columns), weight, 0.0))) > 5
+    assert np.array_equal(factored(columns, plan, weight).store, at_once.store)

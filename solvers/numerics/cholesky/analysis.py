@@ -1,8 +1,7 @@
 """From an elimination tree to the plan of a factor: where each number lies in one flat store.
 
 Each column of A is a clique of A·Aᵀ, and is assembled in the front of its first row. Each row of a
-front has a *slot*, which holds its part of a vector while that is solved for. So a front writes
-only to what is its own, and the two halves of the fronts can work at once.
+front has a *slot*, which holds its part of a vector while that is solved for.
 """
 
 from typing import NamedTuple
@@ -11,8 +10,7 @@ import numpy as np
 
 from phistar.solvers.numerics.arrays import Indices, Ints
 from phistar.solvers.numerics.cholesky import tiles
-from phistar.solvers.numerics.cholesky.halves import TOP, Batch, in_batches, in_shares
-from phistar.solvers.numerics.cholesky.tree import FLOP, Fronts, RowIndex, Tree, overhead
+from phistar.solvers.numerics.cholesky.tree import FLOP, Fronts, RowIndex, Tree, fronts_of, overhead
 from phistar.solvers.numerics.columns import Columns, grouped
 from phistar.solvers.numerics.compiled import kernel, lean_kernel
 from phistar.solvers.numerics.lanes import TILE
@@ -39,14 +37,13 @@ class Pattern(NamedTuple):
 class Elimination(NamedTuple):
     layout: Layout
     pattern: Pattern
-    scratch: int  # an offset, of room for each half
+    scratch: int  # an offset, of room for a front that BLAS assembles
     size: int
     cost: float
-    batches: list[Batch]
 
 
 def plan_fronts(columns: Columns, tree: Tree) -> Elimination:
-    fronts, front_of, first_front = in_shares(tree)
+    fronts, front_of = fronts_of(tree)
     home = front_of.take(tree.leading)
     first_column, column = grouped(home, fronts.size - 1)
     fronts["first_column"] = first_column
@@ -56,21 +53,17 @@ def plan_fronts(columns: Columns, tree: Tree) -> Elimination:
     # A copy only gives room of the right size and type.
     first, slot, entry = columns.first.copy(), columns.row.copy(), columns.row.copy()
     pattern = Pattern(first, slot, entry, column, order.copy())
-    scratch = _place_fronts(fronts, first_front, layout.origin)
+    scratch = _place_fronts(fronts, layout.origin)
     room = _list_rows(
         layout, pattern, columns.first, tree.rows, order, home, home.copy(), home.copy()
     )
-    batches = in_batches(tree, fronts, first_front)
-    return Elimination(layout, pattern, scratch, scratch + 2 * room, tree.cost, batches)
+    return Elimination(layout, pattern, scratch, scratch + room, tree.cost)
 
 
 @kernel
-def _place_fronts(fronts: Fronts, first_front: Ints, origin: Ints) -> int:
-    """Updates live on two stacks for each share, by the parity of depth, so none is ever moved.
-
-    Returns where they end.
-    """
-    height, peak = np.zeros(6, np.int64), np.zeros(6, np.int64)
+def _place_fronts(fronts: Fronts, origin: Ints) -> int:
+    """Updates live on two stacks, by the parity of depth, so none is moved. Returns their end."""
+    height, peak = np.zeros(2, np.int64), np.zeros(2, np.int64)
     count, end = fronts.size - 1, tiles.ZEROS + TILE
     for own in range(count + 1):
         front = fronts[own]
@@ -78,11 +71,10 @@ def _place_fronts(fronts: Fronts, first_front: Ints, origin: Ints) -> int:
         end += tiles.padded(front.rows, front.pivots)[0]
     for own in range(count - 1, -1, -1):
         front = fronts[own]
-        front.stack = 2 * ((own >= first_front[1]) + (own >= first_front[TOP]))
         if front.parent >= 0:
             parent = fronts[front.parent]
             front.next_sibling, parent.first_child = parent.first_child, own
-            front.stack += 1 - (parent.stack & 1)
+            front.stack = 1 - parent.stack
     for own in range(count):
         front = fronts[own]
         front.panel, front.update, rest = end, height[front.stack], front.rows - front.pivots

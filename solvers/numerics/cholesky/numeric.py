@@ -1,20 +1,19 @@
 """Factoring A·D·Aᵀ by a plan of dense fronts, and solving with the factor."""
 
 from collections.abc import Generator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.numerics.arrays import Floats, Indices, Ints, aligned_zeros
+from phistar.solvers.numerics.arrays import Floats, Indices, Ints, aligned
 from phistar.solvers.numerics.cholesky import lapack, tiles
 from phistar.solvers.numerics.cholesky.analysis import Elimination
-from phistar.solvers.numerics.cholesky.tree import Fronts
+from phistar.solvers.numerics.cholesky.tree import Fronts, overhead, pivot_cost
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
-from phistar.solvers.numerics.spare_core import both
 
 _TILED = 300  # rows of a front, up to which LAPACK is slower
+_BATCH = 2e8  # the work between two pauses, in the plan's cost units
 _u = np.uint64  # indices of this type need no check for being negative, so their loops vectorise
 _ONE = _u(1)
 
@@ -28,15 +27,13 @@ class Factor(NamedTuple):
     columns: Columns
     store: Floats
     scratch: int
-    room: int  # of scratch space for each half
 
 
 def new_factor(plan: Elimination, columns: Columns) -> Factor:
     (fronts, in_parent, origin), pattern = plan.layout, plan.pattern
-    store = aligned_zeros(plan.size, np.float64)
+    store = aligned(np.zeros, plan.size, np.float64)
     arranged = Columns(pattern.first, pattern.slot, columns.value.take(pattern.entry))
-    room = (plan.size - plan.scratch) // 2
-    return Factor(fronts, in_parent, origin, arranged, store, plan.scratch, room)
+    return Factor(fronts, in_parent, origin, arranged, store, plan.scratch)
 
 
 def factorise(
@@ -44,44 +41,43 @@ def factorise(
 ) -> Generator[bool, None, bool]:
     """For D = `weight`, with the diagonal raised by the share `shift`.
 
-    Yields False between batches. Returns whether all pivots were positive.
+    Yields False between batches of fronts. Returns whether all pivots were positive.
     """
-    for count, batch in enumerate(plan.batches):
-        if count and len(plan.batches) > 2:
+    begin, count = 0, factor.fronts.size - 1
+    while begin < count:
+        if begin:
             yield False
-        calls = [
-            partial(_factor_fronts, factor, begin, end, half, weight, shift)
-            for half, (begin, end) in enumerate(batch)
-        ]
-        if not (all(both(*calls)) if len(calls) > 1 else calls[0]()):
+        if (begin := _factor_fronts(factor, begin, _BATCH, weight, shift)) < 0:
             return False
     return True
 
 
 @lean_kernel
-def _factor_fronts(
-    factor: Factor, begin: int, end: int, half: int, weight: Floats, shift: float
-) -> bool:
-    fronts, in_parent, origin, columns, store, scratch, room = factor
-    for own in range(begin, end):
+def _factor_fronts(factor: Factor, begin: int, work: float, weight: Floats, shift: float) -> int:
+    """From `begin`, for about this much work. Returns the next front, or -1 on a bad pivot."""
+    fronts, in_parent, origin, columns, store, scratch = factor
+    for own in range(begin, fronts.size - 1):
         front = fronts[own]
         pivots, rest = front.pivots, front.rows - front.pivots
         stride, size = tiles.padded(front.rows, pivots)
         update_stride, update_size = tiles.padded(rest, rest)
         _clear(store, front.panel, size)
         _clear(store, front.update, update_size)
-        _add_columns(fronts, own, columns, weight, 1 + shift, origin, store, scratch + half * room)
+        _add_columns(fronts, own, columns, weight, 1 + shift, origin, store, scratch)
         child = front.first_child
         while child >= 0:
             _add_update(fronts, child, in_parent, origin, store)
             child = fronts[child].next_sibling
         blocks = store, front.panel, stride, front.update, update_stride, pivots, rest
         if not (tiles.eliminate(*blocks) if front.rows <= _TILED else lapack.eliminate(*blocks)):
-            return False
+            return -1
         for j in range(pivots):
             diagonal = _u(front.panel + j * stride + j)
             store[diagonal] = 1 / store[diagonal]  # so that solving needs no division
-    return True
+        work -= overhead(rest) + pivots * pivot_cost(rest + pivots / 2)
+        if work < 0:
+            break
+    return own + 1
 
 
 @lean_kernel

@@ -8,7 +8,6 @@ import numpy as np
 
 from phistar.solvers.numerics.arrays import Indices, Ints, lengths
 from phistar.solvers.numerics.cholesky.analysis import Elimination, plan_fronts
-from phistar.solvers.numerics.cholesky.halves import worth_halving
 from phistar.solvers.numerics.cholesky.tree import RowIndex, eliminate_in, rows_of
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
@@ -17,7 +16,6 @@ _LARGEST_STORE = 150_000_000  # numbers of 8 bytes
 _WORTH_DISSECTING = 20  # cost of the sweep, per entry of A
 _LEAF = 24  # rows of a part that is not cut again
 _MAY_WIN = 0.8  # a cut between sites scores about as it did in the part that this was cut from
-_TWO_ENDS = 1.15  # what a sweep from both ends may cost, over one from the last stage
 
 
 def best_elimination(columns: Columns, first_node: Indices, site: Indices) -> Elimination | None:
@@ -30,22 +28,10 @@ def best_elimination(columns: Columns, first_node: Indices, site: Indices) -> El
         order = _dissect(columns, rows, stage, site, backwards.copy())
         rival = eliminate_in(rows, order, int(tree.below.sum()))
         tree = min(tree, rival, key=lambda candidate: candidate.cost)
-    if tree.order is backwards and worth_halving(tree):
-        # From both ends, the sweep has two halves.
-        rival = eliminate_in(rows, _inwards(first_node), int(_TWO_ENDS * tree.below.sum()))
-        tree = rival if rival.cost < _TWO_ENDS * tree.cost else tree
     if tree.cost == np.inf:
         return None
     plan = plan_fronts(columns, tree)
     return plan if plan.size <= _LARGEST_STORE else None
-
-
-def _inwards(first_node: Indices) -> Indices:
-    """From the last stage back to the middle one, from the first up to it, and then that."""
-    middle = int(first_node.searchsorted(first_node[-1] // 2, side="right")) - 1
-    rows = np.arange(first_node[-1], dtype=np.uint32)
-    early, late = np.split(rows, [first_node[middle + 1]])
-    return np.concatenate((late[::-1], early))
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phistar.solvers.numerics.arrays import Floats, Indices, Ints, lengths
+from phistar.solvers.numerics.arrays import Indices, Ints, lengths
 from phistar.solvers.numerics.columns import Columns, grouped
 from phistar.solvers.numerics.compiled import inlined, kernel
 
@@ -66,23 +66,15 @@ def eliminate_in(rows: RowIndex, order: Indices, most_entries: int) -> Tree:
     return Tree(rows, order, *_grow_tree(rows, order, most_entries))
 
 
-def fronts_of(tree: Tree, branch: float) -> tuple[Fronts, Indices]:
-    """In postorder, with their sizes and parents; and each pivot's front.
-
-    Two branches that each cost `branch` stay apart from their fork.
-    """
-    pivots, subtree = _merge(tree.parent, tree.below, branch)
+def fronts_of(tree: Tree) -> tuple[Fronts, Indices]:
+    """In postorder, with their sizes and parents; and each pivot's front."""
+    pivots, subtree = _merge(tree.parent, tree.below)
     fronts = np.zeros(np.count_nonzero(pivots) + 1, _FRONT_TYPE)
     return fronts, _number(tree.parent, tree.below, pivots, subtree, fronts)
 
 
-def front_costs(fronts: Fronts) -> Floats:
-    pivots, rows = fronts["pivots"][:-1], fronts["rows"][:-1]
-    return np.asarray(_FRONT + pivots * np.square(_ENTRY / FLOP / 2 + rows - pivots / 2) * FLOP)
-
-
 @inlined
-def _pivot_cost(below: float) -> float:
+def pivot_cost(below: float) -> float:
     return (FLOP * below + _ENTRY) * below
 
 
@@ -116,29 +108,25 @@ def _grow_tree(
         if entries > most_entries:
             return leading, parent, below, np.inf
     for i in range(order.size):
-        cost += _pivot_cost(float(below[i]))
+        cost += pivot_cost(float(below[i]))
     return leading, parent, below, cost
 
 
 @kernel
-def _merge(parent: Ints, below: Ints, branch: float) -> tuple[Ints, Ints]:
+def _merge(parent: Ints, below: Ints) -> tuple[Ints, Ints]:
     """At each front's last pivot: the number of its pivots, and of the fronts in its subtree."""
     pivots, subtree = np.zeros(parent.size, np.int64), np.zeros(parent.size, np.int64)
-    exact, work = np.zeros(parent.size), np.zeros(parent.size)
+    exact = np.zeros(parent.size)
     for j in range(parent.size):
-        exact[j] = _pivot_cost(float(below[j]))
-        work[j] += exact[j]
-        if parent[j] >= 0:
-            work[parent[j]] += work[j]
+        exact[j] = pivot_cost(float(below[j]))
     for j in range(parent.size):
         pivots[j] += 1
         subtree[j] += 1
         up = parent[j]
         if up >= 0:
             k, u = pivots[j] + pivots[up] + 1, float(below[up])
-            stored = k * (_pivot_cost(u + (k - 1) / 2) + FLOP * (k * k - 1) / 12)
-            forks = min(work[j], work[up] - work[j]) > branch
-            if stored - exact[j] - exact[up] <= overhead(below[j]) and not forks:
+            stored = k * (pivot_cost(u + (k - 1) / 2) + FLOP * (k * k - 1) / 12)
+            if stored - exact[j] - exact[up] <= overhead(below[j]):
                 pivots[j], pivots[up] = 0, k - 1
                 exact[up] += exact[j]
             subtree[up] += subtree[j] - (pivots[j] == 0)
