@@ -1,11 +1,12 @@
 """A sparse matrix as compiled loops read it."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from phistar.solvers.numerics import lanes
-from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
+from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen, offsets
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
 from phistar.solvers.numerics.lanes import TILE, load_tile
 
@@ -23,6 +24,17 @@ class Columns(NamedTuple):
     first: Indices
     row: Indices
     value: Floats
+
+
+def compressed(sizes: Sequence[int] | Ints, row: Ints | Indices, value: Floats) -> Columns:
+    """From each column's length, with the exact types that kernels are compiled for."""
+    return Columns(offsets(sizes), np.asarray(row, np.uint32), np.asarray(value, np.float64))
+
+
+def stacked(columns: Sequence[tuple[Ints, Floats]]) -> Columns:
+    """From each column's rows and its entries in them."""
+    rows, entries = zip(*columns, strict=True)
+    return compressed(list(map(len, rows)), np.concatenate(rows), np.concatenate(entries))
 
 
 def times(columns: Columns, x: Floats, rows: int) -> Floats:

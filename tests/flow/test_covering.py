@@ -7,10 +7,10 @@ from scipy.optimize import linprog
 import phistar
 from phistar import MDP
 from phistar.solvers.flow.covering import program, solve
-from phistar.solvers.flow.covering.rows import stacked
 from phistar.solvers.flow.covering.solve import narrow_covering
 from phistar.solvers.flow.problem import FlowProblem
 from phistar.solvers.flow.target import Target
+from phistar.solvers.numerics.columns import stacked
 from tests.support.flows import minimum_flow
 from tests.support.random_mdps import random_mdp
 

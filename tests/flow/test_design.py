@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from phistar import MDP
-from phistar.solvers.flow.covering.rows import stacked
 from phistar.solvers.flow.design import Design
 from phistar.solvers.mdp.dynamic import occupancy, optimal_values, start_value
+from phistar.solvers.numerics.columns import stacked
 from tests.support.random_mdps import random_mdp
 
 

@@ -18,7 +18,7 @@ def columns_of(name, horizon, **parameters):
     nodes = mdp.network.site.size
     whole = part_of(pose(mdp, Target(np.ones(mdp.live_triples))), np.ones(nodes, bool))
     columns = scaled_program(whole.problem, mdp.reachability.values).columns
-    return columns, mdp.network.first_node, whole.site
+    return columns, (np.arange(nodes)[::-1], mdp.node_stage.copy(), whole.site)
 
 
 def factored(columns, plan, weight):
@@ -53,9 +53,9 @@ def assert_solves(columns, plan):
     ],
 )
 def test_any_order_solves_the_normal_equations(name, horizon, parameters):
-    columns, first_node, site = columns_of(name, horizon, **parameters)
-    assert_solves(columns, best_elimination(columns, first_node, site))
-    shuffled = np.random.default_rng(1).permutation(first_node[-1]).astype(np.uint32)
+    columns, rows = columns_of(name, horizon, **parameters)
+    assert_solves(columns, best_elimination(columns, *rows))
+    shuffled = np.random.default_rng(1).permutation(rows[0]).astype(np.uint32)
     assert_solves(
         columns,
         plan_fronts(columns, eliminate_in(rows_of(columns, shuffled.size), shuffled, 10**9)),
@@ -63,9 +63,9 @@ def test_any_order_solves_the_normal_equations(name, horizon, parameters):
 
 
 def test_a_long_chain_is_dissected_into_a_much_smaller_factor():
-    columns, first_node, site = columns_of("double_chain", 260, length=201)
-    plan = best_elimination(columns, first_node, site)
-    backwards = np.arange(first_node[-1], dtype=np.uint32)[::-1].copy()
+    columns, rows = columns_of("double_chain", 260, length=201)
+    plan = best_elimination(columns, *rows)
+    backwards = rows[0].astype(np.uint32)
     assert (
         plan.size
         < plan_fronts(
@@ -77,15 +77,15 @@ def test_a_long_chain_is_dissected_into_a_much_smaller_factor():
 
 
 def test_a_matrix_that_is_not_positive_is_reported():
-    columns, first_node, site = columns_of("river_swim", 5)
-    plan = best_elimination(columns, first_node, site)
+    columns, rows = columns_of("river_swim", 5)
+    plan = best_elimination(columns, *rows)
     assert factored(columns, plan, -np.ones(columns.first.size - 1)) is None
 
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_fronts_that_are_large_or_dense_go_to_lapack(sign):
-    columns, first_node, site = columns_of("garnet", 4, states=330, branching=200)
-    plan = best_elimination(columns, first_node, site)
+    columns, rows = columns_of("garnet", 4, states=330, branching=200)
+    plan = best_elimination(columns, *rows)
     assert plan.layout.fronts["rows"].max() > 300 and plan.layout.fronts["dense_span"].any()
     if sign > 0:
         assert_solves(columns, plan)
@@ -94,8 +94,8 @@ def test_fronts_that_are_large_or_dense_go_to_lapack(sign):
 
 
 def test_pauses_change_no_digit(monkeypatch):
-    columns, first_node, site = columns_of("gridworld", 24, size=9)
-    plan, weight = best_elimination(columns, first_node, site), np.ones(columns.first.size - 1)
+    columns, rows = columns_of("gridworld", 24, size=9)
+    plan, weight = best_elimination(columns, *rows), np.ones(columns.first.size - 1)
     at_once = factored(columns, plan, weight)
     monkeypatch.setattr(numeric, "_BATCH", plan.cost / 10)
     assert len(list(factorise(plan, new_factor(plan, columns), weight, 0.0))) > 5

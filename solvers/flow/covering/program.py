@@ -13,20 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.flow.covering.rows import compressed
 from phistar.solvers.flow.engines.central_path import MOST_ITERATIONS, central_path
 from phistar.solvers.flow.engines.newton import Point
 from phistar.solvers.flow.engines.program import scaled_program
 from phistar.solvers.flow.problem import FlowProblem, Proposal, part_of
 from phistar.solvers.mdp.network import Network, node_totals, up_to_stage
-from phistar.solvers.numerics.arrays import Floats, Indices, Ints
-from phistar.solvers.numerics.cholesky.analysis import Elimination, plan_fronts
-from phistar.solvers.numerics.cholesky.tree import eliminate_in, rows_of
-from phistar.solvers.numerics.columns import Columns
+from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.numerics.cholesky.ordering import best_elimination
+from phistar.solvers.numerics.columns import Columns, compressed
 
-_LARGEST_STORE = 150_000_000  # numbers of 8 bytes
-_CHEAP = 2e7  # in the elimination's cost units
-_MOST_SITES = 10_000  # to order by
 _FOLDED_ITERATIONS = 100
 _MARGIN = 0.05
 
@@ -77,7 +72,11 @@ def interior_proposals(
     yield Proposal()
     columns, rhs, x, near = _program(unrolled.problem, counted, fold)
     yield Proposal()
-    if not (plan := _elimination(columns, kept, near, most_cost)):
+    # From the last stage back, with the rows before the first. As rows span stages, none is a cut.
+    sweep = np.insert(
+        np.arange(kept.site.size)[::-1], -kept.start.size, range(kept.site.size, near.size)
+    )
+    if not (plan := best_elimination(columns, sweep, 0 * sweep, kept.site[near], most_cost)):
         return
     point, costs = Point(x, 1 / (x.size * x)), np.eye(1, x.size, x.size - 1)[0]
     path = central_path(
@@ -119,36 +118,3 @@ def _program(
     rhs[nodes : nodes + count] = 1
     x = np.concatenate((guess / unit, covered / covered.min() - 1, [1])) + _MARGIN
     return compressed(np.bincount(column), row[order], value[order]), rhs, x, np.concatenate(near)
-
-
-def _elimination(
-    columns: Columns, network: Network, near: Ints, most_cost: float
-) -> Elimination | None:
-    """From the last stage to the first, and the rows last; or, for pooled rows, site by site."""
-    nodes = network.site.size
-    sweep = np.append(np.arange(nodes)[::-1], np.arange(nodes, near.size))
-    rows = rows_of(columns, sweep.size)
-    tree = eliminate_in(rows, sweep.astype(np.uint32), _LARGEST_STORE)
-    if tree.cost > _CHEAP and most_cost == math.inf and network.first_row.size <= _MOST_SITES:
-        rank = _site_ranks(network)[network.site[near]]
-        rank[: network.start.size] = network.first_row.size  # one clique, which stays last
-        by_site = eliminate_in(
-            rows, np.argsort(rank, kind="stable").astype(np.uint32), _LARGEST_STORE
-        )
-        tree = min(tree, by_site, key=lambda candidate: candidate.cost)
-    if not tree.cost < most_cost or (plan := plan_fronts(columns, tree)).size > _LARGEST_STORE:
-        return None
-    return plan
-
-
-def _site_ranks(network: Network) -> Indices:
-    """A minimum-degree order, which SciPy offers only as a part of a factorisation."""
-    from scipy.sparse import csc_array, eye_array
-    from scipy.sparse.linalg import spilu
-
-    first, sites = network.first_outcome[network.first_row], network.first_row.size - 1
-    source = np.repeat(np.arange(sites), np.diff(first))
-    links = csc_array((np.full(source.size, 1e-12), (source, network.successor)), (sites, sites))
-    matrix = csc_array(links + eye_array(sites))
-    matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
-    return spilu(matrix, drop_tol=0.5, permc_spec="MMD_AT_PLUS_A").perm_c.astype(np.uint32)

@@ -13,7 +13,7 @@ from phistar.solvers.flow.problem import SMALLEST, FlowProblem, Part, Proposal
 from phistar.solvers.mdp.dynamic import occupancy, optimal_values, start_value
 from phistar.solvers.mdp.network import Network, frozen_network, node_totals, on_triples
 from phistar.solvers.mdp.policies import as_policy
-from phistar.solvers.numerics.arrays import Floats, frozen
+from phistar.solvers.numerics.arrays import Floats, frozen, lengths
 from phistar.solvers.numerics.cholesky.ordering import best_elimination
 
 _NAME = "interior point"
@@ -38,7 +38,9 @@ def interior_point(
     program, point, reduced = _starting_point(balancer, part, problem)
     yield Proposal()
     site = np.append(np.zeros(added, np.uint32), part.site)
-    plan = best_elimination(program.columns, problem.network.first_node, site)
+    widths = lengths(problem.network.first_node)
+    stage = np.arange(widths.size).repeat(widths)
+    plan = best_elimination(program.columns, np.arange(site.size)[::-1], stage, site)
     if plan is None:
         return False
     if plan.cost > _SLOW_FACTOR:

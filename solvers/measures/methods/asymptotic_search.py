@@ -5,14 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from phistar.solvers.flow.covering.rows import stacked
 from phistar.solvers.flow.design import spread_design
 from phistar.solvers.flow.design_master import LARGEST_MASTER, cutting_planes
 from phistar.solvers.measures.evaluation.proofs import Proof
 from phistar.solvers.measures.methods.asymptotic import AllocationGame
 from phistar.solvers.measures.methods.deterministic import greedy_actions, visits_of
 from phistar.solvers.numerics.arrays import Floats, Ints
-from phistar.solvers.numerics.columns import times
+from phistar.solvers.numerics.columns import stacked, times
 
 _WORK = 4e7  # entries read by one pass, times the pairs tried
 _MOST_ROUNDS, _PAIRS, _UPDATES = 40, 8, 30  # a round tries these pairs, then updates the design

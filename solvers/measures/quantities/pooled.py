@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from phistar.solvers.flow.certificate import FlowBracket, certify_policy, certify_prices
-from phistar.solvers.flow.covering.rows import compressed
 from phistar.solvers.flow.covering.solve import narrow_covering
 from phistar.solvers.flow.problem import FlowProblem, as_demand
 from phistar.solvers.mdp.policies import uniform_policy
@@ -21,7 +20,7 @@ from phistar.solvers.measures.evaluation.plan import (
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, Refuted, of_kind
 from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.numerics.bracket import Bracket
-from phistar.solvers.numerics.columns import times
+from phistar.solvers.numerics.columns import compressed, times
 from phistar.solvers.numerics.machine import ROUNDOFF
 
 

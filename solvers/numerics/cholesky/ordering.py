@@ -6,7 +6,7 @@ Dissection wins on chains and on wide stages whose transitions are local.
 
 import numpy as np
 
-from phistar.solvers.numerics.arrays import Indices, Ints, lengths
+from phistar.solvers.numerics.arrays import Indices, Ints
 from phistar.solvers.numerics.cholesky.analysis import Elimination, plan_fronts
 from phistar.solvers.numerics.cholesky.tree import RowIndex, eliminate_in, rows_of
 from phistar.solvers.numerics.columns import Columns
@@ -18,17 +18,20 @@ _LEAF = 24  # rows of a part that is not cut again
 _MAY_WIN = 0.8  # a cut between sites scores about as it did in the part that this was cut from
 
 
-def best_elimination(columns: Columns, first_node: Indices, site: Indices) -> Elimination | None:
-    """`site` is each row's in the MDP's own network. None if no order fits in memory."""
-    backwards = np.arange(first_node[-1], dtype=np.uint32)[::-1].copy()
-    rows = rows_of(columns, backwards.size)
-    tree = eliminate_in(rows, backwards, _LARGEST_STORE)
-    if tree.cost > _WORTH_DISSECTING * columns.row.size:
-        stage = np.arange(first_node.size - 1).repeat(lengths(first_node))
-        order = _dissect(columns, rows, stage, site, backwards.copy())
+def best_elimination(
+    columns: Columns, sweep: Ints, stage: Ints, site: Indices, most_cost: float = np.inf
+) -> Elimination | None:
+    """The cheaper of `sweep` and its dissection, or None if neither is cheap enough and fits.
+
+    The sweep ends with the rows of the last column. `stage` and `site` are by row, to cut at.
+    """
+    rows, order = rows_of(columns, sweep.size), sweep.astype(np.uint32)
+    tree = eliminate_in(rows, order, _LARGEST_STORE)
+    if most_cost == np.inf and tree.cost > _WORTH_DISSECTING * columns.row.size:
+        order = _dissect(columns, rows, stage, site, order.copy())
         rival = eliminate_in(rows, order, int(tree.below.sum()))
         tree = min(tree, rival, key=lambda candidate: candidate.cost)
-    if tree.cost == np.inf:
+    if not tree.cost < most_cost:
         return None
     plan = plan_fronts(columns, tree)
     return plan if plan.size <= _LARGEST_STORE else None

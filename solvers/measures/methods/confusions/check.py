@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from phistar.solvers.flow.certificate import certify_prices
-from phistar.solvers.flow.covering.rows import stacked
 from phistar.solvers.flow.problem import FlowProblem
 from phistar.solvers.mdp.dynamic import optimal_values
 from phistar.solvers.mdp.network import Network, up_to_stage, up_to_triple
@@ -23,6 +22,7 @@ from phistar.solvers.measures.methods.confusions.contrast import (
 )
 from phistar.solvers.measures.methods.confusions.hypotheses import Hypotheses
 from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.numerics.columns import stacked
 from phistar.solvers.numerics.machine import ROUNDOFF
 
 _LEAST_DIVERGENCE = 1e-300  # of a triple that is changed at all; more than can underflow

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from phistar.solvers.flow.covering.game import Game
-from phistar.solvers.flow.covering.rows import stacked
 from phistar.solvers.flow.covering.solve import polish
 from phistar.solvers.mdp.network import up_to_stage
 from phistar.solvers.measures.methods.confusions.fitting import Fit
 from phistar.solvers.measures.methods.confusions.hypotheses import Hypotheses
 from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.numerics.columns import stacked
 
 SETTLING = 4  # rounds of the game, for confusions that are all new to it
 _ALIKE = 0.04  # rows whose entries differ by less than this share count as copies

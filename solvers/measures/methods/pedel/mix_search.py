@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.flow.covering.rows import compressed
 from phistar.solvers.flow.design import Design, dual_bound
 from phistar.solvers.mdp.budget import DEAREST, FREE
 from phistar.solvers.measures.evaluation.proofs import Proof
@@ -19,6 +18,7 @@ from phistar.solvers.measures.methods.deterministic import MOST_POLICIES
 from phistar.solvers.measures.methods.pedel.mixes import BLOCK, KIND, log_rewards, policy_rewards
 from phistar.solvers.measures.methods.pedel.stage import Stage
 from phistar.solvers.numerics.arrays import Floats, Ints
+from phistar.solvers.numerics.columns import compressed
 
 _REWARDED, _BREADTH = 20, 3  # triples of a policy: at least, and for each that optimal play visits
 _ENTRIES = 2.4  # of a column for each of those, in the search; the proof counts all
