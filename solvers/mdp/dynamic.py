@@ -1,5 +1,7 @@
 """Dynamic programming on a network. Rewards, policies and occupancies are arrays by live triple."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from phistar.solvers.mdp.network import Network
@@ -9,6 +11,15 @@ from phistar.solvers.numerics.columns import row_spread as row_spread
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
 
 _NO_POLICY = frozen(np.empty(0), np.float64)
+
+
+class Deviations(NamedTuple):
+    """By triple, of the next value from a centre. An episode that has ended is worth 0."""
+
+    mean: Floats
+    mean_size: Floats
+    mean_square: Floats
+    largest: Floats
 
 
 def optimal_values(network: Network, reward: Floats) -> tuple[Floats, Floats]:
@@ -93,3 +104,31 @@ def send_on(network: Network, h: int, flow: Floats, arriving: Floats) -> None:
             first, last = first_outcome[row], first_outcome[row + 1]
             row_spread(successor, probability, first, last, flow[triple], arriving)
             row += 1
+
+
+def deviations(network: Network, ending: Floats, values: Floats, centre: Floats) -> Deviations:
+    """`ending` is by row, `values` by node, and `centre` by triple."""
+    return _deviations(network, ending, frozen(values, np.float64), frozen(centre, np.float64))
+
+
+@kernel
+def _deviations(network: Network, ending: Floats, values: Floats, centre: Floats) -> Deviations:
+    first_node, site, first_triple, first_row, first_outcome, successor, chance, _ = network
+    later, found = np.zeros(first_row.size - 1), np.empty((4, centre.size))
+    for h in range(first_node.size - 2, -1, -1):
+        goes_on = h < first_node.size - 2
+        for node in range(first_node[h], first_node[h + 1]):
+            row = first_row[site[node]]
+            for x in range(first_triple[node], first_triple[node + 1]):
+                ended, off = ending[row] if goes_on else 1.0, -centre[x]
+                mean, size, square = ended * off, ended * abs(off), ended * off * off
+                largest = abs(off) if ended else 0.0
+                for k in range(first_outcome[row], first_outcome[row + goes_on]):
+                    off = later[successor[k]] - centre[x]
+                    mean, size = mean + chance[k] * off, size + chance[k] * abs(off)
+                    square, largest = square + chance[k] * off * off, max(largest, abs(off))
+                found[0, x], found[1, x], found[2, x], found[3, x] = mean, size, square, largest
+                row += 1
+        for node in range(first_node[h], first_node[h + 1]):
+            later[site[node]] = values[node]
+    return Deviations(found[0], found[1], found[2], found[3])

@@ -14,12 +14,11 @@ from functools import cached_property
 
 import numpy as np
 
-from phistar.solvers.mdp.dynamic import optimal_values
+from phistar.solvers.mdp.dynamic import deviations, optimal_values
+from phistar.solvers.mdp.log_visits import forward_in_logs
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.mdp.network import Network
 from phistar.solvers.numerics.arrays import Floats, frozen
 from phistar.solvers.numerics.bracket import Bracket
-from phistar.solvers.numerics.compiled import kernel
 from phistar.solvers.numerics.machine import ROUNDOFF
 
 WRITTEN = 4 * ROUNDOFF  # of a reward: it is a rounded decimal, or came from a few operations
@@ -52,7 +51,7 @@ class Gaps:
     @cached_property
     def least_policy_gap(self) -> Floats:
         """Δ̄, the least Δ(π) of a policy that visits the triple, where each policy has one path."""
-        return _cheapest_paths(self.mdp.network, self.scaled)
+        return -forward_in_logs(self.mdp.network, frozen(-self.scaled, np.float64), True)
 
     def inverse_square_error(self, floor: float) -> Bracket:
         """The factor by which 1/max(floor, Δ(π))² may be off, for any policy."""
@@ -81,7 +80,7 @@ def value_gaps(mdp: MDP) -> Gaps:
     assert mdp.rewards is not None
     network, node, rewards = mdp.network, mdp.triple_node, levelled_rewards(mdp)
     values, _ = optimal_values(network, rewards)
-    steps, size = _mean_steps(network, mdp.ending, frozen(values, np.float64))
+    steps, size, _, _ = deviations(network, mdp.ending, values, values[node])
     best, q = optimal_values(network, rewards + steps)
     gaps = best[node] - q
     outcomes = np.diff(mdp.table.first_outcome)[mdp.table_row][mdp.triple_row]
@@ -98,48 +97,3 @@ def value_gaps(mdp: MDP) -> Gaps:
     return Gaps(
         mdp, frozen(np.where(tied, 0.0, gaps / scale), np.float64), error, step_error / scale
     )
-
-
-@kernel
-def _mean_steps(network: Network, ending: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """By triple, the means of V' − V and of its size. V' is 0 once the episode has ended."""
-    first_node, site, first_triple, first_row, first_outcome, successor, probability, _ = network
-    last = first_node.size - 2
-    mean, size = np.empty(first_triple[-1]), np.empty(first_triple[-1])
-    later = np.zeros(first_row.size - 1)
-    for h in range(last, -1, -1):
-        for node in range(first_node[h], first_node[h + 1]):
-            row, value = first_row[site[node]], values[node]
-            for triple in range(first_triple[node], first_triple[node + 1]):
-                total = -value * (ending[row] if h < last else 1.0)
-                spread = abs(total)
-                if h < last:
-                    for k in range(first_outcome[row], first_outcome[row + 1]):
-                        step = probability[k] * (later[successor[k]] - value)
-                        total += step
-                        spread += abs(step)
-                mean[triple], size[triple] = total, spread
-                row += 1
-        for node in range(first_node[h], first_node[h + 1]):
-            later[site[node]] = values[node]
-    return mean, size
-
-
-@kernel
-def _cheapest_paths(network: Network, cost: Floats) -> Floats:
-    first_node, site, first_triple, first_row, first_outcome, successor, _, _ = network
-    through = np.empty(cost.size)
-    arriving = np.zeros(first_row.size - 1)
-    for h in range(first_node.size - 1):
-        for node in range(first_node[h], first_node[h + 1]):
-            for triple in range(first_triple[node], first_triple[node + 1]):
-                through[triple] = arriving[site[node]] + cost[triple]
-        for node in range(first_node[h + 1], first_node[min(h + 2, first_node.size - 1)]):
-            arriving[site[node]] = np.inf
-        for node in range(first_node[h], first_node[h + 1]):
-            row = first_row[site[node]]
-            for triple in range(first_triple[node], first_triple[node + 1]):
-                for k in range(first_outcome[row], first_outcome[row + 1]):
-                    arriving[successor[k]] = min(arriving[successor[k]], through[triple])
-                row += 1
-    return through

@@ -33,7 +33,7 @@ def log_occupancy(mdp: MDP, policy: Floats) -> LogRange:
     factors = np.append(visits, network.start), policy, network.probability
     if np.prod([part.min(where=part > 0, initial=1.0) for part in factors]) > _SMALLEST_SAFE:
         return LogRange.around(log(visits), mdp.rounding)
-    logs = _forward_in_logs(network, frozen(log(policy), np.float64))
+    logs = forward_in_logs(network, frozen(log(policy), np.float64), False)
     return LogRange.around(logs, mdp.rounding * (1 + largest_finite(logs)))
 
 
@@ -43,7 +43,8 @@ def reached_by(mdp: MDP, allowed: Bools) -> Bools:
 
 
 @kernel
-def _forward_in_logs(network: Network, policy: Floats) -> Floats:
+def forward_in_logs(network: Network, policy: Floats, best_path: bool) -> Floats:
+    """By triple, the weight of all paths through it so far, or only that of the best."""
     first_node, site, first_triple, first_row, first_outcome, successor, probability, _ = network
     visits = np.empty(policy.size)
     arriving = np.full(first_row.size - 1, -np.inf)
@@ -59,7 +60,8 @@ def _forward_in_logs(network: Network, policy: Floats) -> Floats:
             for triple in range(first_triple[node], first_triple[node + 1]):
                 if visits[triple] > -np.inf:
                     for k in range(first_outcome[row], first_outcome[row + 1]):
-                        term = visits[triple] + np.log(probability[k])
-                        arriving[successor[k]] = np.logaddexp(arriving[successor[k]], term)
+                        term, had = visits[triple] + np.log(probability[k]), arriving[successor[k]]
+                        total = max(had, term) if best_path else np.logaddexp(had, term)
+                        arriving[successor[k]] = total
                 row += 1
     return visits

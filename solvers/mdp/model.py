@@ -18,7 +18,7 @@ from phistar.solvers.mdp.rewards import counted_rewards, reward_errors, stage_we
 from phistar.solvers.mdp.sites import components
 from phistar.solvers.mdp.table import Table
 from phistar.solvers.mdp.unroll import Most, unroll
-from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen, lengths
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen, lengths
 from phistar.solvers.numerics.columns import run_totals
 from phistar.solvers.numerics.machine import ROUNDOFF
 
@@ -98,9 +98,9 @@ class MDP:
         return frozen(by_site.take(self.network.site), np.int64)
 
     @cached_property
-    def node_component(self) -> Indices:
+    def node_component(self) -> Ints:
         """A label that differs only where no transitions connect two nodes."""
-        return frozen(components(self.network).take(self.network.site), np.uint32)
+        return frozen(components(self.network).take(self.network.site), np.int64)
 
     @cached_property
     def triple_node(self) -> Ints:

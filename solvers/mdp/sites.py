@@ -7,7 +7,7 @@ import numpy as np
 from phistar.solvers.mdp.network import Network, outcomes_by_site
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, lengths
 from phistar.solvers.numerics.columns import grouped
-from phistar.solvers.numerics.compiled import inlined, lean_kernel
+from phistar.solvers.numerics.compiled import lean_kernel
 
 
 class Sites(NamedTuple):
@@ -66,29 +66,12 @@ def write_to_nodes(network: Network, stage: int, goals: Ints, values: Floats, ou
             node += 1
 
 
-def components(network: Network) -> Indices:
-    """By site, the least of those that transitions connect it with."""
-    root = np.arange(network.first_row.size - 1, dtype=np.uint32)
-    if network.start.size > 1:
-        _join_linked(network, root)
-        return root
-    return np.zeros_like(root)
+def components(network: Network) -> Ints:
+    """By site, a label that it shares with those that transitions connect it with."""
+    count, first = network.first_row.size - 1, network.first_outcome.take(network.first_row)
+    if network.start.size == 1:
+        return np.zeros(count, np.int64)
+    from scipy.sparse import csgraph, csr_array
 
-
-@lean_kernel
-def _join_linked(network: Network, root: Indices) -> None:
-    for site in range(root.size):
-        first, last = network.first_row[site], network.first_row[site + 1]
-        for k in range(network.first_outcome[first], network.first_outcome[last]):
-            one, other = _root_of(root, site), _root_of(root, int(np.int64(network.successor[k])))
-            root[max(one, other)] = min(one, other)
-    for site in range(root.size):
-        root[site] = root[root[site]]
-
-
-@inlined
-def _root_of(root: Indices, site: int) -> int:
-    while root[site] != site:
-        root[site] = root[root[site]]
-        site = int(np.int64(root[site]))
-    return site
+    links = csr_array((network.probability, network.successor, first), (count, count))
+    return np.asarray(csgraph.connected_components(links, directed=False)[1], np.int64)

@@ -69,12 +69,17 @@ def _named(name: str, *_: object) -> object:
     return pkgutil.resolve_name(name)
 
 
-class _StopsTheClock(event.Listener):  # type: ignore[misc]
+class Listener(event.Listener):  # type: ignore[misc]
+    """Calls these as one of numba's events starts and ends."""
+
+    def __init__(self, start: Callable[[], None], end: Callable[[], None] = lambda: None) -> None:
+        self._start, self._end = start, end
+
     def on_start(self, _: object) -> None:
-        clock.stop()
+        self._start()
 
     def on_end(self, _: object) -> None:
-        clock.resume()
+        self._end()
 
 
-event.register("numba:compiler_lock", _StopsTheClock())
+event.register("numba:compiler_lock", Listener(clock.stop, clock.resume))

@@ -10,6 +10,7 @@ from phistar.solvers.flow.covering import program, solve
 from phistar.solvers.flow.covering.solve import narrow_covering
 from phistar.solvers.flow.problem import FlowProblem
 from phistar.solvers.flow.target import Target
+from phistar.solvers.numerics.cholesky import ordering
 from phistar.solvers.numerics.columns import stacked
 from tests.support.flows import minimum_flow
 from tests.support.random_mdps import random_mdp
@@ -46,7 +47,7 @@ def test_random_rows(seed, monkeypatch):
     assert exact.closed(1e-7) and exact.upper == pytest.approx(
         by_linprog(dense, rows, demand), rel=1e-6
     )
-    monkeypatch.setattr(program, "_LARGEST_STORE", 0)
+    monkeypatch.setattr(ordering, "_LARGEST_STORE", 0)
     *_, rough = narrow_covering(posed(mdp, rows, demand), 0.02)
     assert rough.engine != "interior point"
     assert exact.lower <= rough.upper <= 1.1 * rough.lower and rough.lower <= exact.upper
@@ -102,7 +103,7 @@ def test_a_folded_horizon_and_the_order_by_sites_give_the_value_of_the_whole(mon
     whole = pooled()
     monkeypatch.setattr(solve, "_WORTH_FOLDING", 0)
     monkeypatch.setattr(solve, "interior_proposals", folded_only)
-    monkeypatch.setattr(program, "_CHEAP", 0)
+    monkeypatch.setattr(ordering, "_WORTH_DISSECTING", 0)
     assert whole.status == "optimal" and pooled().value == pytest.approx(whole.value, rel=2e-6)
 
 

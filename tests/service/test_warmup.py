@@ -1,6 +1,7 @@
 """After the warm-up, no request waits for a kernel."""
 
 import multiprocessing
+import threading
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 
@@ -56,7 +57,7 @@ def test_a_missing_kernel_starts_one_other_compiler(monkeypatch):
 
     started = []
     monkeypatch.setattr(compile_ahead, "cores", lambda: 2)
-    monkeypatch.setattr(compile_ahead._Starter, "started", False)
+    monkeypatch.setattr(compile_ahead, "_begun", threading.Event())
     monkeypatch.setattr(compile_ahead, "Child", lambda *call: nullcontext(started.append(call)))
     for names in ["coverage"], ["coverage", "pedel"], None:
         with compile_ahead.compiling_ahead(names), trigger_event("numba:compile"):

@@ -7,7 +7,7 @@ them alone. Then it drops the policies more than 2ε_l below the best. Those lef
 
 import math
 from collections.abc import Generator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,10 +22,10 @@ from phistar.solvers.learners.settings import BONUS_SCALE, LearnerSettings
 from phistar.solvers.mdp.by_triple import to_dense
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.table import ENDS
+from phistar.solvers.measures.methods.deterministic import MOST_POLICIES, listed_stages, traced_back
 from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.compiled import inlined
 
-MAX_POLICIES = 10_000
 MAX_HORIZON = 1000
 _MAX_CHOICES = 10_000_000  # policies × stages × states
 
@@ -124,8 +124,7 @@ class Pedel(Algorithm):
             rewards = counts.mean_rewards[h] - learner.state["ending_reward"]
             values += (mass * rewards[np.arange(states), policies[:, h]]).sum(axis=1)
             stage, *outcomes = counts.transitions(learner)
-            step = _step(states, actions, *(column[stage == h] for column in outcomes))
-            mass = _send_on(mass, policies[:, h], step)
+            mass = _send_on(mass, policies[:, h], actions, *(own[stage == h] for own in outcomes))
         return values
 
 
@@ -136,63 +135,39 @@ def _design(h: int, mass: Floats, choices: Ints, limit: float, began: int) -> _D
     return _Design(h, states, actions.astype(np.int64), squares, limit, began, np.full(1, began))
 
 
-def _step(states: int, actions: int, state: Ints, action: Ints, to: Ints, chance: Floats) -> Any:
-    """One stage's outcomes as a sparse matrix, [s·A + a][s']."""
+def _send_on(
+    mass: Floats, choices: Ints, actions: int, state: Ints, action: Ints, to: Ints, chance: Floats
+) -> Floats:
+    """The next stage's mass, by policy and state, under one stage's outcomes."""
     from scipy.sparse import csr_array
 
-    goes_on = to != ENDS
+    (count, states), goes_on, (policy, at) = mass.shape, to != ENDS, np.nonzero(mass)
     places = (state * actions + action)[goes_on], to[goes_on]
-    return csr_array((chance[goes_on], places), (states * actions, states))
-
-
-def _send_on(mass: Floats, choices: Ints, step: Any) -> Floats:
-    """The next stage's mass, by policy and state."""
-    from scipy.sparse import csr_array
-
-    policy, state = places = np.nonzero(mass)
-    pairs, states = step.shape
-    pair = state * (pairs // states) + choices[places]
-    chosen = csr_array((mass[places], (policy, pair)), (len(mass), pairs))
+    step = csr_array((chance[goes_on], places), (states * actions, states))
+    places = policy, at * actions + choices[policy, at]
+    chosen = csr_array((mass[policy, at], places), (count, states * actions))
     return np.asarray((chosen @ step).toarray())
 
 
 def list_policies(mdp: MDP) -> Ints:
     """The deterministic policies, [k][h][s], that differ in a state that they get to."""
-    table, horizon, states = mdp.table, mdp.horizon, mdp.states
-    most = min(MAX_POLICIES, _MAX_CHOICES // (horizon * states))
-    if horizon > MAX_HORIZON:
+    most, stages = min(MOST_POLICIES, _MAX_CHOICES // (mdp.horizon * mdp.states)), []
+    if mdp.horizon > MAX_HORIZON:
         raise LimitError(f"pedel takes a horizon of at most {MAX_HORIZON:,}. Use principle.")
-    live = to_dense(mdp, np.ones(mdp.live_triples)) > 0
-    reached = np.zeros((1, states), np.bool_)
-    reached[0, table.start_state] = True
-    pairs = table.by_outcome(table.state), table.by_outcome(table.action)
-    outcomes: tuple[Any, ...] = *pairs, table.next_state, table.probability
-    layers = 1 if table.stage is None else horizon
-    rows = [0, -1] if table.stage is None else np.searchsorted(table.stage, np.arange(horizon + 1))
-    first, stages = table.first_outcome[rows], []
-    for h in range(horizon):
-        # A policy's children count through its reached states' actions, as digits.
-        radix = np.where(reached, live[h].sum(axis=1), 1)
-        if np.logaddexp.reduce(np.log(radix).sum(axis=1)) > math.log(most + 0.5):
-            raise LimitError(
-                "pedel lists the deterministic policies with distinct occupancies, and this MDP "
-                f"has more than its limit of {most:,}. Lower the horizon, or use principle."
-            )
-        places = radix.cumprod(axis=1)
-        children = places[:, -1]
-        parent = np.repeat(np.arange(children.size), children)
-        rank = np.arange(parent.size) - (children.cumsum() - children)[parent]
-        digits = rank[:, None] // (places // radix)[parent] % radix[parent]
-        choices = np.argsort(~live[h], axis=1, kind="stable")[np.arange(states), digits]
+    first_live = to_dense(mdp, np.ones(mdp.live_triples)).argmax(axis=2)
+    for h, (parent, visits) in enumerate(listed_stages(mdp, most, math.inf)):
+        policy, triple = np.nonzero(visits)
+        triple += mdp.stage_starts[h]
+        choices = np.tile(first_live[h], (parent.size, 1))
+        choices[policy, mdp.triple_state[triple]] = mdp.triple_action[triple]
         stages.append((parent, choices))
-        if h < layers:
-            part = slice(*first[h : h + 2])
-            step = _step(states, mdp.actions, *(column[part] for column in outcomes))
-        reached = _send_on(reached[parent].astype(np.float64), choices, step) > 0
-    policies, kept = np.empty((len(reached), horizon, states), np.int64), np.arange(len(reached))
-    for h, (parent, choices) in reversed(list(enumerate(stages))):
-        policies[:, h], kept = choices[kept], parent[kept]
-    return policies
+    if len(stages) < mdp.stage_starts.size:
+        raise LimitError(
+            "pedel lists the deterministic policies with distinct occupancies, and this MDP "
+            f"has more than its limit of {most:,}. Lower the horizon, or use principle."
+        )
+    policies = np.stack(traced_back(stages), axis=1)
+    return np.pad(policies, ((0, 0), (0, mdp.horizon - len(stages)), (0, 0)))
 
 
 @inlined

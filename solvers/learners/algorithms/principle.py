@@ -29,12 +29,10 @@ from phistar.solvers.mdp.responses import Responses, respond
 from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import inlined
-from phistar.solvers.numerics.highs import highs_model
+from phistar.solvers.numerics.highs import highs_model, highs_run
 
 _TOLERANCE = 1e-6  # of u, which errs upwards
-# Between two looks at the clock.
-_TRIPLES = 64
-_PIVOTS = 500
+_TRIPLES = 64  # between two looks at the clock
 
 
 class Principle(Algorithm):
@@ -151,13 +149,8 @@ def best_within(model: MDP, most: Floats) -> Generator[None, None, Floats]:
     start = np.pad(network.start, (0, shape[0] - network.start.size))
     columns = Columns(flow.indptr.astype(np.uint32), flow.indices.astype(np.uint32), flow.data)
     program = highs_model(columns, start, gaps, most, solver="simplex", presolve="off")
-    for pivots in itertools.count(_PIVOTS, _PIVOTS):
-        program.setOptionValue("simplex_iteration_limit", pivots)
-        program.run()
-        if (status := program.getModelStatus()) != HighsModelStatus.kIterationLimit:
-            break
-        yield
-    solved = status == HighsModelStatus.kOptimal
+    yield from highs_run(program)
+    solved = program.getModelStatus() == HighsModelStatus.kOptimal
     return np.array(program.getSolution().col_value) if solved else optimal
 
 

@@ -112,11 +112,11 @@ class Context:
             opening=opening,
         )
 
-    def task(self, key: Hashable, steps: Iterator[_Result]) -> Task[_Result]:
+    def task(self, key: Hashable, steps: Iterator[_Result], **options: bool) -> Task[_Result]:
         """Shared by its key, unless it checks this context's own proofs."""
         if self.proofs is not None:
             return Task(steps)
-        return self.workspace.shared(key, lambda: Task(steps))
+        return self.workspace.shared(key, lambda: Task(steps, **options))
 
     def key(self, values: Floats) -> tuple[Hashable, ...]:
         """Identifies the solution of a problem with these data."""

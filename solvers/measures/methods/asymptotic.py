@@ -27,6 +27,7 @@ from phistar.solvers.measures.methods.deterministic import (
     MOST_POLICIES,
     listed_stages,
     read_actions,
+    traced_back,
     visits_of,
 )
 from phistar.solvers.numerics.arrays import Floats, Ints
@@ -58,17 +59,13 @@ class AllocationGame:
     def listed(self) -> Floats | None:
         """The visits of every distinct policy, if they are few enough and none is faint."""
         mdp, stages = self.mdp, []
-        for parent, own in listed_stages(mdp, _MOST_ENTRIES):
+        for parent, own in listed_stages(mdp, MOST_POLICIES, _MOST_ENTRIES):
             if parent.size * mdp.live_triples > _MOST_ENTRIES:
                 return None
             stages.append((parent, own))
         if len(stages) < mdp.stage_starts.size:
             return None
-        which, parts = np.arange(len(stages[-1][0])), []
-        for parent, own in reversed(stages):
-            parts.append(own[which])
-            which = parent[which]
-        visits = np.hstack(parts[::-1])
+        visits = np.hstack(traced_back(stages))
         rarest = min(visits[visits > 0].min(), mdp.network.probability.min(initial=1.0))
         return visits if rarest * self.weights.min() > _FAINT else None
 

@@ -1,6 +1,7 @@
 """Deterministic policies, given by node as the rank of an action among the available ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from phistar.solvers.measures.evaluation.proofs import Proof, Refuted
 from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.compiled import kernel
 
+_Array = TypeVar("_Array", Floats, Ints)
 MOST_POLICIES = 10_000  # that are listed, or mixed
 
 
@@ -37,8 +39,8 @@ def read_actions(network: Network, proof: Proof, *shape: int | None) -> Ints:
     return actions
 
 
-def listed_stages(mdp: MDP, most_entries: float) -> Iterator[tuple[Ints, Floats]]:
-    """The distinct policies up to each stage, for as long as they are few enough.
+def listed_stages(mdp: MDP, most: int, most_entries: float) -> Iterator[tuple[Ints, Floats]]:
+    """The distinct policies up to each stage, for as long as they are at most `most`.
 
     Yields each one's place in the list before, and its visits to the stage's triples, which have at
     most `most_entries` in all. Saved proofs rely on the order.
@@ -50,7 +52,7 @@ def listed_stages(mdp: MDP, most_entries: float) -> Iterator[tuple[Ints, Floats]
         options = np.where(mass > 0, np.diff(first), 1)
         with np.errstate(over="ignore"):
             counts = options.prod(axis=1, dtype=np.float64)
-            if counts.sum() > min(MOST_POLICIES, most_entries / first[-1]):
+            if counts.sum() > min(most, most_entries / first[-1]):
                 return
         parent = np.repeat(np.arange(counts.size), counts.astype(np.int64))
         # A policy's number among its siblings has one digit for each node: the action there.
@@ -62,6 +64,15 @@ def listed_stages(mdp: MDP, most_entries: float) -> Iterator[tuple[Ints, Floats]
         yield parent, visits
         if h + 1 < mdp.stage_starts.size:
             mass = _arrivals(network, h, visits)
+
+
+def traced_back(stages: Sequence[tuple[Ints, _Array]]) -> list[_Array]:
+    """From each stage's parents and rows, as `listed_stages` has them: every whole policy's row."""
+    which, rows = np.arange(len(stages[-1][0])), []
+    for parent, own in reversed(stages):
+        rows.append(own[which])
+        which = parent[which]
+    return rows[::-1]
 
 
 @kernel

@@ -102,7 +102,7 @@ def _greedy(mdp: MDP, q: Floats) -> Bools:
 
 
 def _best_next(mdp: MDP, q: Floats) -> Floats:
-    return np.array([next_means(mdp.network, end) for end in _node_maxima(mdp, q)])
+    return np.array([next_means(mdp, end) for end in _node_maxima(mdp, q)])
 
 
 def _node_maxima(mdp: MDP, by_triple: Floats) -> Floats:

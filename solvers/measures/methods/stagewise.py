@@ -69,13 +69,11 @@ def stagewise_sum(context: Context, target: Callable[[], tuple[LogRange, LogRang
 
     def task(stages: Ints) -> Task[list[_Solved]]:
         floors = np.exp(rough.low[stages] - top[stages])
-        return Task(_Run(context, ratios.high).solve(stages, floors), factorises=True)
+        steps = _Run(context, ratios.high).solve(stages, floors)
+        return context.task(("stages", stages[0], *key), steps, factorises=True)
 
     key = *context.key(ratios.high), context.inputs.certify
-    tasks = [
-        context.workspace.shared(("stages", stages[0], *key), partial(task, stages))
-        for stages in _runs(_worth_solving(rough, context.tolerance))
-    ]
+    tasks = list(map(task, _runs(_worth_solving(rough, context.tolerance))))
 
     def read() -> Estimate:
         solved = [each for task in tasks for each in task.latest]

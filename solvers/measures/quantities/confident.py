@@ -9,7 +9,6 @@ from phistar.solvers.mdp.policies import as_policy, uniform_policy
 from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.plan import EPISODES, Estimate, Plan, Refinement, quantity
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
-from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.measures.methods.binomial import BinomialCounts
 from phistar.solvers.measures.methods.confident_search import confident_policies
 from phistar.solvers.numerics.arrays import Floats
@@ -41,12 +40,8 @@ def coverage_confident(context: Context) -> Plan:
     if not needed.any():
         yield Refinement((), lambda: _check(context, ()))
         return
-    search = context.workspace.shared(
-        ("confident", delta, *context.key(needed)),
-        lambda: Task(
-            confident_policies(context.mdp, needed, delta, context.deadline), factorises=True
-        ),
-    )
+    steps = confident_policies(context.mdp, needed, delta, context.deadline)
+    search = context.task(("confident", delta, *context.key(needed)), steps, factorises=True)
     yield Refinement((search,), lambda: _proved_by(context, search.latest))
 
 

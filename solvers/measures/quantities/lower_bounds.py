@@ -24,7 +24,6 @@ from phistar.solvers.measures.evaluation.plan import (
     solving,
 )
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, of_kind
-from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.measures.methods.asymptotic import AllocationGame, proved_bracket
 from phistar.solvers.measures.methods.asymptotic_search import narrow_asymptotic
 from phistar.solvers.measures.methods.confusions.check import Confusion, least_episodes
@@ -66,7 +65,7 @@ def _by_confusions(name: str, unknown: Unknown, told: str, **given: Any) -> Quan
         # A workspace is of one MDP, so the other fields tell its searches apart.
         fields = held.epsilon, held.delta, held.sigma, held.pooled_counts, held.known_support
         key = name, *fields, exhaustive, floor.bracket.lower
-        task = context.workspace.shared(key, lambda: Task(_narrow(held, exhaustive, floor)))
+        task = context.task(key, _narrow(held, exhaustive, floor))
         yield Refinement((task,), lambda: task.latest)
 
     def check(context: Context, proofs: Sequence[Proof]) -> Estimate:
@@ -230,10 +229,7 @@ def _asymptotic(context: Context, proofs: Sequence[Proof]) -> Estimate:
 )
 def asymptotic_lower_bound(context: Context) -> Plan:
     game, tolerance = _allocation_game(context), context.tolerance
-    task = context.workspace.shared(
-        ("asymptotic", game.epsilon, tolerance),
-        lambda: Task(narrow_asymptotic(game, tolerance)),
-    )
+    task = context.task(("asymptotic", game.epsilon, tolerance), narrow_asymptotic(game, tolerance))
     read: list[tuple[list[Proof], Estimate]] = []
 
     def latest() -> Estimate:

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from decimal import Decimal
-from functools import partial
 
 import numpy as np
 
@@ -68,8 +67,9 @@ def pedel(context: Context) -> Plan:
         return total.estimate(total.reach.shares(), findings())
 
     def begin(steps: Iterator[dict[int, StageEnds]], *key: Hashable) -> None:
-        make = partial(Task, steps, takes_turns=True)
-        tasks.append(context.workspace.shared(("pedel", total.budget, tolerance, *key), make))
+        tasks.append(
+            context.task(("pedel", total.budget, tolerance, *key), steps, takes_turns=True)
+        )
 
     def unsettled() -> list[int]:
         lower, upper = total.ends(total.reach.shares(), findings())

@@ -18,7 +18,6 @@ from phistar.solvers.measures.evaluation.plan import (
     quantity,
 )
 from phistar.solvers.measures.evaluation.proofs import FLOW, Proof, Refuted, of_kind
-from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.numerics.bracket import Bracket
 from phistar.solvers.numerics.columns import compressed, times
 from phistar.solvers.numerics.machine import ROUNDOFF
@@ -89,7 +88,5 @@ def coverage_pooled(context: Context) -> Plan:
         return
 
     steps = narrow_covering(problem, max(context.tolerance, 3 * problem.rounding))
-    task = context.workspace.shared(
-        ("pooled", *context.key(target)), lambda: Task(steps, factorises=True)
-    )
+    task = context.task(("pooled", *context.key(target)), steps, factorises=True)
     yield Refinement((task,), lambda: _estimate(problem, task.latest))

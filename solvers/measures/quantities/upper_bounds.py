@@ -21,7 +21,6 @@ from phistar.solvers.measures.evaluation.plan import (
     Refinement,
 )
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted, of_kind
-from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.numerics import clock
 from phistar.solvers.numerics.bracket import UNKNOWN, Bracket
 
@@ -52,7 +51,7 @@ def _by_planning(name: str, noisy: bool, **given: Any) -> Quantity:
             yield Refinement((context.reaching,), lambda: Estimate(UNKNOWN))
         told = inputs.pooled_counts, inputs.known_support, inputs.sigma * noisy
         key = name, inputs.epsilon, inputs.delta, inputs.exhaustive, *told
-        task = context.workspace.shared(key, lambda: Task(_search(mdp, inputs, noisy)))
+        task = context.task(key, _search(mdp, inputs, noisy))
         yield Refinement((task,), lambda: task.latest)
 
     def check(context: Context, proofs: Sequence[Proof]) -> Estimate:

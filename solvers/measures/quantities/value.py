@@ -14,7 +14,6 @@ from phistar.solvers.mdp.rewards import final_rewards
 from phistar.solvers.mdp.table import ENDS
 from phistar.solvers.measures.evaluation.context import Context
 from phistar.solvers.measures.evaluation.plan import REWARD, Estimate, Plan, Refinement, quantity
-from phistar.solvers.measures.evaluation.workspace import Task
 from phistar.solvers.numerics.arrays import Bools, Floats
 from phistar.solvers.numerics.bracket import Bracket, is_closed
 
@@ -35,9 +34,7 @@ _EXACT_BITS = 2 * 10**8  # of all the fractions together; some seconds of work
 )
 def optimal_value(context: Context) -> Plan:
     tolerance = context.inputs.tolerance
-    task = context.workspace.shared(
-        ("value", tolerance), lambda: Task(_narrow_value(context.mdp, tolerance))
-    )
+    task = context.task(("value", tolerance), _narrow_value(context.mdp, tolerance))
     why_open = "The rewards cancel to within rounding error, in an MDP too large for fractions."
     yield Refinement((task,), lambda: Estimate(task.latest, why_open=why_open))
 

@@ -28,7 +28,6 @@ _SMALL, _SMALL_SLACK = 600_000, 0.4  # entries in H passes, up to which slacks s
 _DESIGN_SLACK, _MIX_PROGRESS = 0.03, 0.012
 _SHARING_SLACK = 0.07  # by which a stage may be wider than the one whose proofs it shares
 _SHARING_SPAN = 0.2  # the steps between the two, over the stage's number
-_COLD_START = 3.0  # if those proofs leave it this much wider, its search starts anew
 
 
 def chains(problem: DesignProblem, stages: Sequence[int]) -> list[list[int]]:
@@ -67,8 +66,6 @@ def _narrow(
         shares = near and effort * (widening - 1) <= _SHARING_SLACK
         if shares and not small:  # a small problem shares only mixes
             continue
-        if widening > _COLD_START and not shares:
-            designs = mixes = None
         scale = (_SMALL_SLACK if small else 1.0) / effort
         designs = DesignSearch(stage, table, designs)
         designed = yield from designs.run(_DESIGN_SLACK * scale)

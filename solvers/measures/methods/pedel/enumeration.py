@@ -11,7 +11,7 @@ import numpy as np
 from phistar.solvers.flow.design import LEAST_VISITS, dual_bound
 from phistar.solvers.flow.design_master import LARGEST_MASTER, cutting_planes
 from phistar.solvers.measures.evaluation.proofs import Proof
-from phistar.solvers.measures.methods.deterministic import listed_stages
+from phistar.solvers.measures.methods.deterministic import MOST_POLICIES, listed_stages
 from phistar.solvers.measures.methods.pedel.stage import (
     FAINT,
     DesignProblem,
@@ -38,7 +38,7 @@ class Listing(NamedTuple):
 
 def listings(problem: DesignProblem) -> Iterator[Listing]:
     spent = np.zeros(1)  # each policy's gap so far
-    for h, (parent, visits) in enumerate(listed_stages(problem.mdp, _MOST_ENTRIES)):
+    for h, (parent, visits) in enumerate(listed_stages(problem.mdp, MOST_POLICIES, _MOST_ENTRIES)):
         stage = Stage(problem, h)
         spent = spent[parent] + visits @ problem.gaps[stage.triples]
         discounted = stage.discounted(visits, spent)
