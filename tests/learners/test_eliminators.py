@@ -83,7 +83,7 @@ def test_principle(seed):
 
 @pytest.mark.parametrize("seed", [seed for seed in range(12) if not random_mdp(seed).stationary])
 def test_principles_bounded_occupancy_is_the_linear_programs(seed, monkeypatch):
-    monkeypatch.setattr("phistar.solvers.numerics.highs._SLICE", 0)
+    monkeypatch.setattr(principle, "_PIVOTS", 2)
     dense = random_mdp(seed, states=5)
     live = dense.live()
     uniform = dense.occupancy(dense.available / dense.available.sum(axis=2, keepdims=True))

@@ -29,10 +29,12 @@ from phistar.solvers.mdp.responses import Responses, respond
 from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.columns import Columns
 from phistar.solvers.numerics.compiled import inlined
-from phistar.solvers.numerics.highs import highs_model, highs_run
+from phistar.solvers.numerics.highs import highs_model
 
 _TOLERANCE = 1e-6  # of u, which errs upwards
-_TRIPLES = 64  # between two looks at the clock
+# Between two looks at the clock.
+_TRIPLES = 64
+_PIVOTS = 500
 
 
 class Principle(Algorithm):
@@ -149,8 +151,13 @@ def best_within(model: MDP, most: Floats) -> Generator[None, None, Floats]:
     start = np.pad(network.start, (0, shape[0] - network.start.size))
     columns = Columns(flow.indptr.astype(np.uint32), flow.indices.astype(np.uint32), flow.data)
     program = highs_model(columns, start, gaps, most, solver="simplex", presolve="off")
-    yield from highs_run(program)
-    solved = program.getModelStatus() == HighsModelStatus.kOptimal
+    for pivots in itertools.count(_PIVOTS, _PIVOTS):
+        program.setOptionValue("simplex_iteration_limit", pivots)
+        program.run()
+        if (status := program.getModelStatus()) != HighsModelStatus.kIterationLimit:
+            break
+        yield
+    solved = status == HighsModelStatus.kOptimal
     return np.array(program.getSolution().col_value) if solved else optimal
 
 

@@ -15,7 +15,6 @@ from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.columns import stacked
 
 SETTLING = 4  # rounds of the game, for confusions that are all new to it
-_ALIKE = 0.04  # rows whose entries differ by less than this share count as copies
 _MOST_ROWS, _MOST_ENTRIES = 400, 600_000
 _MEAN_STEP = 0.4  # of the running mean of the weights
 _MOST_COST = 5e7  # of an iteration of the interior-point method
@@ -33,7 +32,7 @@ class Pool:
         """For confusions within the stages up to `last`. `effort` makes room for more."""
         self._hypotheses, self._orders, self.last, self._effort = hypotheses, orders, last, effort
         self._game = Game(up_to_stage(hypotheses.mdp.network, last))
-        self._members: dict[bytes, Member] = {}  # by a key that near copies share
+        self._members: list[Member] = []
         self.fits: list[Fit] = []  # heaviest first
         self.weights = np.ones(0)  # a running mean, as those of the game oscillate
         self.episodes = 0.0  # that the confusions seem to prove
@@ -45,18 +44,10 @@ class Pool:
         The design alone would neglect what no confusion changes yet, and so make poor ones seem
         cheap. So `visits` has the share `smoothing` of an even design.
         """
-        game, members = self._game, self._members
-        # Copies would share a row's weight, and crowd out light rows that have no substitute.
-        for member in map(self._member, fits):
-            triples, k = member.row
-            costs = k * game.visits[triples]
-            counts = costs > 1e-4 * costs.mean()
-            key = np.append(triples[counts], np.log(k[counts]) // _ALIKE).tobytes()
-            triples, k = members.setdefault(key, member).row
-            members[key] = member if costs.sum() < k @ game.visits[triples] else members[key]
+        game, members = self._game, [*self._members, *map(self._member, fits)]
         if not members:
             return
-        rows = stacked([member.row for member in members.values()])
+        rows = stacked([member.row for member in members])
         new = np.full(len(members) - self.weights.size, max(0.003, 0.5 / len(members)))
         game.weights, mean = np.append(game.weights, new), np.append(self.weights, new)
         for _ in range(rounds):
@@ -66,16 +57,16 @@ class Pool:
         self.episodes = float(np.exp(mean @ np.log(needs)))
         self.visits = (1 - smoothing) * self._counted(game.visits) + smoothing * self._even
         # The heaviest stay, as far as there is room.
-        room, listed = math.sqrt(self._effort), list(members.items())
+        room = math.sqrt(self._effort)
         kept = (-mean).argsort(kind="stable")[: round(_MOST_ROWS * room)]
         kept = kept[: 1 + np.diff(rows.first)[kept].cumsum().searchsorted(_MOST_ENTRIES * room)]
-        self._members = dict(listed[j] for j in kept.tolist())
-        self.fits = [member.fit for member in self._members.values()]
+        self._members = [members[j] for j in kept.tolist()]
+        self.fits = [member.fit for member in self._members]
         game.weights, self.weights = game.weights[kept], mean[kept]
 
     def weighed(self, tolerance: float) -> Generator[None, None, list[tuple[Member, float]]]:
         """The members that prove most, with their weights, heaviest first."""
-        members, weights = list(self._members.values()), self.weights
+        members, weights = self._members, self.weights
         rows = stacked([member.row for member in members])
         # Solved beyond the tolerance, rows that are not needed fade, and need no check.
         for bracket in polish(self._game, rows, tolerance**1.6, _MOST_COST, _LAST_ROUNDS):
