@@ -1,28 +1,23 @@
 """`phistar.sweep`: the points of a grid, one after another, in the caller's process."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from functools import partial
+from operator import call
 from typing import Any
 
-from phistar.app.core.analysis import run_analysis
 from phistar.app.core.grid import Grid, edits_mdp
 from phistar.app.core.monotone import raised_points
-from phistar.app.core.simulation import run_simulation
 from phistar.app.core.sweeps import NO_VALID_POINT, solve_group
 from phistar.app.library.sweep_arguments import read_sweep, with_learners
 from phistar.app.render.results import Sweep
 from phistar.app.schema import sweep as schema
-from phistar.app.schema.analyze import AnalyzeRequest
-from phistar.app.schema.answer import Analysis
 from phistar.app.schema.parsing import validated
 from phistar.app.schema.problem import Cause
-from phistar.app.schema.simulate import SimulateRequest, Simulation
 from phistar.app.schema.sweep import SweepPoint, SweepRequest
 from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.inputs.sparse_form import sparse_fields
 from phistar.solvers.mdp.limits import DEFAULT_LIMITS, Limits
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.measures.evaluation.workspace import Workspace
 
 
 def sweep(
@@ -46,21 +41,10 @@ def sweep(
     points = Grid(validated(SweepRequest, document), given.made)
     solved: dict[int, SweepPoint] = {}
     for group in points.groups():
-        solved.update(solve_group(points, group, limits, lambda: _Here(limits)))
+        solved.update(solve_group(points, group, limits, lambda: partial(call, limits=limits)))
     solved |= dict(raised_points(points, solved.__getitem__))
     in_order = [solved[point] for point in range(len(points))]
     if all(point.error for point in in_order) and (fault := in_order[0].error):
         kind = LimitError if fault.status == Cause.TOO_LARGE.status else InputError
         raise kind(f"{NO_VALID_POINT} {fault.detail}")
     return Sweep.holding(schema.Sweep(grid=points.axes, points=in_order))
-
-
-@dataclass(frozen=True)
-class _Here:
-    limits: Limits
-
-    def analyze(self, request: AnalyzeRequest, workspace: Workspace) -> Analysis:
-        return run_analysis(request, limits=self.limits, workspace=workspace)
-
-    def simulate(self, request: SimulateRequest, *, mdp: MDP) -> Simulation:
-        return run_simulation(request, limits=self.limits, mdp=mdp)

@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from phistar.app.render.table import Report
 from phistar.app.schema.answer import Analysis
 from phistar.solvers.errors import InputError
 from phistar.solvers.numerics.arrays import Floats
-from phistar.solvers.numerics.digits import DIGITS
 
 EXPLORATION = "exploration_policy"
 _COLUMNS = ("stage", "state", "action", "probability")
@@ -45,7 +43,3 @@ def rows(result: Analysis, name: str, stage: int | None = None) -> list[dict[str
                 cells = number, states[live[row]], actions[action], float(played[row, action])
                 found.append(dict(zip(_COLUMNS, cells, strict=True)))
     return found
-
-
-def table(found: list[dict[str, Any]], digits: int = DIGITS) -> Report:
-    return Report.of(found, digits)

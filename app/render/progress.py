@@ -20,6 +20,12 @@ class _Status:
     compiling: int = 0  # kernels compile those that they call
     compiled: int = 0
 
+    def begin_kernel(self) -> None:
+        self.compiling += 1
+
+    def end_kernel(self) -> None:
+        self.compiling, self.compiled = self.compiling - 1, self.compiled + 1
+
     def update(self, text: str, done: float | None = None, total: float | None = None) -> None:
         self.text = (f"{(done or 0) / total:.0%}  " if total else "") + printable(text)
 
@@ -59,12 +65,6 @@ def _rewrite(status: _Status, ended: threading.Event, screen: TextIO) -> None:
 def _counting_kernels(status: _Status) -> Any:
     from numba.core import event
 
-    class Listener(event.Listener):  # type: ignore[misc]
-        def on_start(self, _: object) -> None:
-            status.compiling += 1
+    from phistar.solvers.numerics.compiled import Listener
 
-        def on_end(self, _: object) -> None:
-            status.compiling -= 1
-            status.compiled += 1
-
-    return event.install_listener("numba:compile", Listener())
+    return event.install_listener("numba:compile", Listener(status.begin_kernel, status.end_kernel))

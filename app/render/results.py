@@ -110,7 +110,7 @@ class Analysis(Tabular, answer.Analysis):
         return policy.rows(self, name)
 
     def policy_csv(self, name: str = policy.EXPLORATION) -> str:
-        return export.to_csv(policy.table(self.policy_rows(name)))
+        return export.to_csv(Report.of(self.policy_rows(name)))
 
 
 class Simulation(Tabular, simulate.Simulation):

@@ -43,28 +43,13 @@ def pseudo_counts(knowledge: Knowledge, counts: Outcomes, guess: Outcomes | None
 
 def as_mdp(knowledge: Knowledge, model: Outcomes) -> MDP:
     """Its transitions. An episode that would end before it begins starts anywhere instead."""
-    horizon, states, actions = shape = knowledge.row.shape
-    cells = np.flatnonzero(knowledge.row >= 0)
-    stage, state, action = (np.asarray(index, np.int64) for index in np.unravel_index(cells, shape))
-    acts = np.zeros((horizon + 1, states + 1), np.bool_)
-    acts[stage, state] = True
-    rows, start = model.taken(cells), knowledge.given(model).start * acts[0]
-    start = start if start.any() else acts[0] / acts[0].sum()
-    table = Table(
-        horizon=horizon,
-        states=states,
-        actions=actions,
-        stage=stage,
-        state=state,
-        action=action,
-        first_outcome=rows.first,
-        next_state=np.where(acts[stage[rows.row] + 1, rows.state], rows.state, ENDS),
-        probability=rows.weight,
-        reward=None,
-        start_state=np.flatnonzero(start),
-        start_mass=start[start > 0],
-    )
-    return MDP.from_table(table)
+    shape, (stage, state, action) = knowledge.row.shape, np.nonzero(knowledge.row >= 0)
+    acts = np.pad((knowledge.row >= 0).any(axis=2), (0, 1))
+    rows, start = model.taken(np.flatnonzero(knowledge.row >= 0)), knowledge.given(model).start
+    start = start * acts[0] if start[acts[0]].any() else acts[0] / acts[0].sum()
+    next_state = np.where(acts[stage[rows.row] + 1, rows.state], rows.state, ENDS)
+    outcomes = rows.first, next_state, rows.weight
+    return MDP.from_table(Table.of(shape, (stage, state, action), outcomes, start=start))
 
 
 def _bins(knowledge: Knowledge, reward: Floats) -> Floats:

@@ -16,11 +16,8 @@ _FORM = "A trajectory is a list of (state, action), one for each stage until the
 
 class TrajectoryReader:
     def __init__(self, mdp: MDP) -> None:
-        self._mdp, self._axes, network = mdp, axes_of(mdp.table), mdp.network
+        self._mdp, self._axes = mdp, axes_of(mdp.table)
         self._triple = to_dense(mdp, np.arange(1.0, mdp.live_triples + 1)).astype(np.int64) - 1
-        # Each outcome as one number, in increasing order, and then one that is beyond them all.
-        rows = np.repeat(np.arange(mdp.ending.size), np.diff(network.first_outcome))
-        self._outcomes = np.append(self._key(rows, network.successor), np.iinfo(np.int64).max)
 
     def read(self, trajectory: Iterable[Any], cut_short: bool) -> tuple[Ints, Ints, Ints]:
         """Its stages, states and actions, from 0. Raises if it has probability 0."""
@@ -38,9 +35,8 @@ class TrajectoryReader:
         stages = np.arange(len(steps))
         triples = self._triple[stages, states, actions]
         rows = mdp.triple_row[triples]
-        moves = self._key(rows[:-1], mdp.network.site[mdp.triple_node[triples[1:]]])
         wrong = triples < 0
-        wrong[1:] |= self._outcomes[np.searchsorted(self._outcomes, moves)] != moves
+        wrong[1:] |= ~mdp.has_outcome(rows[:-1], mdp.network.site[mdp.triple_node[triples[1:]]])
         if wrong.any():
             raise _impossible(self._fault(states, actions, int(wrong.argmax())))
         may_end = mdp.ending[rows[-1]] if steps else mdp.table.start_lost
@@ -50,9 +46,6 @@ class TrajectoryReader:
                 "it was interrupted, record it with cut_short=True"
             )
         return stages, states, actions
-
-    def _key(self, rows: Ints, sites: Any) -> Ints:
-        return np.asarray(rows * self._mdp.network.first_row.size + sites)
 
     def _fault(self, states: Ints, actions: Ints, stage: int) -> str:
         table, state = self._mdp.table, states[stage]

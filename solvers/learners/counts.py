@@ -65,22 +65,8 @@ class Counts:
         Only the actions that were tried are available, so each state that was seen needs one.
         """
         stage, state, action, next_state, probability = self.transitions(learner)
-        first_outcome = run_starts(stage, state, action)
-        stage, state, action = (index[first_outcome[:-1]] for index in (stage, state, action))
-        horizon, states, actions = self.visits.shape
-        start_state = np.flatnonzero(learner.start[:-1])
-        table = Table(
-            horizon=horizon,
-            states=states,
-            actions=actions,
-            stage=stage,
-            state=state,
-            action=action,
-            first_outcome=first_outcome,
-            next_state=next_state,
-            probability=probability,
-            reward=self.mean_rewards[stage, state, action] - learner.state["ending_reward"],
-            start_state=start_state,
-            start_mass=learner.start[start_state],
-        )
-        return MDP.from_table(table)
+        first = run_starts(stage, state, action)
+        rows = tuple(index[first[:-1]] for index in (stage, state, action))
+        reward = self.mean_rewards[rows] - learner.state["ending_reward"]
+        outcomes, start = (first, next_state, probability), learner.start[:-1]
+        return MDP.from_table(Table.of(self.visits.shape, rows, outcomes, reward, start))

@@ -24,7 +24,6 @@ from phistar.solvers.learners.loop import (
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.planning import moments, plan_best_response, planner
 from phistar.solvers.learners.records import HUGE, NONE, Record, Records
-from phistar.solvers.learners.rounding import rounded
 from phistar.solvers.learners.settings import BONUS_OPTIONS, TARGET, LearnerSettings, Option
 from phistar.solvers.learners.thresholds import bernstein_threshold
 from phistar.solvers.numerics.arrays import Bools
@@ -136,9 +135,7 @@ def _back_up(
 ) -> None:
     upper, _, _, variance = moments(row, edges, later)
     bonus = max(math.sqrt(8 * variance * row.rate), 8 * row.rate) if h < horizon - 1 else 0.0
-    cell.upper = min(
-        rounded(cell.reward + upper) + state.scale * bonus, 1.0 if state.clip else HUGE
-    )
+    cell.upper = min(cell.reward + upper + state.scale * bonus, 1.0 if state.clip else HUGE)
 
 
 @inlined

@@ -13,7 +13,6 @@ import numpy as np
 from phistar.solvers.learners.loop import Think, kernel_of
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.records import NONE, Record, Records
-from phistar.solvers.learners.rounding import rounded
 from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.compiled import inlined, lean_kernel
 from phistar.solvers.numerics.draws import uniform
@@ -150,7 +149,7 @@ def mean_upper(row: Record, edges: Records, later: Records) -> float:
     upper = later[later.size - 1].upper if row.count == 0 else 0.0
     for k in range(row.first, row.last):
         upper += edges[k].count * later[edges[k].successor].upper
-    return rounded(upper * row.share)
+    return float(upper * row.share)
 
 
 @inlined

@@ -18,7 +18,7 @@ from phistar.solvers.mdp.rewards import counted_rewards, reward_errors, stage_we
 from phistar.solvers.mdp.sites import components
 from phistar.solvers.mdp.table import Table
 from phistar.solvers.mdp.unroll import Most, unroll
-from phistar.solvers.numerics.arrays import Bools, Floats, Ints, frozen, lengths
+from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, frozen, lengths
 from phistar.solvers.numerics.columns import run_totals
 from phistar.solvers.numerics.machine import ROUNDOFF
 
@@ -163,6 +163,17 @@ class MDP:
     def stage_weights(self) -> Floats:
         """γ^h by stage."""
         return frozen(stage_weights(self.table)[:-1], np.float64)
+
+    def has_outcome(self, row: Ints, site: Indices) -> Bools:
+        """Whether each row of the network can lead to each site."""
+        key = row * self.network.first_row.size + site
+        return np.asarray(self._outcome_keys[self._outcome_keys.searchsorted(key)] == key)
+
+    @cached_property
+    def _outcome_keys(self) -> Ints:
+        """A number for each outcome, in increasing order, and then one beyond them all."""
+        row = np.arange(self.ending.size).repeat(lengths(self.network.first_outcome))
+        return np.append(row * self.network.first_row.size + self.network.successor, 2**62)
 
     @property
     def certain_rows(self) -> Bools:

@@ -1,7 +1,7 @@
 """An MDP as its author wrote it, before anyone knows which parts are live. Readers make these."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -50,6 +50,22 @@ class Table(NamedTuple):
     start_lost: float = 0.0  # the start mass on terminal states
     catalog: str | None = None  # the entry that it was built from
     parameters: Mapping[str, Any] | None = None  # all of that entry's, as JSON holds them
+
+    @classmethod
+    def of(
+        cls,
+        shape: Sequence[int],
+        rows: Sequence[Ints],
+        outcomes: tuple[Ints, Ints, Floats],
+        reward: Floats | None = None,
+        start: Floats | None = None,
+    ) -> Self:
+        """`shape` is H, S and A, and `rows` the states and actions, after any stages. `start` is by
+        state, and by default state 0."""
+        (horizon, states, actions), (*stage, state, action) = shape, rows
+        start = np.ones(1) if start is None else start
+        keys, starts = (stage[0] if stage else None, state, action), np.flatnonzero(start)
+        return cls(horizon, states, actions, *keys, *outcomes, reward, starts, start[starts])
 
     def read_only(self) -> Self:
         fields: list[Any] = [

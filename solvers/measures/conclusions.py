@@ -11,11 +11,11 @@ from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.evaluation.plan import (
     PER_LOG,
     RATE,
+    SCALED_EPSILON,
     Estimate,
     Infinite,
     NotApplicable,
     Quantity,
-    sizes_note,
 )
 from phistar.solvers.measures.evaluation.results import Details, Evaluation, Measure, Status
 from phistar.solvers.measures.relations import compare, warnings
@@ -68,7 +68,9 @@ def _measure(mdp: MDP, inputs: Inputs, finding: Finding) -> Measure:
     notes = [f"This is {unit}." if unit in (RATE, PER_LOG) else None, found.note]
     scaled = unit == PER_LOG and "rewards" in quantity.depends_on and not from_below
     if scaled and mdp.reward_scale != 1:
-        notes.append(sizes_note(epsilon=inputs.epsilon / mdp.reward_scale))
+        notes.append(
+            f"The formula uses {SCALED_EPSILON.format(inputs.epsilon / mdp.reward_scale)}."
+        )
     details = {each.name: getattr(found, each.name) for each in fields(Details)}
     details["note"] = " ".join(filter(None, notes)) or None
     value = None if status == "bounded" else lower if from_below else upper

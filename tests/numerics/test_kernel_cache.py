@@ -56,7 +56,7 @@ def result_and_hits(solvers, cache="cache", home="home", called="outer.outer"):
     root = solvers.parents[1]
     places = {"NUMBA_CACHE_DIR": str(root / cache), "XDG_CACHE_HOME": str(root / home)}
     command = [sys.executable, "-B", "-c", CALL.format(called=called)]
-    printed = subprocess.check_output(command, cwd=root, env=os.environ | places)
+    printed = subprocess.check_output(command, env=os.environ | places | {"PYTHONPATH": str(root)})
     return tuple(map(int, printed.split()))
 
 

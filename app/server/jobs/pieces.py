@@ -94,8 +94,8 @@ def solve_pieces(
         played = solve.simulate(job.simulate, range(share * runs // of, (share + 1) * runs // of))
         send(Piece(share, played.to_json()))
     elif job.sweep:
-        grid = Grid(job.sweep)
-        for point, solved in solve_group(grid, pieces, caps.limits, lambda: Solve(send, caps)):
+        points = solve_group(Grid(job.sweep), pieces, caps.limits, lambda: Solve(send, caps).timed)
+        for point, solved in points:
             send(Piece(point, solved.to_json()))
     return b""
 

@@ -19,8 +19,6 @@ from phistar.app.schema.simulate import SimulateRequest, Simulation
 from phistar.app.schema.verify import Verification, VerifyRequest
 from phistar.app.server.workers.messages import CLERICAL_SECONDS, Deadline, Progress, Send
 from phistar.solvers.mdp.limits import Limits
-from phistar.solvers.mdp.model import MDP
-from phistar.solvers.measures.evaluation.workspace import Workspace
 from phistar.solvers.numerics import clock
 
 GRACE_SECONDS = 1.5  # between a request's time limit and the kill
@@ -63,13 +61,11 @@ class Solve:
             self._strict = True
             self._send(Deadline(self._seconds_left(request) + GRACE_SECONDS))
 
-    def analyze(self, request: AnalyzeRequest, workspace: Workspace | None = None) -> Analysis:
-        return self._timed(run_analysis, request, workspace=workspace)
+    def analyze(self, request: AnalyzeRequest) -> Analysis:
+        return self.timed(run_analysis, request)
 
-    def simulate(
-        self, request: SimulateRequest, share: range | None = None, *, mdp: MDP | None = None
-    ) -> Simulation:
-        return self._timed(run_simulation, request, share=share, mdp=mdp)
+    def simulate(self, request: SimulateRequest, share: range | None = None) -> Simulation:
+        return self.timed(run_simulation, request, share=share)
 
     def assess(self, request: AssessRequest) -> Assessment:
         """It has no answer so far, and stops its one search by itself."""
@@ -87,7 +83,7 @@ class Solve:
     def _seconds_left(self, request: _Timed) -> float:
         return max(0.0, self._started + self._caps.cut(request).time_limit - clock.now())
 
-    def _timed(self, run: Callable[..., _Answer], request: _Timed, **options: Any) -> _Answer:
+    def timed(self, run: Callable[..., _Answer], request: _Timed, **options: Any) -> _Answer:
         def report(so_far: _Answer) -> None:
             self._send(_progress(so_far))
             self.be_strict(request)

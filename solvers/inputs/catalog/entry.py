@@ -79,20 +79,9 @@ class Builder:
         rows = np.broadcast_to(True if available is None else available, shape)
         mass = np.broadcast_to(np.asarray(probability, np.float64), next_state.shape)
         possible = (mass > 0) & rows[..., None]
-        index = np.nonzero(rows)
-        start_state = np.atleast_1d(np.asarray(start, np.int64))
-        return Table(
-            horizon=self.horizon,
-            states=shape[-2],
-            actions=shape[-1],
-            stage=index[0] if len(shape) == 3 else None,
-            state=index[-2],
-            action=index[-1],
-            first_outcome=np.append(0, np.cumsum(possible.sum(axis=-1)[rows])),
-            next_state=next_state[possible].astype(np.int64, copy=False),
-            probability=mass[possible],
-            reward=np.broadcast_to(np.asarray(reward, np.float64), shape)[rows],
-            start_state=start_state,
-            start_mass=np.full(start_state.size, 1 / start_state.size),
-            **labels,
-        )
+        first = np.append(0, np.cumsum(possible.sum(axis=-1)[rows]))
+        outcomes = first, next_state[possible].astype(np.int64, copy=False), mass[possible]
+        reward = np.broadcast_to(np.asarray(reward, np.float64), shape)[rows]
+        initial = np.bincount(np.atleast_1d(start)) / np.size(start)
+        table = Table.of((self.horizon, *shape[-2:]), np.nonzero(rows), outcomes, reward, initial)
+        return table._replace(**labels)

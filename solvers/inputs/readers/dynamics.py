@@ -35,9 +35,8 @@ def read_dense(value: Any, reading: Reading) -> Table:
         first_outcome = np.append(first_outcome, first_outcome[-1] + 1 + np.arange(pairs))
         next_state = np.append(next_state, np.full(pairs, ENDS))
         probability = np.append(probability, np.ones(pairs))
-    stage, state, action = np.indices((horizon if staged else 1, states, actions)).reshape(3, -1)
-    rows = stage if staged else None, state, action
-    return bare_table(horizon, states, actions, rows, first_outcome, next_state, probability)
+    rows = [*np.indices((horizon,) * staged + (states, actions)).reshape(2 + staged, -1)]
+    return Table.of((horizon, states, actions), rows, (first_outcome, next_state, probability))
 
 
 def read_sparse(value: Any, reading: Reading) -> Table:
@@ -54,11 +53,10 @@ def read_sparse(value: Any, reading: Reading) -> Table:
     order = _sorting(keys)
     keys = [key[order] for key in keys]
     first_outcome = run_starts(*keys)
-    *stage, state, action = (key.take(first_outcome[:-1]) for key in keys)
+    *stage, state, action = rows = [key.take(first_outcome[:-1]) for key in keys]
     states, actions = int(max(state.max(), next_state.max())) + 1, int(action.max()) + 1
-    rows = stage[0] if stage else None, state, action
     outcomes = first_outcome, next_state[order], np.array(array[order, -1])
-    table = bare_table(horizon, states, actions, rows, *outcomes)
+    table = Table.of((horizon, states, actions), rows, outcomes)
     if reading.companion is None:
         return table
     rewards = read_array(reading.companion, "outcome_rewards")
@@ -85,24 +83,8 @@ def read_next_state(value: Any, reading: Reading) -> Table:
         raise wrong_shape("next_state", array.shape, sa=())
     states, actions = array.shape
     next_state = as_indices(array, "next_state", states, reading.index_base, ends=True).ravel()
-    state, action = np.indices(array.shape).reshape(2, -1)
     outcomes = np.arange(array.size + 1), next_state, np.ones(array.size)
-    return bare_table(horizon, states, actions, (None, state, action), *outcomes)
-
-
-def bare_table(
-    horizon: int,
-    states: int,
-    actions: int,
-    rows: tuple[Ints | None, Ints, Ints],
-    first_outcome: Ints,
-    next_state: Ints,
-    probability: Floats,
-) -> Table:
-    """Dynamics alone: no rewards, and a start in state 0."""
-    start = np.zeros(1, np.int64), np.ones(1)
-    outcomes = first_outcome, next_state, probability
-    return Table(horizon, states, actions, *rows, *outcomes, None, *start)
+    return Table.of((horizon, states, actions), [*np.indices(array.shape).reshape(2, -1)], outcomes)
 
 
 def fitting_layouts(shape: tuple[int, ...]) -> list[str]:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.readers.dynamics import bare_table
 from phistar.solvers.inputs.readers.rewards import LARGEST_REWARD, is_reward
 from phistar.solvers.inputs.reading import Reading
 from phistar.solvers.inputs.values import is_index, is_number, read_array
@@ -44,15 +43,9 @@ def read_gymnasium(value: Any, reading: Reading) -> Table:
 
     probability, next_state, reward, terminated = _columns(outcomes, place, limits, base)
     entered = next_state.astype(np.int64) - base
-    table = bare_table(
-        horizon,
-        max(by_state[-1][0], int(entered.max())) + 1,
-        int(row_action.max()) + 1,
-        (None, row_state, row_action),
-        np.append(first, len(outcomes)),
-        np.where(terminated, ENDS, entered),
-        probability,
-    )
+    shape = horizon, max(by_state[-1][0], int(entered.max())) + 1, int(row_action.max()) + 1
+    listed = np.append(first, len(outcomes)), np.where(terminated, ENDS, entered), probability
+    table = Table.of(shape, (row_state, row_action), listed)
     return table._replace(outcome_reward=reward.copy(), entered=entered)
 
 

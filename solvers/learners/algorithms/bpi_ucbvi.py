@@ -10,7 +10,6 @@ from phistar.solvers.learners.algorithm import BEST_POLICY, Algorithm, Need
 from phistar.solvers.learners.loop import Phase, Phases, rule
 from phistar.solvers.learners.planning import moments, planner
 from phistar.solvers.learners.records import HUGE, Record, Records
-from phistar.solvers.learners.rounding import rounded
 from phistar.solvers.learners.settings import BONUS_OPTIONS
 from phistar.solvers.learners.thresholds import LOG_8E, bernstein_threshold
 from phistar.solvers.numerics.compiled import inlined
@@ -41,9 +40,8 @@ def _back_up(
     state: Record, cell: Record, row: Record, edges: Records, later: Records, h: int, horizon: int
 ) -> None:
     upper, lower, width, variance = moments(row, edges, later)
-    spread = rounded(variance * row.share) * (state.fine_base + row.growth)
-    deviation = rounded(state.scale * math.sqrt(spread))
-    correction = rounded(rounded(state.scale * (horizon * horizon)) * row.rate)
+    deviation = state.scale * math.sqrt(variance * row.share * (state.fine_base + row.growth))
+    correction = state.scale * (horizon * horizon) * row.rate
     bonus = 3 * deviation + 14 * correction + (upper - lower) / horizon
     ceiling = horizon if state.clip else HUGE
     cell.upper = min(cell.reward + upper + bonus, ceiling)

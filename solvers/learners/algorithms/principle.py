@@ -13,6 +13,8 @@ from functools import partial
 
 import numpy as np
 
+from phistar.solvers.flow.engines.program import scaled_program
+from phistar.solvers.flow.problem import FlowProblem
 from phistar.solvers.learners.algorithm import BEST_POLICY, Algorithm, Departure, Need
 from phistar.solvers.learners.counts import Counts
 from phistar.solvers.learners.covering import cover, player, restart_optimist
@@ -140,16 +142,12 @@ def best_within(model: MDP, most: Floats) -> Generator[None, None, Floats]:
     if (optimal <= most).all():
         return optimal
     from highspy import HighsModelStatus
-    from scipy.sparse import csc_array
 
-    # In a model by stage, sites are nodes and rows are triples.
-    shape = network.site.size, gaps.size
-    leaving = csc_array((np.ones(gaps.size), model.triple_node, np.arange(gaps.size + 1)), shape)
-    flow = leaving - csc_array(
-        (network.probability, network.successor, network.first_outcome), shape
-    )
-    start = np.pad(network.start, (0, shape[0] - network.start.size))
-    columns = Columns(flow.indptr.astype(np.uint32), flow.indices.astype(np.uint32), flow.data)
+    # In a model by stage, sites are nodes. The start takes the place of the last column.
+    nodes = np.ones(network.site.size)
+    first, row, value = scaled_program(FlowProblem(network, gaps + 1, 0, 0.0), nodes).columns
+    columns = Columns(first[:-1], row[: first[-2]], value[: first[-2]])
+    start = np.pad(network.start, (0, nodes.size - network.start.size))
     program = highs_model(columns, start, gaps, most, solver="simplex", presolve="off")
     for pivots in itertools.count(_PIVOTS, _PIVOTS):
         program.setOptionValue("simplex_iteration_limit", pivots)

@@ -9,7 +9,6 @@ from phistar.solvers.learners.algorithm import REWARD_FREE, Algorithm
 from phistar.solvers.learners.loop import Phase, Phases, rule
 from phistar.solvers.learners.planning import mean_upper, planner
 from phistar.solvers.learners.records import HUGE, Record, Records
-from phistar.solvers.learners.rounding import rounded
 from phistar.solvers.learners.settings import BONUS_OPTIONS
 from phistar.solvers.learners.thresholds import bernstein_threshold
 from phistar.solvers.numerics.compiled import inlined
@@ -33,8 +32,8 @@ class RFExpress(Algorithm):
 def _back_up(
     state: Record, cell: Record, row: Record, edges: Records, later: Records, h: int, horizon: int
 ) -> None:
-    bonus = rounded(state.scale * (15 * horizon * horizon)) * row.rate
-    bound = bonus + rounded((1 + 1 / horizon) * mean_upper(row, edges, later))
+    bonus = state.scale * (15 * horizon * horizon) * row.rate
+    bound = bonus + (1 + 1 / horizon) * mean_upper(row, edges, later)
     cell.upper = min(bound, horizon if state.clip else HUGE)
 
 

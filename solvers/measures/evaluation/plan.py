@@ -30,6 +30,7 @@ REWARD = "reward"
 PER_LOG = "a factor of log(1/δ) without constants, not a number of episodes"
 RATE = "a rate without constants or logarithms, not a number of episodes"
 
+SCALED_EPSILON = "ε = {:.6g}, for rewards scaled to [0, 1]"
 ACTIVE_COVERAGE = (
     "Al-Marjani, Tirinzoni and Kaufmann, Active Coverage for PAC Reinforcement Learning, COLT 2023"
 )
@@ -193,18 +194,6 @@ def as_part(part: Quantity, context: Context) -> Plan:
 
 def settled(bracket: Bracket, note: str | None = None) -> Refinement:
     return Refinement((), lambda: Estimate(bracket, note=note))
-
-
-def sizes_note(
-    states: int | None = None, horizon: int | None = None, epsilon: float | None = None
-) -> str | None:
-    """For a formula that uses these in place of the request's."""
-    used = [
-        states and f"S = {states}, with a state for an early end or a random start",
-        horizon and f"H = {horizon}, with a stage for the random start",
-        None if epsilon is None else f"ε = {epsilon:.6g}, for rewards scaled to [0, 1]",
-    ]
-    return f"The formula uses {'; '.join(map(str, filter(None, used)))}." if any(used) else None
 
 
 def check_inputs(declared: Quantity, context: Context) -> None:

@@ -16,6 +16,7 @@ from phistar.solvers.measures.evaluation.plan import (
     ACTIVE_COVERAGE,
     EPISODES,
     RATE,
+    SCALED_EPSILON,
     Demand,
     Estimate,
     NotApplicable,
@@ -25,7 +26,6 @@ from phistar.solvers.measures.evaluation.plan import (
     as_part,
     quantity,
     settled,
-    sizes_note,
     solving,
 )
 from phistar.solvers.measures.quantities.coverage import coverage, reward_free
@@ -76,14 +76,14 @@ def formula_sizes(context: Context, reward_free: bool = False) -> Sizes:
 
 
 def formula_note(context: Context, n: Sizes) -> str | None:
-    mdp = context.mdp
-    return sizes_note(
-        None if mdp.states == n.S else n.S,
-        None if mdp.horizon == n.H else n.H,
-        None
-        if context.reward_free_epsilon == n.epsilon or mdp.reward_scale == 1
-        else float(n.epsilon),
-    )
+    """Names what the formula uses in place of the request's."""
+    mdp, rescaled = context.mdp, context.reward_free_epsilon != n.epsilon
+    used = {
+        f"S = {n.S}, with a state for an early end or a random start": mdp.states != n.S,
+        f"H = {n.H}, with a stage for the random start": mdp.horizon != n.H,
+        SCALED_EPSILON.format(float(n.epsilon)): rescaled and mdp.reward_scale != 1,
+    }
+    return f"The formula uses {'; '.join(filter(used.get, used))}." if any(used.values()) else None
 
 
 def _closed_form(

@@ -77,7 +77,7 @@ def of_policy(answer: Analysis, stage: int, state: str) -> View:
         )
     if not (rows := [row for row in rows if not state or row["state"] == label_of[state]]):
         raise InputError("No policy acts in such a state at that stage.")
-    return of_table(policy.table(rows, SHORT_DIGITS))
+    return of_table(Report.of(rows, SHORT_DIGITS))
 
 
 def of_table(table: Report) -> View:

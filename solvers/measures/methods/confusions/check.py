@@ -198,7 +198,7 @@ def _check_change(hypotheses: Hypotheses, change: Change) -> None:
     ends, site = successor == ENDS, network.site[successor]
     follows = (network.first_node[after] <= successor) & (successor < network.first_node[after + 1])
     row = model.triple_row[triple]
-    own = np.where(ends, model.ending[row] > 0, hypotheses.has_outcome(row, site))
+    own = np.where(ends, model.ending[row] > 0, model.has_outcome(row, site))
     allowed = own | np.where(ends, hypotheses.mdp.can_end_early, live[site])
     if not (allowed & (ends | follows)).all():
         raise Refuted(

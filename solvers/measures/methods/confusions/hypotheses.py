@@ -12,7 +12,7 @@ from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import frozen_network
 from phistar.solvers.mdp.policies import as_policy
 from phistar.solvers.mdp.table import ENDS, ROW_SUM_SLACK, row_sums
-from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, lengths, offsets
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints, lengths, offsets
 
 Unknown = Literal["transitions", "rewards", "transitions, for any rewards"]
 
@@ -55,17 +55,6 @@ class Hypotheses:
         """By site of the model: whether the MDP itself can be there, at some stage."""
         model = self.model
         return np.isin(model.table_row[model.network.first_row[:-1]], self.mdp.table_row)
-
-    @cached_property
-    def _outcomes(self) -> Ints:
-        network = self.model.network
-        row = np.arange(self.model.ending.size).repeat(lengths(network.first_outcome))
-        return np.append(row * network.first_row.size + network.successor, np.iinfo(np.int64).max)
-
-    def has_outcome(self, row: Ints, site: Indices) -> Bools:
-        """Whether each row of the model can lead to each site."""
-        key = row * self.model.network.first_row.size + site
-        return np.asarray(self._outcomes[self._outcomes.searchsorted(key)] == key)
 
     @cached_property
     def obstacle(self) -> str | None:
