@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     from phistar.app.render.results import Analysis
     from phistar.app.schema.analyze import AnalyzeRequest
     from phistar.app.schema.parsing import validated
-    from phistar.solvers.inputs.files import as_plain
+    from phistar.solvers.inputs.values import as_plain
 
     check_outputs(args, [args.request], {"--policy": args.policy})
     document = read_request(args)

@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
     from phistar.app.render.simulation_report import progress_of
     from phistar.app.schema.parsing import validated
     from phistar.app.schema.simulate import SimulateRequest
-    from phistar.solvers.inputs.files import as_plain
+    from phistar.solvers.inputs.values import as_plain
 
     check_outputs(args, [args.request, guess_path(args)])
     document = read_request(args)

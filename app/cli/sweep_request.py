@@ -9,8 +9,8 @@ from phistar.app.cli.request import read_request, read_value
 from phistar.app.schema.parsing import validated
 from phistar.app.schema.sweep import SweepRequest
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.files import as_plain
 from phistar.solvers.inputs.forms import FORMS
+from phistar.solvers.inputs.values import as_plain
 
 
 def read_sweep_request(args: argparse.Namespace) -> SweepRequest:

@@ -74,12 +74,9 @@ def read_setup(options: SimulateRequest, limits: Limits, mdp: MDP | None = None)
     )
     target, unreachable = read_target(mdp, settings[TARGET])
     if unreachable:
-        table = mdp.table
         raise InputError(
-            f"target asks for {table.name_action(unreachable.action)} in "
-            f"{table.name_state(unreachable.state)} at {table.name_stage(unreachable.stage)}, "
-            "which no policy reaches, so no run could stop. Set it to 0, or give the target as "
-            "[s][a]."
+            f"target asks for visits to {unreachable.name(mdp)}, which no policy reaches, so no "
+            "run could stop. Set it to 0, or give the target as [s][a]."
         )
     inputs = Inputs(
         target=target,

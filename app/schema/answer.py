@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidat
 
 from phistar.app.schema.mdp import NUMBER, nested
 from phistar.solvers.flow.solve import Solver
-from phistar.solvers.inputs.values import read_array
+from phistar.solvers.inputs.values import as_plain, read_array
 from phistar.solvers.measures.evaluation import results
 from phistar.solvers.measures.evaluation.results import Kind, Status
 from phistar.solvers.numerics.arrays import Floats
@@ -44,13 +44,7 @@ def _setting(value: Any) -> Any:
     return value if isinstance(value, str | None) else _numbers(value)
 
 
-def _as_lists(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _as_lists(part) for name, part in value.items()}
-    return value.tolist() if isinstance(value, np.ndarray) else value
-
-
-_AS_LISTS = PlainSerializer(_as_lists, when_used="json")
+_AS_LISTS = PlainSerializer(as_plain, when_used="json")
 _ANY_ARRAY = {"anyOf": [NUMBER, {"type": "array"}]}
 Numbers = Annotated[Any, PlainValidator(_numbers), _AS_LISTS, WithJsonSchema(_ANY_ARRAY)]
 _ANY_SETTING = {

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, WithJson
 
 from phistar.app.schema.answer import Answer, Array, Numbers, optional
 from phistar.app.schema.base import Integer, Model, OneOrMany
-from phistar.app.schema.mdp import NUMBER, MDPSpec, nested
+from phistar.app.schema.mdp import NUMBER, MDPSpec, nested, or_null
 
 
 def _in_order(ends: list[float]) -> list[float]:
@@ -23,18 +23,13 @@ def _columns(log: Any) -> Any:
     return log
 
 
-def _any_of(*schemas: dict[str, Any]) -> WithJsonSchema:
-    return WithJsonSchema({"anyOf": list(schemas)})
-
-
-_NULL, _TEXT, _LIST = ({"type": kind} for kind in ("null", "string", "array"))
+_TEXT, _LIST = {"type": "string"}, {"type": "array"}
+_LABEL = {"anyOf": [_TEXT, NUMBER]}
 _Range = Annotated[
     list[float], Field(min_length=2, max_length=2), OneOrMany, AfterValidator(_in_order)
 ]
-_Labels = Annotated[
-    Any, _any_of({"type": "integer", "minimum": 1}, nested({"anyOf": [_TEXT, NUMBER]}, 1), _NULL)
-]
-_Policies = dict[str, Annotated[Any, _any_of(_LIST, {"type": "object"})]]
+_Labels = Annotated[Any, or_null({"type": "integer", "minimum": 1}, nested(_LABEL, 1))]
+_Policies = dict[str, Annotated[Any, WithJsonSchema({"anyOf": [_LIST, {"type": "object"}]})]]
 _Log = Annotated[
     Any,
     PlainValidator(_columns),
@@ -67,10 +62,10 @@ class AssessOptions(Model):
     return_range: _Range | None = Field(
         None, description="The least and the most of a whole episode, with its discount."
     )
-    rewards: Annotated[Any, _any_of(_LIST, _NULL)] = Field(
+    rewards: Annotated[Any, or_null(_LIST)] = Field(
         None, description="Known means, `[s][a]` or `[h][s][a]`, in place of the log's."
     )
-    available: Annotated[Any, _any_of(_LIST, _NULL)] = Field(
+    available: Annotated[Any, or_null(_LIST)] = Field(
         None, description="`[s][a]` or `[h][s][a]`. By default, every action is available."
     )
     discount: Annotated[float, Field(gt=0, le=1)] | None = Field(None, description="By default, 1.")

@@ -11,8 +11,8 @@ import numpy as np
 from phistar.solvers.evidence.outcomes import Outcomes
 from phistar.solvers.mdp.by_triple import dense_rewards, nodes_to_dense
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.mdp.table import ENDS, row_sums
-from phistar.solvers.numerics.arrays import Bools, Floats, Ints
+from phistar.solvers.mdp.table import ENDS, Table, row_sums
+from phistar.solvers.numerics.arrays import Bools, Floats, Ints, lengths
 
 
 class Knowledge(NamedTuple):
@@ -109,21 +109,22 @@ class Knowledge(NamedTuple):
         return np.append(self.row, self.rows - 1)
 
 
+def listed_rows(table: Table) -> tuple[Ints, Outcomes]:
+    """By `[h][s][a]`, the table's row or -1; and the rows' transitions, with the start's last."""
+    row = np.full((table.horizon, table.states, table.actions), -1)
+    numbers = np.where(lengths(table.first_outcome) > 0, np.arange(table.state.size), -1)
+    row[slice(None) if table.stage is None else table.stage, table.state, table.action] = numbers
+    state = np.concatenate([table.next_state, table.start_state, [ENDS]])
+    chance = np.concatenate([table.shares(), table.start_mass, [table.start_lost]])
+    state[state == ENDS] = table.states
+    first = np.append(table.first_outcome, state.size)
+    return row, Outcomes(first, state, np.zeros(state.size), chance).reweighted(chance)
+
+
 def model_of(mdp: MDP) -> Outcomes:
     """By cell, live or not: the transitions, each with its row's mean reward."""
-    table, states = mdp.table, mdp.states
-    next_state = np.where(table.next_state == ENDS, states, table.next_state)
-    listed = np.full((mdp.horizon, states, mdp.actions), -1)
-    listed[slice(None) if table.stage is None else table.stage, table.state, table.action] = (
-        np.arange(table.state.size)
-    )
-    rows = Outcomes(
-        np.append(table.first_outcome, next_state.size + table.start_state.size + 1),
-        np.concatenate([next_state, table.start_state, [states]]),
-        np.zeros(next_state.size + table.start_state.size + 1),
-        np.concatenate([table.shares(), table.start_mass, [table.start_lost]]),
-    )
-    model = rows.reweighted(rows.weight).taken(np.append(listed, table.state.size))
+    row, rows = listed_rows(mdp.table)
+    model = rows.taken(np.append(row, mdp.table.state.size))
     weights = np.maximum(mdp.stage_weights, 1e-300)[:, None, None]
     return model._replace(reward=np.append(dense_rewards(mdp) / weights, 0.0)[model.row])
 

@@ -19,7 +19,7 @@ from phistar.solvers.mdp.dynamic import occupancy, optimal_values, start_value
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import on_triples, up_to_triple
 from phistar.solvers.mdp.policies import as_policy
-from phistar.solvers.numerics.arrays import Floats, frozen
+from phistar.solvers.numerics.arrays import Floats, frozen, quietly
 from phistar.solvers.numerics.bracket import is_closed
 from phistar.solvers.numerics.columns import times, transposed_times
 from phistar.solvers.numerics.compiled import kernel, lean_kernel
@@ -28,7 +28,6 @@ from phistar.solvers.numerics.machine import ROUNDOFF
 _UNDERFLOW = 1e-310  # more than all the products of one pass can lose or gain by underflow
 _LARGEST_PRICE = 2.0**400  # leaves room above for sums, and far more below for rare nodes
 _ZEROS = np.broadcast_to(0.0, 2**32)  # which take no memory
-_quietly_next = np.errstate(all="ignore")(next)  # an engine that overflows only proves nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,10 +82,7 @@ def certified(
     nothing = _ZEROS[: problem.network.first_triple[-1]], _ZEROS[: problem.demand.size]
     bracket = FlowBracket(0.0, math.inf, *nothing)
     steps: dict[str, int] = defaultdict(int)
-    while not bracket.closed(tolerance):
-        proposal = _quietly_next(proposals, None)
-        if proposal is None:
-            return
+    for proposal in quietly(proposals):
         steps[proposal.engine] += 1
         credit = proposal.engine, steps[proposal.engine]
         if proposal.policy is not None:
@@ -98,6 +94,8 @@ def certified(
             if lower > bracket.lower:
                 bracket = FlowBracket(lower, bracket.upper, bracket.policy, prices, *credit)
         yield bracket
+        if bracket.closed(tolerance):
+            return
 
 
 def certify_policy(problem: FlowProblem, weights: Floats) -> tuple[float, Floats]:

@@ -250,3 +250,14 @@ def _misfit(level: list[Any], name: str, shape: list[int], flags: bool) -> Input
     advice = ", not text in quotes" * isinstance(item, str)
     advice += ". In R, use as.matrix" * (isinstance(item, dict) and bool(shape))
     return InputError(f"{name}{place} is {quote(item)}, but must be {wanted}{advice}.")
+
+
+def as_plain(document: Any) -> Any:
+    """With lists in place of arrays, for a request that is sent or stored."""
+    if isinstance(document, dict):
+        return {name: as_plain(value) for name, value in document.items()}
+    if isinstance(document, list) and document and hasattr(document[0], "shape"):
+        return list(map(as_plain, document))
+    if hasattr(document, "toarray"):
+        document = document.toarray()
+    return document.tolist() if hasattr(document, "tolist") else document

@@ -13,7 +13,7 @@ from phistar.solvers.learners.loop import TRACED
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.records import CELL, EDGE, HUGE, NODE, NONE, ROW, STATE, STEP, Records
 from phistar.solvers.learners.settings import BONUS_SCALE, CLIP, LearnerSettings
-from phistar.solvers.learners.world import World, start_distribution
+from phistar.solvers.learners.world import World
 from phistar.solvers.mdp.by_triple import dense_rewards
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.numerics.arrays import Floats
@@ -48,7 +48,7 @@ def check_pooling(mdp: MDP) -> None:
 
 def blank_learner(mdp: MDP, world: World, settings: LearnerSettings, layers: int) -> Learner:
     """A learner with no data, and room to count transitions in `layers` layers."""
-    horizon, states, actions = mdp.horizon, mdp.states, mdp.actions
+    horizon, states, actions, table = mdp.horizon, mdp.states, mdp.actions, mdp.table
     cells = np.zeros((horizon, states, actions), CELL)
     cells["available"] = world.row != NONE
     nodes = np.zeros((horizon + 1, states + 2), NODE)
@@ -71,7 +71,7 @@ def blank_learner(mdp: MDP, world: World, settings: LearnerSettings, layers: int
         rows=rows,
         edges=np.zeros(room.sum(), EDGE),
         first_into=np.full((layers, states + 1), NONE),
-        start=start_distribution(mdp),
+        start=np.append(np.bincount(table.start_state, table.start_mass, states), table.start_lost),
         path=path,
         worklists=np.zeros((2, states), np.int64),
         trace=np.zeros(TRACED.size),
@@ -115,8 +115,7 @@ def tell_transitions(learner: Learner, mdp: MDP, world: World) -> None:
     first = world.first_outcome[world.row[listed]]
     seen = world.first_outcome[world.row[listed] + 1] - first
     rows["last"][listed], rows["count"], rows["share"] = first + seen, 1, 1
-    edges["count"] = mdp.table.probability
-    edges["count"] /= np.repeat(np.add.reduceat(mdp.table.probability, first), seen)
+    edges["count"] = mdp.table.shares()
     edges["successor"] = world.successor[: edges.size]
     edges["state"], edges["action"] = np.repeat(state, seen), np.repeat(action, seen)
     into = np.repeat(layer, seen) * learner.first_into.shape[1] + edges["successor"]

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phistar.solvers.learners.records import NONE, STATE, Record
+from phistar.solvers.evidence.knowledge import listed_rows
+from phistar.solvers.learners.records import STATE, Record
 from phistar.solvers.mdp.model import MDP
-from phistar.solvers.mdp.table import ENDS
 from phistar.solvers.numerics.arrays import Floats, Ints, frozen
 from phistar.solvers.numerics.compiled import inlined
 from phistar.solvers.numerics.draws import gaussian, uniform
@@ -26,30 +26,15 @@ class World(NamedTuple):
 
 
 def build_world(mdp: MDP, reward: Floats | None, sigma: float | None) -> World:
-    table = mdp.table
-    row = np.full((mdp.horizon, mdp.states, mdp.actions), NONE)
-    numbers = np.where(np.diff(table.first_outcome) > 0, np.arange(table.state.size), NONE)
-    row[slice(None) if table.stage is None else table.stage, table.state, table.action] = numbers
-    start = start_distribution(mdp)
-    starts = np.flatnonzero(start)
-    next_state = np.where(table.next_state == ENDS, mdp.states, table.next_state)
-    first_outcome = frozen(np.append(table.first_outcome, next_state.size + starts.size), np.int64)
-    probability = np.append(table.probability, start[starts])
+    row, rows = listed_rows(mdp.table)
     return World(
         row=frozen(row, np.int64),
-        first_outcome=first_outcome,
-        successor=frozen(np.append(next_state, starts), np.int64),
-        cumulative=frozen(_accumulate(first_outcome, probability), np.float64),
+        first_outcome=frozen(rows.first, np.int64),
+        successor=frozen(rows.state, np.int64),
+        cumulative=frozen(_accumulate(rows.first, rows.weight), np.float64),
         reward=frozen(np.empty((0, 0, 0)) if reward is None else reward, np.float64),
         sigma=frozen(np.empty(0) if sigma is None else sigma * mdp.stage_weights, np.float64),
     )
-
-
-def start_distribution(mdp: MDP) -> Floats:
-    start = np.zeros(mdp.states + 1)
-    start[mdp.table.start_state] = mdp.table.start_mass
-    start[-1] = mdp.table.start_lost
-    return start
 
 
 def _accumulate(first_outcome: Ints, probability: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Array types shared by all solvers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +13,7 @@ Bools = NDArray[np.bool_]
 # Unsigned, so that compiled loops skip the check for negative indices.
 Indices = NDArray[np.uint32]
 
+_Step = TypeVar("_Step")
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 _Integer = TypeVar("_Integer", np.int64, np.uint32)
 _CACHE_LINE = 64  # bytes
@@ -46,3 +48,9 @@ def aligned(make: Callable[..., Any], size: int, dtype: type[_Scalar]) -> NDArra
     """`np.zeros` or `np.empty` that begins a cache line, so that vectors need not cross one."""
     room: NDArray[_Scalar] = make(size + _CACHE_LINE, dtype)
     return room[-room.__array_interface__["data"][0] % _CACHE_LINE // room.itemsize :][:size]
+
+
+def quietly(steps: Iterator[_Step]) -> Iterator[_Step]:
+    """For a search, whose overflow only finds nothing. Each step may be on another thread."""
+    take = np.errstate(all="ignore")(lambda: list(islice(steps, 1)))
+    return chain.from_iterable(iter(take, []))

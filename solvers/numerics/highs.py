@@ -1,5 +1,6 @@
 """HiGHS, set up for programs whose entries span many orders of magnitude."""
 
+import atexit
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -47,11 +48,20 @@ def highs_run(model: Any) -> Iterator[None]:
         turn.wait()
         event.interrupt(given_up.is_set())
 
-    callbacks = model.cbSimplexInterrupt, model.cbIpmInterrupt
-    for callback in callbacks:
+    def run() -> None:
+        model.run()
+        atexit.unregister(stop)
+
+    def stop(wait: float | None = None) -> None:
+        given_up.set()
+        turn.set()
+        running.join(wait)
+
+    for callback in model.cbSimplexInterrupt, model.cbIpmInterrupt:
         callback.clear()
         callback.subscribe(between_iterations)
-    running = threading.Thread(target=model.run, daemon=True)
+    running = threading.Thread(target=run, daemon=True)
+    atexit.register(stop)  # Python aborts if it ends while HiGHS runs
     running.start()
     try:
         while True:
@@ -62,8 +72,7 @@ def highs_run(model: Any) -> Iterator[None]:
             turn.clear()
             yield
     finally:
-        given_up.set()
-        turn.set()
+        stop(wait=0)
 
 
 def highs_solution(model: Any) -> tuple[Floats, Floats] | None:

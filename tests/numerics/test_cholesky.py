@@ -23,7 +23,7 @@ def columns_of(name, horizon, **parameters):
 
 def factored(columns, plan, weight):
     factor, weight = new_factor(plan, columns), weight[plan.pattern.column]
-    batches = factorise(plan, factor, weight, 0.0)
+    batches = factorise(factor, weight, 0.0)
     try:
         while True:
             next(batches)
@@ -86,7 +86,7 @@ def test_a_matrix_that_is_not_positive_is_reported():
 def test_fronts_that_are_large_or_dense_go_to_lapack(sign):
     columns, rows = columns_of("garnet", 4, states=330, branching=200)
     plan = best_elimination(columns, *rows)
-    assert plan.layout.fronts["rows"].max() > 300 and plan.layout.fronts["dense_span"].any()
+    assert plan.fronts["rows"].max() > 300 and plan.fronts["dense_span"].any()
     if sign > 0:
         assert_solves(columns, plan)
     else:
@@ -98,5 +98,5 @@ def test_pauses_change_no_digit(monkeypatch):
     plan, weight = best_elimination(columns, *rows), np.ones(columns.first.size - 1)
     at_once = factored(columns, plan, weight)
     monkeypatch.setattr(numeric, "_BATCH", plan.cost / 10)
-    assert len(list(factorise(plan, new_factor(plan, columns), weight, 0.0))) > 5
+    assert len(list(factorise(new_factor(plan, columns), weight, 0.0))) > 5
     assert np.array_equal(factored(columns, plan, weight).store, at_once.store)

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import highspy
@@ -35,6 +37,16 @@ def test_a_run_that_is_given_up_stops(monkeypatch):
     steps.close()
     running.join()
     assert abandoned.getModelStatus() == highspy.HighsModelStatus.kInterrupt
+
+
+@pytest.mark.parametrize("last", ["pass", "steps.close()"])
+def test_python_ends_cleanly_during_a_run(last):
+    script = (
+        f"import runpy; own = runpy.run_path({__file__!r}); own['highs']._SLICE = 0\n"
+        f"steps = own['highs'].highs_run(own['model']()); next(steps); {last}"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
+    assert (ended.returncode, ended.stderr) == (0, b"")
 
 
 def one_variable(entry, rhs, **options):

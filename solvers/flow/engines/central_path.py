@@ -42,7 +42,7 @@ def central_path(
     pause_every = 1 + int(_BETWEEN_PAUSES / (plan.cost + solve_cost))
     gap, shift, shown, objective = float(x.dot(z)), _FIRST_SHIFT, 1.0, order.argmax()
     for iteration in range(1, most + 1):
-        if (yield from factorise(plan, factor, iterate.weight, shift)):
+        if (yield from factorise(factor, iterate.weight, shift)):
             gap = mehrotra_step(factor, iterate, gap, correctors)
         else:
             shift *= 100

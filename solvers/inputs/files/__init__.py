@@ -48,17 +48,6 @@ def read_document(
     return {"mdp": file_fields(data, suffix, given, names, limits)}
 
 
-def as_plain(document: Any) -> Any:
-    """With lists in place of arrays, for a request that is sent or stored."""
-    if isinstance(document, dict):
-        return {name: as_plain(value) for name, value in document.items()}
-    if isinstance(document, list) and document and hasattr(document[0], "shape"):
-        return list(map(as_plain, document))
-    if hasattr(document, "toarray"):
-        document = document.toarray()
-    return document.tolist() if hasattr(document, "tolist") else document
-
-
 def with_fields(document: Any, given: Mapping[str, Any], /, **options: Any) -> Any:
     """A request or a sweep, with these fields of `mdp` and options. It may be a bare `mdp`."""
     if not isinstance(document, dict):

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from phistar.solvers.mdp.dynamic import occupancy, optimal_values
+from phistar.solvers.mdp.dynamic import occupancy, optimal_values, send_on
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, on_triples
 from phistar.solvers.measures.evaluation.proofs import Proof, Refuted
@@ -78,18 +78,13 @@ def traced_back(stages: Sequence[tuple[Ints, _Array]]) -> list[_Array]:
 @kernel
 def _arrivals(network: Network, h: int, visits: Floats) -> Floats:
     """From rows of visits to the triples of stage h, those to the nodes of the next."""
-    first_node, site, _, first_row, first_outcome, successor, probability, _ = network
-    mass = np.empty((visits.shape[0], np.int64(first_node[h + 2] - first_node[h + 1])))
-    arriving = np.zeros(first_row.size - 1)
-    for policy in range(visits.shape[0]):
-        column = 0
-        for node in range(first_node[h], first_node[h + 1]):
-            for row in range(first_row[site[node]], first_row[site[node] + 1]):
-                if visits[policy, column] > 0:
-                    for k in range(first_outcome[row], first_outcome[row + 1]):
-                        arriving[successor[k]] += visits[policy, column] * probability[k]
-                column += 1
-        for i in range(mass.shape[1]):
-            mass[policy, i] = arriving[site[first_node[h + 1] + i]]
-            arriving[site[first_node[h + 1] + i]] = 0.0
+    sites = network.site[network.first_node[h + 1] : network.first_node[h + 2]]
+    flow = np.empty(network.first_triple[network.first_node[h + 1]])
+    mass, arriving = np.empty((len(visits), sites.size)), np.zeros(network.first_row.size - 1)
+    for policy, own in enumerate(visits):
+        for i in range(own.size):
+            flow[flow.size - own.size + i] = own[i]
+        send_on(network, h, flow, arriving)
+        for i, site in enumerate(sites):
+            mass[policy, i], arriving[site] = arriving[site], 0.0
     return mass

@@ -18,12 +18,6 @@ from phistar.solvers.numerics.lanes import TILE
 _PAIR = 0.8  # the cost of adding one product of two entries
 
 
-class Layout(NamedTuple):
-    fronts: Fronts
-    in_parent: Indices  # by slot: that of the same row in the parent
-    origin: Ints  # by slot: the entry for slots i ≥ j of a front is store[origin[j] + i]
-
-
 class Pattern(NamedTuple):
     """A with its columns in the order of the fronts, and slots for rows."""
 
@@ -35,7 +29,9 @@ class Pattern(NamedTuple):
 
 
 class Elimination(NamedTuple):
-    layout: Layout
+    fronts: Fronts
+    in_parent: Indices  # by slot: that of the same row in the parent
+    origin: Ints  # by slot: the entry for slots i ≥ j of a front is store[origin[j] + i]
     pattern: Pattern
     scratch: int  # an offset, of room for a front that BLAS assembles
     size: int
@@ -48,16 +44,16 @@ def plan_fronts(columns: Columns, tree: Tree) -> Elimination:
     first_column, column = grouped(home, fronts.size - 1)
     fronts["first_column"] = first_column
     slots = int(fronts["rows"].sum()) + TILE * (1 + fronts.size)
-    layout = Layout(fronts, np.empty(slots, np.uint32), np.empty(slots, np.int64))
+    in_parent, origin = np.empty(slots, np.uint32), np.empty(slots, np.int64)
     order = tree.order.take(grouped(front_of, fronts.size - 1)[1])
     # A copy only gives room of the right size and type.
     first, slot, entry = columns.first.copy(), columns.row.copy(), columns.row.copy()
     pattern = Pattern(first, slot, entry, column, order.copy())
-    scratch = _place_fronts(fronts, layout.origin)
+    scratch = _place_fronts(fronts, origin)
     room = _list_rows(
-        layout, pattern, columns.first, tree.rows, order, home, home.copy(), home.copy()
+        fronts, in_parent, pattern, columns.first, tree.rows, order, home, home.copy(), home.copy()
     )
-    return Elimination(layout, pattern, scratch, scratch + room, tree.cost)
+    return Elimination(fronts, in_parent, origin, pattern, scratch, scratch + room, tree.cost)
 
 
 @kernel
@@ -101,7 +97,8 @@ def _place_fronts(fronts: Fronts, origin: Ints) -> int:
 
 @lean_kernel
 def _list_rows(
-    layout: Layout,
+    fronts: Fronts,
+    in_parent: Indices,
     pattern: Pattern,
     first_entry: Indices,
     rows: RowIndex,
@@ -114,7 +111,7 @@ def _list_rows(
 
     Returns the scratch space that a front needs.
     """
-    fronts, i, room = layout.fronts, 0, 0
+    i = room = 0
     for j in range(home.size):
         column, at = pattern.column[j], pattern.first[j]
         begin[column], free[column] = at, at + 1
@@ -133,7 +130,7 @@ def _list_rows(
                 pattern.entry[at], into, front = entry, pattern.slot, fronts[home[column]]
                 while front.latest_row != row:
                     into[at] = front.free_slot
-                    into, at = layout.in_parent, front.free_slot
+                    into, at = in_parent, front.free_slot
                     front.free_slot, front.latest_row = at + 1, row
                     front = fronts[front.parent]
                 into[at] = front.free_slot - 1

@@ -30,15 +30,12 @@ class Factor(NamedTuple):
 
 
 def new_factor(plan: Elimination, columns: Columns) -> Factor:
-    (fronts, in_parent, origin), pattern = plan.layout, plan.pattern
-    store = aligned(np.zeros, plan.size, np.float64)
+    pattern, store = plan.pattern, aligned(np.zeros, plan.size, np.float64)
     arranged = Columns(pattern.first, pattern.slot, columns.value.take(pattern.entry))
-    return Factor(fronts, in_parent, origin, arranged, store, plan.scratch)
+    return Factor(plan.fronts, plan.in_parent, plan.origin, arranged, store, plan.scratch)
 
 
-def factorise(
-    plan: Elimination, factor: Factor, weight: Floats, shift: float
-) -> Generator[bool, None, bool]:
+def factorise(factor: Factor, weight: Floats, shift: float) -> Generator[bool, None, bool]:
     """For D = `weight`, with the diagonal raised by the share `shift`.
 
     Yields False between batches of fronts. Returns whether all pivots were positive.

@@ -22,8 +22,9 @@ from phistar.app.server.http.page.controls import controls
 from phistar.app.server.http.responses import respond
 from phistar.app.server.http.service import in_worker, service_of
 from phistar.solvers.errors import InputError
-from phistar.solvers.inputs.files import as_plain, read_document, with_fields
+from phistar.solvers.inputs.files import read_document, with_fields
 from phistar.solvers.inputs.sparse_form import sparse_fields
+from phistar.solvers.inputs.values import as_plain
 from phistar.solvers.mdp.limits import Limits
 from phistar.solvers.numerics.digits import MOST_DIGITS
 

@@ -8,7 +8,6 @@ noise is 1, so σ does not change what is found. No step looks at a clock.
 import math
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from itertools import islice
 
 import numpy as np
 
@@ -30,6 +29,7 @@ from phistar.solvers.measures.methods.confusions.numbering import renumbered
 from phistar.solvers.measures.methods.confusions.partition import partition
 from phistar.solvers.measures.methods.confusions.pool import SETTLING, Pool
 from phistar.solvers.measures.methods.confusions.pricing import Pricing
+from phistar.solvers.numerics.arrays import quietly
 
 # The search is for these δ in turn, until one is at most the true δ. So a smaller δ gets all the
 # certificates of a larger, and as each then proves more, the bound is monotone in δ.
@@ -65,7 +65,7 @@ def best_confusions(
     while True:
         with np.errstate(all="ignore"):
             search, before = Search(copy, effort, depth * _WORK, 0.0 if exhaustive else floor), best
-        for found in _quietly(search.run()):
+        for found in quietly(search.run()):
             yield (proved := _proved(hypotheses, list(map(restored, found or ()))))
             best = max(best, proved[0])
         if not (best or floor or search.is_whole):
@@ -76,16 +76,6 @@ def best_confusions(
             effort, depth = 4 * effort, 2 * depth
         else:
             return
-
-
-def _quietly(steps: Steps) -> Steps:
-    """A try that overflows finds nothing. Steps change threads, so each has its own setting."""
-    while True:
-        with np.errstate(all="ignore"):
-            step = list(islice(steps, 1))
-        if not step:
-            return
-        yield from step
 
 
 def _proved(hypotheses: Hypotheses, confusions: list[Confusion]) -> tuple[float, list[Confusion]]:
