@@ -193,7 +193,7 @@ def _taken(rewards: Floats | None, index: Ints | Bools, stage: Ints | None) -> F
 def row_sums(first: Ints, values: Floats) -> Floats:
     """Over the last axis, between the offsets `first`; 0 for an empty row.
 
-    Slower than `run_totals`, but in one order on every processor, which fingerprints need.
+    Slower than `run_totals`, but in NumPy's order, on which the fingerprints of saved answers rest.
     """
     filled = np.flatnonzero(lengths(first))
     sums = np.zeros((*values.shape[:-1], first.size - 1))

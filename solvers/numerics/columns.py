@@ -132,7 +132,7 @@ def grouped(keys: Indices, count: int) -> tuple[Indices, Indices]:
 
 
 def run_totals(first: Indices | Ints, values: Floats) -> Floats:
-    """The sums between these offsets, each in any order."""
+    """The sums between these offsets."""
     return _run_totals(frozen(first, np.uint32), frozen(values, np.float64))
 
 

@@ -1,13 +1,15 @@
 """The machines that a server is put on: batch nodes, containers and proxies."""
 
+import os
 import re
 import shutil
+import subprocess
+import sys
 from urllib.parse import urljoin
 
 import pytest
 
 from phistar.app.server.settings import read_settings
-from phistar.solvers.numerics import machine
 from tests.service.work import bandit, is_coverage, problem
 from tests.support.server import running_server
 
@@ -30,29 +32,13 @@ def test_the_variables_of_a_kubernetes_service_are_no_settings(monkeypatch):
     assert read_settings(port=9000).port == 9000
 
 
-@pytest.mark.parametrize(
-    ("groups", "files", "quotas"),
-    [
-        ("0::/", {"cpu.max": "200000 100000"}, (2,)),
-        ("0::/", {"cpu.max": "max 100000"}, ()),
-        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "50000 100000"}, (1,)),
-        (
-            "4:memory:/x\n3:cpu,cpuacct:/docker/x",
-            {"cpu/cpu.cfs_quota_us": "250000", "cpu/cpu.cfs_period_us": "100000"},
-            (3,),
-        ),
-        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, ()),
-    ],
-)
-def test_cores_keep_to_the_cpu_quota(tmp_path, monkeypatch, groups, files, quotas):
-    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
-    for name, text in (files | {"proc/self/cgroup": groups}).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(f"{text}\n")
-    found = machine.cpu_quotas(tmp_path)
-    monkeypatch.setattr(machine, "cpu_quotas", lambda: found)
-    monkeypatch.setattr(machine.os, "sched_getaffinity", lambda pid: range(64))
-    assert (found, machine.cores()) == (quotas, min([64, *quotas]))
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="only Linux can pin a process")
+def test_workers_keep_to_the_cores_that_the_process_is_given():
+    script = (
+        "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
+        "from phistar.app.server.settings import read_settings; print(read_settings().job_workers)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=120) == b"1\n"
 
 
 def test_pages_and_redirects_stay_behind_a_proxy_that_says_nothing(server):

@@ -32,8 +32,7 @@ _MOST_BRANCHES = 200_000  # waiting in one tree
 _MOST_PRICES = 2_000_000  # in the proof of one tree
 _MOST_IDLE_TREES = 10  # in a row, that find no policy and no better bound
 _MOST_ATOMS = 200  # added to the master between two trees
-_MOST_SEARCHES, _FINE = 6, 0.001  # before the first tree, and the progress that each must make
-_PATIENCE = 6  # rounds of the search for a mix, to make that progress
+_FINE, _PATIENCE = 0.001, 6  # the progress that a search must make, and in how many rounds
 
 
 def close_stage(stage: Stage, tolerance: float, certify: bool) -> Iterator[dict[int, StageEnds]]:
@@ -52,18 +51,12 @@ class _Search:
         self._policies: list[Ints] = []
 
     def close(self, tolerance: float) -> Iterator[None]:
-        stage, mixes = self._stage, None
+        stage, mixes = self._stage, MixSearch(self._stage, None)
         designs = DesignSearch(stage, (yield from levels(stage, charged=True)), None)
-        for _ in range(_MOST_SEARCHES):
-            before, mixes = self.best.width, MixSearch(stage, mixes)
-            self.best &= yield from designs.run(_FINE)
-            proof = yield from mixes.run(_FINE, _PATIENCE)
-            self.best &= StageEnds((yield from prove_mix(stage, proof)), proof)
-            yield
-            width = self.best.width
-            if width * (1 + _FINE) > before or width <= 1 + max(_FINE, tolerance):
-                break
-        assert mixes
+        self.best &= yield from designs.run(_FINE)
+        proof = yield from mixes.run(_FINE, _PATIENCE)
+        self.best &= StageEnds((yield from prove_mix(stage, proof)), proof)
+        yield
         master, idle = (yield from self._master(mixes)), 0
         while master and idle < _MOST_IDLE_TREES and self.best.width * (1 - tolerance) > 1:
             known, slack = self.best.bracket, max(tolerance, 1 - 1 / self.best.width) / 4
