@@ -5,12 +5,7 @@ import math
 from phistar.solvers.errors import InputError, LimitError
 from phistar.solvers.learners import briefing
 from phistar.solvers.learners.algorithm import BEST_POLICY, COVERAGE, Algorithm, Need
-from phistar.solvers.learners.settings import (
-    MAX_EPISODES,
-    POOLED_COUNTS,
-    TARGET,
-    LearnerSettings,
-)
+from phistar.solvers.learners.settings import MAX_EPISODES, POOLED_COUNTS, TARGET, LearnerSettings
 from phistar.solvers.learners.world import build_world
 from phistar.solvers.mdp.by_triple import nodes_to_dense
 from phistar.solvers.mdp.model import MDP

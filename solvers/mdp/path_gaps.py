@@ -26,12 +26,7 @@ def arrival_surplus(network: Network, gaps: Floats, step: float, nodes: Ints) ->
 
 @kernel
 def _recur(
-    network: Network,
-    widest: int,
-    gaps: Floats,
-    step: float,
-    goals: Ints,
-    surplus: Floats,
+    network: Network, widest: int, gaps: Floats, step: float, goals: Ints, surplus: Floats
 ) -> None:
     first_node, site, first_triple, first_row, first_outcome, successor, probability, _ = network
     # Each site that can reach the nodes has a slot of LEVELS vectors. Slot 0 holds zeros.

@@ -12,9 +12,7 @@ import numpy as np
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.reachability import recur
 from phistar.solvers.mdp.sites import describe_sites
-from phistar.solvers.numerics.lanes import (
-    LANES,
-)
+from phistar.solvers.numerics.lanes import LANES
 from phistar.solvers.numerics.logs import LogRange, log
 
 _LONG_WORK = 2e9  # outcomes that the exact recursion may read: ten seconds or more

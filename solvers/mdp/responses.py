@@ -7,15 +7,7 @@ import numpy as np
 from phistar.solvers.mdp.network import Network
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen, lengths
 from phistar.solvers.numerics.compiled import kernel, lean_kernel
-from phistar.solvers.numerics.lanes import (
-    LANES,
-    add_scaled,
-    either,
-    exceeds,
-    larger,
-    load,
-    store,
-)
+from phistar.solvers.numerics.lanes import LANES, add_scaled, either, exceeds, larger, load, store
 
 _ZEROS, _ONES, _LOWEST, _MINUS_PRICES, _SPARE = range(5)  # the vectors of a block's `fixed`
 

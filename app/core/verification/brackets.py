@@ -72,11 +72,7 @@ def _accuracy(claim: Claim, inputs: Inputs) -> tuple[float, float]:
 
 class _Checker:
     def __init__(
-        self,
-        context: Context,
-        claims: list[Claim],
-        exploration: Floats | None,
-        threads: int | None,
+        self, context: Context, claims: list[Claim], exploration: Floats | None, threads: int | None
     ) -> None:
         self._context, self._mdp, self._claims = context, context.mdp, claims
         self._exploration_policy, self._threads = exploration, threads

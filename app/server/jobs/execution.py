@@ -55,12 +55,7 @@ class Execution:
             raise failures.exceptions[0] from None
 
     async def _run_group(
-        self,
-        group: list[int],
-        backend: Backend,
-        caps: Caps,
-        max_attempts: int,
-        spent: float,
+        self, group: list[int], backend: Backend, caps: Caps, max_attempts: int, spent: float
     ) -> float:
         """Returns how long its last worker was at it."""
         todo = deque(piece for piece in group if piece not in self._sizes)

@@ -204,11 +204,7 @@ def _backward_pass(
 
 @lean_kernel
 def _update_splits(
-    first_triple: Indices,
-    state: State,
-    gain: Floats,
-    least_split: float,
-    adaptive: bool,
+    first_triple: Indices, state: State, gain: Floats, least_split: float, adaptive: bool
 ) -> None:
     """Multiply each by about (Q/V)^step_size, with a momentum of 3/4, or 1/2 if `adaptive`."""
     pinned, split, momentum, step_size = state.pinned, state.split, state.momentum, state.step_size

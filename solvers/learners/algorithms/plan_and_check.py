@@ -11,12 +11,7 @@ from phistar.solvers.learners.identification import Identification
 from phistar.solvers.learners.loop import Phase, Phases, Place, rule
 from phistar.solvers.learners.memory import Learner
 from phistar.solvers.learners.records import HUGE, NONE
-from phistar.solvers.learners.settings import (
-    GUESS,
-    KNOWN_SUPPORT,
-    POOLED_COUNTS,
-    LearnerSettings,
-)
+from phistar.solvers.learners.settings import GUESS, KNOWN_SUPPORT, POOLED_COUNTS, LearnerSettings
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.numerics.arrays import Floats, Ints
 from phistar.solvers.numerics.compiled import inlined

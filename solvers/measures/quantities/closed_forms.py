@@ -215,9 +215,7 @@ def pce(context: Context) -> Plan:
     for refinement in as_part(reward_free, context):
         yield refinement.mapped(
             lambda found: Estimate(
-                found.bracket * factor + burn_in,
-                note=formula_note(context, n),
-                proofs=found.proofs,
+                found.bracket * factor + burn_in, note=formula_note(context, n), proofs=found.proofs
             )
         )
 

@@ -103,12 +103,7 @@ class _Side(NamedTuple):
 
 @kernel
 def refine(
-    base: BaseMDP,
-    visits: Floats,
-    orders: Floats,
-    shift: Floats,
-    start: Balance,
-    steps: int,
+    base: BaseMDP, visits: Floats, orders: Floats, shift: Floats, start: Balance, steps: int
 ) -> tuple[float, float, float, float]:
     """Improve `shift`, which is [side][triple]. Returns about its cost η·k, and its balance.
 
