@@ -195,7 +195,7 @@ def test_a_users_policy_stands_beside_its_own_coverage():
         ({}, {"algorithm": "rf-ucrl"}, "rf_ucrl"),
         ({}, {"algorithm": "eprl"}, "deterministic"),
         ({"rewards": None}, {"algorithm": "bpi_ucrl"}, "no rewards"),
-        ({}, {"algorithm": "covgame", "target": np.ones((2, 2, 2))}, "state 1 at stage 0"),
+        ({}, {"algorithm": "covgame", "target": np.ones((2, 2, 2))}, "stage 0, state 1, a"),
         ({}, {"algorithm": "covgame", "target": 1e20}, "Lower it"),
         ({}, {"algorithm": "policy", "policy": "unifrom"}, "uniform"),
         ({}, {"algorithm": "policy", "policy": [[1, 1], [1, 0]]}, "sums to 2"),

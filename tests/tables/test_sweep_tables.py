@@ -12,10 +12,10 @@ import pytest
 import phistar
 from phistar import MDP, InputError
 from phistar.app.cli import main
+from phistar.app.core import sweeps
 from phistar.app.core.analysis import run_analysis
 from phistar.app.core.grid import Grid
 from phistar.app.core.monotone import raised_points
-from phistar.app.library import sweeps
 from phistar.app.render.results import read_answer
 from phistar.app.schema.sweep import SweepRequest
 from phistar.app.server.jobs.pieces import join_pieces
