@@ -65,8 +65,9 @@ class Fitter:
         # Shaping is exact for means. For rows, it can lead away from what is truly cheap.
         exact, random = self._hypotheses.noisy, self._random
         steps = _MOST_STEPS if exact else int(random.integers(2, _MOST_STEPS + 1))
+        optimism = max(random.uniform(-1 if exact else 0, 1), 0.0)
         steps = min(steps, 1 + int(_STEP_WORK / self._model.pass_work(visits.size)))
-        cost, *balance = refine(base, visits, self.orders[:-1], shift, start, steps)
+        cost, *balance = refine(base, visits, self.orders[:-1], shift, start, steps, optimism)
         if not (cost < math.inf and cost * episodes < _HOPELESS):
             return None
         return self.scale(instance, visits, shift, Balance(*balance), NEAR_MIX)

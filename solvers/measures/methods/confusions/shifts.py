@@ -103,11 +103,18 @@ class _Side(NamedTuple):
 
 @kernel
 def refine(
-    base: BaseMDP, visits: Floats, orders: Floats, shift: Floats, start: Balance, steps: int
+    base: BaseMDP,
+    visits: Floats,
+    orders: Floats,
+    shift: Floats,
+    start: Balance,
+    steps: int,
+    optimism: float,
 ) -> tuple[float, float, float, float]:
     """Improve `shift`, which is [side][triple]. Returns about its cost η·k, and its balance.
 
-    A row of `orders` holds w, w/d(w) and (1−w)/d(w). Shifts that hardly cost become 0.
+    A row of `orders` holds w, w/d(w) and (1−w)/d(w). `optimism`, from 0 to 1, is the share of
+    their bonus that `_best_response` gives other actions. Shifts that hardly cost become 0.
     """
     own, ranges = np.zeros((8, visits.size)), np.empty((2, 3, visits.size))
     one = _Side(own[0], ranges[0], own[1], own[2], own[3])
@@ -117,9 +124,10 @@ def refine(
     rho, target = np.zeros(visits.size), np.empty(visits.size)
     t, w, blend = start
     best, mix_step, imbalance, idle = (np.inf, t, w, blend), _MIX_STEP, 0.0, 0
+    scale = 0.0
     for step in range(steps):
-        _best_response(base, one, 1 - blend, rho)
-        _best_response(base, two, blend, rho)
+        _best_response(base, one, 1 - blend, rho, optimism * scale)
+        _best_response(base, two, blend, rho, optimism * scale)
         w = min(max(w, _LEAST_ORDER), 1 - _LEAST_ORDER)
         gap1, gain1 = _set_scaling(base.advantage, one, rho, visits, (1 - t) / w)
         gap2, gain2 = _set_scaling(base.advantage, two, rho, visits, t / (1 - w))
@@ -159,11 +167,22 @@ def refine(
 
 
 @kernel
-def _best_response(base: BaseMDP, side: _Side, share: float, rho: Floats) -> None:
-    """Replace the side's policy by its optimal one, and likewise this share of ρ."""
-    flow, ranges, _, shift, rewards = side
-    for x in range(rho.size):
-        rewards[x] = base.rewards[x] + shift[x]
+def _best_response(base: BaseMDP, side: _Side, share: float, rho: Floats, scale: float) -> None:
+    """Replace the side's policy by its optimal one, and likewise this share of ρ.
+
+    Only the actions that it takes have shifts, which would hold it at a local optimum. So the
+    others get as a bonus the shifts of this scale that they would have with their node's mass.
+    """
+    flow, ranges, scaling, shift, rewards = side
+    first_triple = base.network.first_triple
+    for node in range(first_triple.size - 1):
+        mass = 0.0
+        for x in range(first_triple[node], first_triple[node + 1]):
+            mass += flow[x]
+        for x in range(first_triple[node], first_triple[node + 1]):
+            bonus = scale * scaling[x] * (mass - flow[x])
+            bonus = min(bonus, MOST_OF_RANGE * ranges[1, x] - shift[x]) if bonus > 0 else 0.0
+            rewards[x] = base.rewards[x] + shift[x] + bonus
     values, q = backward_pass(base.network, rewards, np.empty(0))
     write_ranges(base, values, ranges)
     new = greedy_flow(base.network, values, q)
