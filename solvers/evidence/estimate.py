@@ -52,15 +52,11 @@ def as_mdp(knowledge: Knowledge, model: Outcomes) -> MDP:
     return MDP.from_table(Table.of(shape, (stage, state, action), outcomes, start=start))
 
 
-def _bins(knowledge: Knowledge, reward: Floats) -> Floats:
-    low, high = knowledge.reward_range
-    return np.floor((reward - low) * (_REWARD_BINS / (high - low))) if high > low else 0 * reward
-
-
 def _binned(
     knowledge: Knowledge, row: Ints, state: Ints, reward: Floats, weight: Floats, rows: int
 ) -> Outcomes:
-    bins = _bins(knowledge, reward)
+    low, high = knowledge.reward_range
+    bins = np.floor((reward - low) * (_REWARD_BINS / (high - low))) if high > low else 0 * reward
     total, earned = (Outcomes.tally(rows, row, state, bins, w) for w in (weight, weight * reward))
     mean = earned.weight / np.maximum(total.weight, 1e-300)
     return total._replace(reward=mean).reweighted(total.weight)

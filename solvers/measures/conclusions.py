@@ -67,10 +67,8 @@ def _measure(mdp: MDP, inputs: Inputs, finding: Finding) -> Measure:
         status, reason = "proved", found.why_open if final else _STILL_SEARCHING
     notes = [f"This is {unit}." if unit in (RATE, PER_LOG) else None, found.note]
     scaled = unit == PER_LOG and "rewards" in quantity.depends_on and not from_below
-    if scaled and mdp.reward_scale != 1:
-        notes.append(
-            f"The formula uses {SCALED_EPSILON.format(inputs.epsilon / mdp.reward_scale)}."
-        )
+    if scaled and (scale := mdp.reward_scale) != 1:
+        notes.append(f"The formula uses {SCALED_EPSILON.format(inputs.epsilon / scale)}.")
     details = {each.name: getattr(found, each.name) for each in fields(Details)}
     details["note"] = " ".join(filter(None, notes)) or None
     value = None if status == "bounded" else lower if from_below else upper

@@ -68,28 +68,18 @@ class Context:
         return self.workspace.shared("gaps", lambda: value_gaps(self.mdp))
 
     @cached_property
-    def _reach(self) -> Reach:
+    def reaching(self) -> Reach:
         return Reach(self.workspace)
-
-    @property
-    def reaching(self) -> Task[None]:
-        """The task that computes W."""
-        return self._reach.task
-
-    @property
-    def sketching(self) -> tuple[Task[None], ...]:
-        """Where W takes long, the tasks that bound it first."""
-        return self._reach.sketch_tasks()
 
     def needs(self, target: Target) -> tuple[Task[None], ...]:
         """The tasks after which `visits(target)` is exact."""
-        return (*self.sketching, self.reaching) if target.proportional else ()
+        return self.reaching.tasks if target.proportional else ()
 
     def reach(self) -> LogRange:
         """W by triple, as far as it is known. A check has no scheduler, so it waits for W here."""
         if self.proofs is not None and clock.now() < self.deadline:
-            self.reaching.run(self.deadline, self.deadline)
-        return self._reach.bounds()
+            self.reaching.exact.run(self.deadline, self.deadline)
+        return self.reaching.bounds()
 
     def visits(self, target: Target) -> LogRange:
         """c by triple, as far as W is known."""

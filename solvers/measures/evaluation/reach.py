@@ -24,20 +24,18 @@ class Reach:
         self._sketch = self._shared(
             "sketch", lambda: ReachSketch(mdp) if worth_sketching(mdp) else None
         )
-        self.task: Task[Any] = self._shared("reaching", lambda: Task(self._steps()))
+        self.exact: Task[Any] = self._shared("reaching", lambda: Task(self._steps()))
 
-    def sketch_tasks(self) -> tuple[Task[None], ...]:
-        """One for each core, while a sketch is of use."""
-        if self._sketch is None or self.task.done:
-            return ()
-        return tuple(
-            self._shared(("sketching", core), lambda: Task(self._sketch_steps()))
-            for core in range(cores())
-        )
+    @property
+    def tasks(self) -> tuple[Task[None], ...]:
+        """While a sketch is of use, one for each core that bounds W. Last, `exact`."""
+        count = 0 if self._sketch is None or self.exact.done else cores()
+        keys = [("sketching", core) for core in range(count)]
+        return *(self._shared(key, lambda: Task(self._sketch_steps())) for key in keys), self.exact
 
     def bounds(self) -> LogRange:
         """By triple."""
-        if self.task.done:
+        if self.exact.done:
             return self._shared("reach", lambda: log_reachability(self._mdp))
         rough, sketch = self._shared("rough reach", self._by_uniform_play), self._sketch
         if sketch is None or not sketch.done:

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -64,10 +63,6 @@ class Scheduler:
                     self._slice(*turns[0], until)
                 report()
 
-    @cached_property
-    def _room(self) -> int:
-        return _FACTORISATION_BYTES // _factorisation_bytes(self._mdp)
-
     def _turns(self, running: Iterable[Turn], until: float) -> list[Turn]:
         """Those to begin now, one for each idle thread."""
         for track in self._tracks:
@@ -85,7 +80,7 @@ class Scheduler:
     def _next_turn(self, busy: set[Task[Any]]) -> Turn | None:
         """The first free task of the quantity that has had the least time."""
         alive = len(self._factorising)
-        full = alive >= self._threads and alive >= self._room
+        full = alive >= self._threads and alive >= _room_for_factors(self._mdp)
         for track in sorted(self._tracks, key=lambda track: track.seconds):
             for task in track.waiting:
                 if task.done or task in busy:
@@ -103,7 +98,8 @@ class Scheduler:
         track.seconds += clock.now() - began
 
 
-def _factorisation_bytes(mdp: MDP) -> int:
-    """About what a flow solver holds: a dense block for each stage, and the unrolled program."""
+def _room_for_factors(mdp: MDP) -> int:
+    """How many flow solvers fit. Each holds a dense block a stage, and the unrolled program."""
     blocks = np.square(np.diff(mdp.network.first_node), dtype=np.float64).sum()
-    return int(16 * blocks + 200 * mdp.live_triples + 24 * mdp.pass_work(mdp.live_triples))
+    each = 16 * blocks + 200 * mdp.live_triples + 24 * mdp.pass_work(mdp.live_triples)
+    return int(_FACTORISATION_BYTES // each)

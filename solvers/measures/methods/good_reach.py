@@ -64,7 +64,7 @@ class GoodReach:
     def waits(self) -> Iterator[list[Task[None]] | list[Task[Floats]]]:
         """The tasks to wait for, in turn."""
         context = self._context
-        yield [*context.sketching, context.reaching]
+        yield list(context.reaching.tasks)
         self._reached = True
         for part in [] if self._exact else _parts(context):
             key = "good reach", self._budget, context.tolerance, part.start
@@ -85,7 +85,7 @@ class GoodReach:
         for proof in of_kind(proofs, _KIND)[:1]:
             prices = proof.numbers("prices", *prices.shape, most=DEAREST)
         context.reach()  # waits for W
-        self._reached = context.reaching.done
+        self._reached = context.reaching.exact.done
         table = self._rough(everything)
         if self._reached and not self._exact:
             Task(chain([None], self._narrow(everything, table, prices))).run(context.deadline, 0.0)

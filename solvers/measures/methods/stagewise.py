@@ -43,7 +43,7 @@ def stage_bounds(mdp: MDP, visits: LogRange, ratios: LogRange) -> LogRange:
 def stagewise_sum(context: Context, target: Callable[[], tuple[LogRange, LogRange]]) -> Plan:
     """`target` gives c and c/W, as far as W is known."""
     mdp = context.mdp
-    waits = *context.sketching, context.reaching
+    waits = context.reaching.tasks
     yield Refinement(waits, lambda: Estimate(stage_bounds(mdp, *target()).total()))
 
     visits, ratios = target()

@@ -65,23 +65,24 @@ def _until_reached(
     def steps() -> Iterator[FlowBracket]:
         for bracket in narrow_between(context.mdp, *between()):
             yield bracket
-            if context.reaching.done:
+            if context.reaching.exact.done:
                 return
 
     if given := of_kind(context.proofs or (), FLOW):
         yield Refinement(
-            (context.reaching,),
+            (context.reaching.exact,),
             lambda: with_flow(rough(), proved_flow(context.mdp, *between(), given[0])),
         )
         return
-    if context.sketching:
-        yield Refinement(context.sketching, rough)
-    if context.proofs is not None or not (context.sketching and targets()[1].weights.any()):
-        yield Refinement((context.reaching,), rough)
+    if sketching := context.reaching.tasks[:-1]:
+        yield Refinement(sketching, rough)
+    sketched = sketching and not context.reaching.exact.done
+    if context.proofs is not None or not (sketched and targets()[1].weights.any()):
+        yield Refinement((context.reaching.exact,), rough)
         return
     flow = context.task(("between", *(context.key(end.weights) for end in targets())), steps())
     known = rough()
-    yield Refinement((flow, context.reaching), lambda: with_flow(known, flow.latest))
+    yield Refinement((flow, context.reaching.exact), lambda: with_flow(known, flow.latest))
 
 
 @flow_quantity(
@@ -154,7 +155,7 @@ def coverage_stagewise(context: Context) -> Plan:
 )
 def coverage_reachability(context: Context) -> Plan:
     target = context.target
-    tasks = () if target.proportional else (*context.sketching, context.reaching)
+    tasks = () if target.proportional else context.reaching.tasks
     yield Refinement(tasks, lambda: Estimate(context.ratios(target).total()))
 
 

@@ -48,7 +48,7 @@ def _by_planning(name: str, noisy: bool, **given: Any) -> Quantity:
             )
             return
         if noisy:
-            yield Refinement((context.reaching,), lambda: Estimate(UNKNOWN))
+            yield Refinement((context.reaching.exact,), lambda: Estimate(UNKNOWN))
         told = inputs.pooled_counts, inputs.known_support, inputs.sigma * noisy
         key = name, inputs.epsilon, inputs.delta, inputs.exhaustive, *told
         task = context.task(key, _search(mdp, inputs, noisy))
