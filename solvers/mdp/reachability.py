@@ -22,9 +22,10 @@ from phistar.solvers.mdp.sites import (
 )
 from phistar.solvers.numerics.arrays import Bools, Floats, Indices, Ints, aligned, frozen
 from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
-from phistar.solvers.numerics.lanes import LANES, add_scaled, larger, load, store
+from phistar.solvers.numerics.lanes import LANES, add_scaled, larger, load, prefetch, store
 
 _SLICE = 10_000_000  # outcomes read by one call of `advance`: some tens of milliseconds
+_AHEAD = 32  # outcomes, whose vectors are on their way from memory
 _FAINT_EXPONENT = -600  # below 2^-600, W is held as mantissa · 2^exponent
 
 
@@ -192,6 +193,7 @@ def _step_back(
         for row in range(network.first_row[site], network.first_row[site + 1]):
             total = zero
             for k in range(network.first_outcome[row], network.first_outcome[row + 1]):
+                prefetch(best, slot[successor[min(k + _AHEAD, successor.size - 1)]])
                 total = add_scaled(total, network.probability[k], load(best, slot[successor[k]]))
                 work += 1
             most = larger(most, total)

@@ -53,6 +53,17 @@ def _store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.void(array, types.int64, lanes), emit
 
 
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind, byte, word = _LanesType(f"{array.dtype} lanes"), ir.IntType(8), ir.IntType(32)
+        address = _address(context, builder, signature, arguments, kind)
+        hint = ir.FunctionType(ir.VoidType(), [byte.as_pointer(), word, word, word])
+        call = builder.module.declare_intrinsic("llvm.prefetch", [byte.as_pointer()], hint)
+        builder.call(call, [builder.bitcast(address, byte.as_pointer()), word(0), word(3), word(1)])
+
+    return types.void(array, types.int64), emit
+
+
 def _add_scaled(_: Any, total: Any, factor: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = arguments[0].type
@@ -123,6 +134,7 @@ def _either(_: Any, mask: Any, where_set: Any, elsewhere: Any) -> Any:
 
 load: Callable[..., Any] = intrinsic(_load)  # (array, i): the i-th vector of the array
 load_tile: Callable[..., Any] = intrinsic(_load_tile)  # (array, i): entry i and the next
+prefetch: Callable[..., None] = intrinsic(_prefetch)  # (array, i): it will soon be loaded
 store: Callable[..., None] = intrinsic(_store)  # (array, i, lanes)
 add_scaled: Callable[..., Any] = intrinsic(_add_scaled)  # (total, factor, lanes)
 larger: Callable[..., Any] = intrinsic(_larger)
