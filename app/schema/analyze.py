@@ -7,7 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field, WithJsonSchema
 
 from phistar.app.schema.base import Integer, Model, OneOrMany, one_of
 from phistar.app.schema.mdp import MDPSpec, nested
-from phistar.solvers.flow.solve import Solver
+from phistar.solvers.flow.engines.order import Solver
 from phistar.solvers.measures.evaluation.inputs import Inputs
 from phistar.solvers.measures.registry import QUANTITIES
 

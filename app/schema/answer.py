@@ -9,7 +9,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, WithJsonSchema
 
 from phistar.app.schema.mdp import NUMBER, nested
-from phistar.solvers.flow.solve import Solver
+from phistar.solvers.flow.engines.order import Solver
 from phistar.solvers.inputs.values import as_plain, read_array
 from phistar.solvers.measures.evaluation import results
 from phistar.solvers.measures.evaluation.results import Kind, Status

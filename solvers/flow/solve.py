@@ -16,8 +16,6 @@ from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.policies import uniform_policy
 from phistar.solvers.numerics import clock
 
-__all__ = ["Solver", "narrow_between", "narrow_flow"]
-
 _ROUGH = 0.03  # the tolerance where the target itself is known only roughly
 
 

@@ -25,7 +25,7 @@ from phistar.solvers.numerics.compiled import inlined, kernel, lean_kernel
 from phistar.solvers.numerics.lanes import LANES, add_scaled, larger, load, prefetch, store
 
 _SLICE = 10_000_000  # outcomes read by one call of `advance`: some tens of milliseconds
-_AHEAD = 32  # outcomes, whose vectors are on their way from memory
+_CACHED, _AHEAD = 8000, 32  # past so many sites, vectors are fetched so many outcomes ahead
 _FAINT_EXPONENT = -600  # below 2^-600, W is held as mantissa · 2^exponent
 
 
@@ -193,7 +193,8 @@ def _step_back(
         for row in range(network.first_row[site], network.first_row[site + 1]):
             total = zero
             for k in range(network.first_outcome[row], network.first_outcome[row + 1]):
-                prefetch(best, slot[successor[min(k + _AHEAD, successor.size - 1)]])
+                if sites.size > _CACHED:
+                    prefetch(best, slot[successor[min(k + _AHEAD, successor.size - 1)]])
                 total = add_scaled(total, network.probability[k], load(best, slot[successor[k]]))
                 work += 1
             most = larger(most, total)

@@ -16,7 +16,7 @@ Indices = NDArray[np.uint32]
 _Step = TypeVar("_Step")
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 _Integer = TypeVar("_Integer", np.int64, np.uint32)
-_CACHE_LINE = 64  # bytes
+CACHE_LINE = 64  # bytes
 
 # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise a request of
 # some milliseconds spends a fifth of them being given its memory again. The block is never touched.
@@ -46,8 +46,8 @@ def offsets(counts: Sequence[int] | Ints | Indices) -> Indices:
 
 def aligned(make: Callable[..., Any], size: int, dtype: type[_Scalar]) -> NDArray[_Scalar]:
     """`np.zeros` or `np.empty` that begins a cache line, so that vectors need not cross one."""
-    room: NDArray[_Scalar] = make(size + _CACHE_LINE, dtype)
-    return room[-room.__array_interface__["data"][0] % _CACHE_LINE // room.itemsize :][:size]
+    room: NDArray[_Scalar] = make(size + CACHE_LINE, dtype)
+    return room[-room.__array_interface__["data"][0] % CACHE_LINE // room.itemsize :][:size]
 
 
 def quietly(steps: Iterator[_Step]) -> Iterator[_Step]:

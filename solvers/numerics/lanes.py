@@ -10,6 +10,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
+from phistar.solvers.numerics.arrays import CACHE_LINE
+
 LANES, TILE = 32, 8
 _VECTORS = {
     "float64 lanes": ir.VectorType(ir.DoubleType(), LANES),
@@ -59,7 +61,9 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
         address = _address(context, builder, signature, arguments, kind)
         hint = ir.FunctionType(ir.VoidType(), [byte.as_pointer(), word, word, word])
         call = builder.module.declare_intrinsic("llvm.prefetch", [byte.as_pointer()], hint)
-        builder.call(call, [builder.bitcast(address, byte.as_pointer()), word(0), word(3), word(1)])
+        for offset in range(0, LANES * array.dtype.bitwidth // 8, CACHE_LINE):
+            line = builder.gep(builder.bitcast(address, byte.as_pointer()), [word(offset)])
+            builder.call(call, [line, word(0), word(3), word(1)])
 
     return types.void(array, types.int64), emit
 

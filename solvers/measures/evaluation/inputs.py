@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from phistar.solvers.flow.solve import Solver
+from phistar.solvers.flow.engines.order import Solver
 from phistar.solvers.flow.target import Target
 from phistar.solvers.mdp.model import MDP
 from phistar.solvers.numerics.arrays import Floats

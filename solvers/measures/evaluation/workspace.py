@@ -61,22 +61,19 @@ class Workspace:
 
     def __init__(self, mdp: MDP) -> None:
         self.mdp = mdp
-        self._entries: dict[Hashable, object] = {}
-        self._last_used: dict[Hashable, int] = {}
+        self._entries: dict[Hashable, tuple[object, int]] = {}  # with when it was last used
         self._evaluations = 0
 
     def shared(self, key: Hashable, make: Callable[[], _Result]) -> _Result:
         """`key` must hold every input that the result depends on."""
-        if key not in self._entries:
-            self._entries[key] = make()
-        self._last_used[key] = self._evaluations
-        return cast(_Result, self._entries[key])
+        entry = self._entries[key][0] if key in self._entries else make()
+        self._entries[key] = entry, self._evaluations
+        return cast(_Result, entry)
 
     def tidy(self) -> None:
         """After an evaluation: drop unfinished tasks, and results that have long been idle."""
         kept = min(_KEPT_EVALUATIONS, _KEPT_TRIPLES // self.mdp.live_triples)
-        for key, entry in list(self._entries.items()):
-            idle = self._evaluations - self._last_used[key]
-            if idle > kept or (isinstance(entry, Task) and not entry.done):
-                del self._entries[key], self._last_used[key]
+        for key, (entry, used) in list(self._entries.items()):
+            if self._evaluations - used > kept or (isinstance(entry, Task) and not entry.done):
+                del self._entries[key]
         self._evaluations += 1

@@ -14,7 +14,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from phistar.solvers.mdp.gaps import Gaps
-from phistar.solvers.mdp.model import MDP
 from phistar.solvers.mdp.network import Network, node_totals
 from phistar.solvers.numerics.arrays import Floats, Indices, Ints, frozen
 from phistar.solvers.numerics.compiled import inlined, kernel
@@ -31,10 +30,10 @@ class Ingredients:
 
     def __init__(self, gaps: Gaps, floor: float) -> None:
         self._mdp = mdp = gaps.mdp
-        self._cost = frozen(np.maximum(gaps.scaled - gaps.error, 0.0), np.float64)
+        self._cost = np.maximum(gaps.scaled - gaps.error, 0.0)
         self.gap = np.maximum(self._cost, floor)  # by triple: at most max(G, floor)
         with np.errstate(over="ignore"):
-            rarest_path = _allowances(mdp, 1 / mdp.network.start, 0 * self._cost, math.inf)
+            rarest_path = _allowances(mdp.network, 1 / mdp.network.start, 0 * self._cost, math.inf)
         self.rarity = rarest_path[mdp.network.first_triple[:-1]]  # by node: at least 1/p_min
 
     def total(self) -> float:
@@ -69,7 +68,7 @@ class Ingredients:
     def _test(self, threshold: float, ceiling: Floats) -> None:
         """One pass tells of every triple whether a path to it keeps V* − V^π within a threshold."""
         start = np.full(self._mdp.network.start.size, threshold)
-        within = _allowances(self._mdp, start, self._cost, threshold) >= 0
+        within = _allowances(self._mdp.network, start, self._cost, threshold) >= 0
         np.minimum(ceiling, threshold, out=ceiling, where=within)
         np.maximum(self.gap, threshold, out=self.gap, where=~within)
 
@@ -96,12 +95,8 @@ class Ingredients:
             yield total
 
 
-def _allowances(mdp: MDP, start: Floats, cost: Floats, cap: float) -> Floats:
-    return _spend(mdp.network, frozen(start, np.float64), frozen(cost, np.float64), cap)
-
-
 @kernel
-def _spend(network: Network, start: Floats, cost: Floats, cap: float) -> Floats:
+def _allowances(network: Network, start: Floats, cost: Floats, cap: float) -> Floats:
     """The most that a path has left after each triple. An outcome divides it by its probability."""
     first_node, site, first_triple, first_row, first_outcome, successor, probability, _ = network
     left = np.empty(cost.size)
