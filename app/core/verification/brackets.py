@@ -92,7 +92,7 @@ class _Checker:
     def _hasty(self) -> Context:
         """What was cut off may not have waited for W, which can take longer than any time limit."""
         context = replace(self._context, workspace=Workspace(self._mdp), deadline=-math.inf)
-        for task in context.reaching.tasks[:-1]:
+        for task in context.reaching.sketches:
             task.run(self._context.deadline, self._context.deadline)
         return context
 

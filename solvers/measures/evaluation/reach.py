@@ -27,11 +27,15 @@ class Reach:
         self.exact: Task[Any] = self._shared("reaching", lambda: Task(self._steps()))
 
     @property
-    def tasks(self) -> tuple[Task[None], ...]:
-        """While a sketch is of use, one for each core that bounds W. Last, `exact`."""
+    def sketches(self) -> tuple[Task[None], ...]:
+        """One for each core, while a sketch is of use."""
         count = 0 if self._sketch is None or self.exact.done else cores()
         keys = [("sketching", core) for core in range(count)]
-        return *(self._shared(key, lambda: Task(self._sketch_steps())) for key in keys), self.exact
+        return tuple(self._shared(key, lambda: Task(self._sketch_steps())) for key in keys)
+
+    @property
+    def tasks(self) -> tuple[Task[None], ...]:
+        return *self.sketches, self.exact
 
     def bounds(self) -> LogRange:
         """By triple."""

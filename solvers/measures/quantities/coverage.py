@@ -74,15 +74,15 @@ def _until_reached(
             lambda: with_flow(rough(), proved_flow(context.mdp, *between(), given[0])),
         )
         return
-    if sketching := context.reaching.tasks[:-1]:
-        yield Refinement(sketching, rough)
-    sketched = sketching and not context.reaching.exact.done
-    if context.proofs is not None or not (sketched and targets()[1].weights.any()):
-        yield Refinement((context.reaching.exact,), rough)
+    reaching = context.reaching
+    if reaching.sketches:
+        yield Refinement(reaching.sketches, rough)
+    if context.proofs is not None or not (reaching.sketches and targets()[1].weights.any()):
+        yield Refinement((reaching.exact,), rough)
         return
     flow = context.task(("between", *(context.key(end.weights) for end in targets())), steps())
     known = rough()
-    yield Refinement((flow, context.reaching.exact), lambda: with_flow(known, flow.latest))
+    yield Refinement((flow, reaching.exact), lambda: with_flow(known, flow.latest))
 
 
 @flow_quantity(
